@@ -1,0 +1,144 @@
+package allocator
+
+import (
+	"encoding/json"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/paddock/paddock"
+)
+
+// State is where a node is in its life.
+type State string
+
+// The states of a node, in the order in which it passes them.
+const (
+	// Idle is the zero State: nobody holds the node.
+	Idle State = ""
+	// Preparing is claimed and fenced, and closed to the tenant.
+	Preparing State = "Preparing"
+	// Open is the tenant's to use.
+	Open State = "Open"
+	// Draining is closed and waits for the tenant's pods. It can reopen.
+	Draining State = "Draining"
+	// Wiping is being cleaned. There is no way back.
+	Wiping State = "Wiping"
+	// Unfencing is clean and about to be idle. A store that holds the fence skips it.
+	Unfencing State = "Unfencing"
+	// Quarantined is set aside, and held by no cluster.
+	Quarantined State = "Quarantined"
+)
+
+// String returns the state's name, also for [Idle].
+func (s State) String() string {
+	if s == Idle {
+		return "Idle"
+	}
+	return string(s)
+}
+
+// Record is all that Paddock remembers about a node. A store treats it as
+// opaque, through [Encode] and [Decode].
+type Record struct {
+	State State     `json:"state,omitempty"`
+	Since time.Time `json:"since,omitzero"`
+	// Owner holds the node. While the node is quarantined only Manager is set.
+	Owner paddock.Owner `json:"owner,omitzero"`
+	// Namespace is the tenant's. It stays in quarantine while its pods may remain.
+	Namespace string `json:"namespace,omitempty"`
+	// Claim is new for each claim.
+	Claim string `json:"claim,omitempty"`
+	// Generation is that of the spec that last wrote the record.
+	Generation int64 `json:"generation,omitempty"`
+	// Selector is a hash of the selector and topology key that chose the node.
+	Selector string `json:"selector,omitempty"`
+	// Batch numbers the group of claims that this one belongs to. Sealed says
+	// that the whole group succeeded.
+	Batch  int  `json:"batch,omitempty"`
+	Sealed bool `json:"sealed,omitempty"`
+	// Epoch orders the writes to a fence that is kept apart from the record.
+	Epoch int64 `json:"epoch,omitempty"`
+	// NodeUID and BootID say which incarnation and boot the record speaks of.
+	NodeUID types.UID `json:"nodeUID,omitempty"`
+	BootID  string    `json:"bootID,omitempty"`
+	// Steps is keyed by [paddock.TaskKey.Step].
+	Steps map[string]Step `json:"steps,omitempty"`
+	// Unwiped is the owner whose cache directory may be on the node.
+	Unwiped types.UID `json:"unwiped,omitempty"`
+	// StuckSince starts the clock for replacing the node.
+	StuckSince time.Time `json:"stuckSince,omitzero"`
+	// Checks outlive claims.
+	Checks []CheckResult `json:"checks,omitempty"`
+	// Reason and Message say why the node is quarantined.
+	Reason  string `json:"reason,omitempty"`
+	Message string `json:"message,omitempty"`
+
+	// newer holds the fields that only a later version knows.
+	newer map[string]json.RawMessage
+}
+
+// Step is the state of a pull, warm-up or wipe.
+type Step struct {
+	Fingerprint string `json:"fingerprint"`
+	// Attempt only grows within a claim, so that an old task never passes for a new one.
+	Attempt int  `json:"attempt,omitempty"`
+	Done    bool `json:"done,omitempty"`
+	// Digests follow the sorted images of a pull.
+	Digests []string `json:"digests,omitempty"`
+	// Failures counts for this fingerprint. The rest describes the last of them.
+	Failures int       `json:"failures,omitempty"`
+	FailedAt time.Time `json:"failedAt,omitzero"`
+	Reason   string    `json:"reason,omitempty"`
+	Message  string    `json:"message,omitempty"`
+}
+
+// CheckResult is the last run of a check, and what was done about it.
+type CheckResult struct {
+	Manager string `json:"manager"`
+	Check   string `json:"check"`
+	// Runs counts the runs so far. ID is the backend's name for the last.
+	Runs        int       `json:"runs"`
+	ID          string    `json:"id,omitempty"`
+	At          time.Time `json:"at"`
+	Fingerprint string    `json:"fingerprint"`
+	// Verdict is a check.Verdict. Streak counts how many runs in a row had it.
+	Verdict string `json:"verdict"`
+	Streak  int    `json:"streak"`
+	Message string `json:"message,omitempty"`
+	// Failure is the message of the last fail, until a pass follows.
+	Failure  string   `json:"failure,omitempty"`
+	Reaction Reaction `json:"reaction,omitzero"`
+}
+
+// Reaction is what a failed check was allowed to do to a node. A node with
+// one counts against the pool's budget.
+type Reaction struct {
+	// Condition is the message of the Node condition, or empty for none.
+	Condition  string `json:"condition,omitempty"`
+	Quarantine bool   `json:"quarantine,omitempty"`
+	// Backend names the checker that must drain the node in its own system.
+	// Drained says that it has done so since the last fail.
+	Backend string `json:"backend,omitempty"`
+	Drained bool   `json:"drained,omitempty"`
+	// Lifted says that the reaction is to be undone.
+	Lifted bool `json:"lifted,omitempty"`
+}
+
+// Fence returns the fence that goes with the record.
+func (r *Record) Fence() paddock.Fence {
+	switch r.State {
+	case Preparing:
+		return paddock.Fence{Cluster: r.Owner.Label(), Closed: paddock.ClosedPreparing}
+	case Open:
+		return paddock.Fence{Cluster: r.Owner.Label()}
+	case Draining:
+		return paddock.Fence{Cluster: r.Owner.Label(), Closed: paddock.ClosedDraining}
+	case Wiping:
+		return paddock.Fence{Closed: paddock.ClosedDraining}
+	case Quarantined:
+		return paddock.Fence{Closed: paddock.ClosedQuarantined}
+	default:
+		return paddock.Fence{}
+	}
+}

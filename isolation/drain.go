@@ -1,0 +1,82 @@
+package isolation
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Drainer finds and removes pods. It holds no policy.
+type Drainer interface {
+	// Pods returns the pods that have not finished, in any order.
+	Pods(ctx context.Context, q PodQuery) ([]Pod, error)
+	// Evict asks once to evict the pod with this UID. A pod that is gone or was
+	// replaced is no error. A disruption budget's no is a [paddock.RefusedError].
+	Evict(ctx context.Context, pod Pod) error
+	// Delete deletes the pod with this UID, never with zero grace. A pod that is
+	// gone or was replaced is no error.
+	Delete(ctx context.Context, pod Pod) error
+}
+
+// PodQuery selects pods.
+type PodQuery struct {
+	// Nodes are Kubernetes names. No nodes select no pods.
+	Nodes []string
+	// Namespace, if set, leaves out the pods of others.
+	Namespace string
+	// Fresh bypasses caches.
+	Fresh bool
+}
+
+// Pod is what the policies need to know of a pod.
+type Pod struct {
+	Namespace, Name string
+	UID             types.UID
+	Node            string
+	// Static and DaemonSet say what keeps the pod running.
+	Static, DaemonSet bool
+	// Helper says that the pod is one of Paddock's tasks.
+	Helper bool
+	// Exempt says that its namespace is kube-*, Paddock's own, or has the [paddock.ExemptLabel].
+	Exempt bool
+	// TenantNamespace says that some cluster has a workspace in its namespace.
+	TenantNamespace bool
+	// StopBy is when the grace period of a terminating pod ends, or zero.
+	StopBy time.Time
+}
+
+// String returns "namespace/name".
+func (p Pod) String() string { return p.Namespace + "/" + p.Name }
+
+// ForeignTo reports whether the pod has no business on a node of the tenant in namespace.
+func (p Pod) ForeignTo(namespace string) bool {
+	return p.Namespace != namespace && !p.Exempt && !p.Static && (!p.DaemonSet || p.TenantNamespace)
+}
+
+// ScaleInPolicy says what happens to the tenant's pods on a node that leaves its cluster.
+// +kubebuilder:validation:Enum=BlockIfRunning;Drain;Force
+type ScaleInPolicy string
+
+// The scale-in policies.
+const (
+	// BlockIfRunning waits for them to end.
+	BlockIfRunning ScaleInPolicy = "BlockIfRunning"
+	// Drain evicts them, and honours disruption budgets.
+	Drain ScaleInPolicy = "Drain"
+	// Force deletes them.
+	Force ScaleInPolicy = "Force"
+)
+
+// ForeignPodPolicy says what happens to other namespaces' pods on a claimed node.
+type ForeignPodPolicy string
+
+// The foreign-pod policies.
+const (
+	// Wait keeps the node from being ready until they end.
+	Wait ForeignPodPolicy = "Wait"
+	// Evict evicts them, and honours disruption budgets.
+	Evict ForeignPodPolicy = "Evict"
+	// Ignore lets them share the node.
+	Ignore ForeignPodPolicy = "Ignore"
+)

@@ -1,0 +1,68 @@
+package lifecycle
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/allocator"
+	"github.com/paddock/paddock/check"
+	"github.com/paddock/paddock/isolation"
+	"github.com/paddock/paddock/prepull"
+	"github.com/paddock/paddock/warmup"
+)
+
+// Backends do the engine's work. Store, Isolator and Drainer are required. A
+// spec that needs one of the others is refused without it.
+type Backends struct {
+	Store     allocator.NodeStore
+	Isolator  isolation.Isolator
+	Drainer   isolation.Drainer
+	Workspace isolation.Workspace
+	Guard     isolation.Guard
+	Images    prepull.ImageWarmer
+	Caches    warmup.CacheWarmer
+	Volumes   warmup.Volumes
+	// Checkers are keyed by [check.Spec.Backend].
+	Checkers map[string]check.Checker
+	Reporter check.Reporter
+}
+
+// Options are the platform's choices. Only Manager is required.
+type Options struct {
+	// Manager names the embedding program, as a label value. It is stored in each
+	// claim, so it never changes, and no other program in the pool has it.
+	Manager string
+	// ForeignPods is [isolation.Wait] by default.
+	ForeignPods isolation.ForeignPodPolicy
+	// Admit refuses a valid spec by returning an error, which the status shows. It
+	// is called on every pass, with defaults filled in. A refused spec changes
+	// nothing, and its cluster is released under BlockIfRunning.
+	Admit func(context.Context, Cluster) error
+
+	// Checks supplies the platform's checks.
+	Checks check.Source
+	// ReactionBudget is how many nodes of the pool failed checks may act on at a
+	// time: a count or a percentage, and at least one node. The default is 10%.
+	ReactionBudget intstr.IntOrString
+
+	// OwnerExists says whether a cluster of this manager still exists with this
+	// UID. With fresh it must bypass caches. Without it no orphan is found.
+	OwnerExists func(ctx context.Context, owner paddock.Owner, fresh bool) (bool, error)
+	// ReleaseOrphans releases, under BlockIfRunning, the nodes of clusters that are gone.
+	ReleaseOrphans bool
+
+	// StuckTimeout is how long a release waits for an unreachable node, for a pod
+	// past its grace period, or for a wipe, before it quarantines the node. The
+	// default is 5 minutes.
+	StuckTimeout time.Duration
+	// Concurrency is how many writes one pass has in flight. The default is 16.
+	// With 1, a pass makes its calls in a fixed order on the caller's goroutine.
+	Concurrency int
+
+	// Now and NewID replace the clock and the source of unique IDs, for tests.
+	Now   func() time.Time
+	NewID func() string
+}

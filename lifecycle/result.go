@@ -1,0 +1,150 @@
+package lifecycle
+
+import (
+	"strings"
+	"time"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/allocator"
+	"github.com/paddock/paddock/check"
+)
+
+// Cluster is the input of a pass.
+type Cluster struct {
+	// Owner needs a Name and a UID. The engine fills in its Manager.
+	Owner paddock.Owner
+	// Generation grows with each edit of Spec, and when Deleting is set.
+	Generation int64
+	// Deleting releases the cluster for good.
+	Deleting bool
+	Spec     Spec
+	// Status is the last one saved, or zero.
+	Status Status
+	// Rules are the rights of the tenant's ServiceAccount.
+	Rules []rbacv1.PolicyRule
+	// Faults are what the embedder found wrong with fields of its own. They
+	// refuse the spec as the engine's do.
+	Faults field.ErrorList
+}
+
+// ClusterOf returns the cluster that a Kubernetes object stands for.
+func ClusterOf(obj metav1.Object, spec Spec, status Status) Cluster {
+	return Cluster{
+		Owner: paddock.Owner{
+			Namespace: obj.GetNamespace(), Name: obj.GetName(), UID: obj.GetUID(), Created: obj.GetCreationTimestamp().UTC(),
+		},
+		Generation: obj.GetGeneration(),
+		Deleting:   obj.GetDeletionTimestamp() != nil,
+		Spec:       spec,
+		Status:     status,
+	}
+}
+
+// Result is the outcome of a pass over one cluster.
+type Result struct {
+	// Status describes what the pass saw before it acted, and the errors that it met.
+	Status Status
+	// SaveStatus says that Status has changed enough to be written. Mere progress
+	// is worth a write at most once a second.
+	SaveStatus bool
+	// Nodes are those that the cluster holds, sorted by name.
+	Nodes []NodeStatus
+	// Actions are what the pass did or, from Plan, would do.
+	Actions []Action
+	// Released says that an uncached read found nothing held: a finalizer may go.
+	Released bool
+	// RequeueAfter is when to run the next pass even if nothing wakes it. Zero is never.
+	RequeueAfter time.Duration
+}
+
+// NodeStatus is how one node of a cluster stands.
+type NodeStatus struct {
+	Name  string
+	State allocator.State
+	// Ready says that it is open, healthy and clear of foreign pods.
+	Ready bool
+	// Step is the one that it is at, as in a [Problem], or empty if nothing is left to do.
+	Step string
+}
+
+// PoolResult is the outcome of a pass over the pool.
+type PoolResult struct {
+	// Nodes counts the nodes that are in the pool or have a record.
+	Nodes map[allocator.State]int
+	// Checks has the status of each definition.
+	Checks map[string]check.Status
+	// Orphans are this manager's clusters that are gone and still hold nodes.
+	Orphans []paddock.Owner
+	// Problems name quarantined nodes, orphans, unreadable records and errors, at most 20.
+	Problems []Problem
+	Actions  []Action
+	// RequeueAfter is when to run the next pass even if nothing wakes it. Zero is never.
+	RequeueAfter time.Duration
+}
+
+// Verb is a kind of [Action]. Later versions may add more.
+type Verb string
+
+// The verbs.
+const (
+	VerbClaim      Verb = "claim"
+	VerbFence      Verb = "fence"
+	VerbOpen       Verb = "open"
+	VerbClose      Verb = "close"
+	VerbWipe       Verb = "wipe"
+	VerbRelease    Verb = "release"
+	VerbQuarantine Verb = "quarantine"
+	// VerbRecord changes a node's record but not its state.
+	VerbRecord Verb = "record"
+	// VerbStart and VerbRemove apply to a task.
+	VerbStart  Verb = "start"
+	VerbRemove Verb = "remove"
+	// VerbEvict and VerbDelete apply to a pod.
+	VerbEvict  Verb = "evict"
+	VerbDelete Verb = "delete"
+	// VerbEnsure, and VerbRemove too, apply to a workspace, volume, guard, condition or outside drain.
+	VerbEnsure Verb = "ensure"
+)
+
+// Action is one write.
+type Action struct {
+	Verb Verb
+	// Node is empty for a write that concerns the whole cluster.
+	Node string
+	// Step is as in a [Problem].
+	Step string
+	// Detail is for people.
+	Detail string
+	// Runs are the finished tasks whose outcome this write stored.
+	Runs []Run
+	// Err is nil if the write succeeded.
+	Err error
+}
+
+// String returns a line such as "start node-1 PrePull".
+func (a Action) String() string {
+	words := []string{string(a.Verb), a.Node}
+	if a.Verb == VerbRecord || a.Verb == VerbStart || a.Verb == VerbRemove || a.Verb == VerbEnsure {
+		words = append(words, a.Step)
+	}
+	line := strings.Join(strings.Fields(strings.Join(words, " ")), " ")
+	if a.Detail != "" {
+		line += " (" + a.Detail + ")"
+	}
+	if a.Err != nil {
+		line += ": " + a.Err.Error()
+	}
+	return line
+}
+
+// Run is a task that has ended.
+type Run struct {
+	Step string
+	// State is Done, Failed or Aborted.
+	State paddock.TaskState
+	Took  time.Duration
+}

@@ -1,0 +1,100 @@
+package lifecycle
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/paddock/paddock/isolation"
+	"github.com/paddock/paddock/prepull"
+	"github.com/paddock/paddock/warmup"
+)
+
+// Spec describes a virtual cluster. It is made to be embedded in a custom resource.
+// +kubebuilder:object:generate=true
+type Spec struct {
+	// DesiredState is Active or Released, and can go back and forth.
+	// +optional
+	// +kubebuilder:default=Active
+	DesiredState DesiredState `json:"desiredState,omitempty"`
+	// Paused makes Paddock observe and report but change nothing, also on deletion.
+	// +optional
+	Paused bool `json:"paused,omitempty"`
+	// TTL releases the cluster this long after its creation.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$`
+	TTL *metav1.Duration `json:"ttl,omitempty"`
+	// Namespace is the tenant's, and is fixed while nodes are held. One that does
+	// not exist is created and owned by the cluster. The default is the owner's
+	// own namespace, or paddock-NAME for an owner that has none.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	Namespace string `json:"namespace,omitempty"`
+	// DeleteNamespace deletes an owned namespace as the last step of a release.
+	// +optional
+	DeleteNamespace bool `json:"deleteNamespace,omitempty"`
+	// Nodes says which nodes to claim.
+	Nodes Nodes `json:"nodes"`
+	// ScaleInPolicy says what happens to the tenant's pods on a node that leaves.
+	// +optional
+	// +kubebuilder:default=BlockIfRunning
+	ScaleInPolicy isolation.ScaleInPolicy `json:"scaleInPolicy,omitempty"`
+	// DrainAfter turns BlockIfRunning into Drain on a node that has waited this long.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$`
+	DrainAfter *metav1.Duration `json:"drainAfter,omitempty"`
+	// PrePull lists the images that each node holds before it opens.
+	// +optional
+	PrePull prepull.Spec `json:"prePull,omitzero"`
+	// Warmups run on each node in this order, after the pull.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=20
+	Warmups []warmup.Spec `json:"warmups,omitempty"`
+	// Checks name the platform's checks to run, besides those that it requires.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=20
+	Checks []string `json:"checks,omitempty"`
+}
+
+// DesiredState says whether a cluster holds nodes.
+// +kubebuilder:validation:Enum=Active;Released
+type DesiredState string
+
+// The desired states.
+const (
+	Active   DesiredState = "Active"
+	Released DesiredState = "Released"
+)
+
+// Nodes asks for nodes of the pool, by Names or by Count.
+// +kubebuilder:object:generate=true
+type Nodes struct {
+	// Names are Kubernetes node names. Repeated and empty ones are ignored.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=5000
+	Names []string `json:"names,omitempty"`
+	// Count may be 0.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=5000
+	Count *int32 `json:"count,omitempty"`
+	// Selector narrows the pool, with Count. After an edit, nodes that do not match leave.
+	// +optional
+	Selector *metav1.LabelSelector `json:"selector,omitempty"`
+	// SameTopologyKey is a label on whose value all nodes agree, with Count.
+	// +optional
+	SameTopologyKey string `json:"sameTopologyKey,omitempty"`
+	// MinReady is how many ready nodes make the cluster Available. The default is all.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	MinReady *int32 `json:"minReady,omitempty"`
+	// ReplaceAfter, with Count, replaces a node that has been cordoned, not ready,
+	// or stuck on a step that its peers passed, for this long. The default is never.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$`
+	ReplaceAfter *metav1.Duration `json:"replaceAfter,omitempty"`
+}

@@ -1,0 +1,89 @@
+package lifecycle
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/paddock/paddock"
+)
+
+// Status is how a cluster stands. It is made to be embedded in a custom
+// resource. Losing it is safe.
+// +kubebuilder:object:generate=true
+type Status struct {
+	// Phase is Pending, Creating, Ready, Scaling, Releasing, Released or Failed.
+	// +optional
+	Phase Phase `json:"phase,omitempty"`
+	// ObservedGeneration is the generation of the spec that this status is about.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// Namespace is where the tenant's workloads run.
+	// +optional
+	Namespace string `json:"namespace,omitempty"`
+	// AssignedNodes are the nodes that the cluster holds, including those that are leaving.
+	// +optional
+	// +listType=atomic
+	AssignedNodes []string `json:"assignedNodes,omitempty"`
+	// ReadyNodes counts those that are open, healthy and clear of foreign pods.
+	// +optional
+	ReadyNodes int32 `json:"readyNodes"`
+	// Placement is what a workload needs to land on them.
+	// +optional
+	Placement paddock.Placement `json:"placement,omitzero"`
+	// Problems say what holds the cluster up, at most 20.
+	// +optional
+	// +listType=atomic
+	Problems []Problem `json:"problems,omitempty"`
+	// Conditions are Ready and Available, and Reconciling or Stalled while true.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// Phase sums up a cluster in one word.
+type Phase string
+
+// The phases of a cluster.
+const (
+	// PhasePending holds no nodes, and waits for them.
+	PhasePending Phase = "Pending"
+	// PhaseCreating prepares its first nodes.
+	PhaseCreating Phase = "Creating"
+	// PhaseReady has exactly what its spec asks for.
+	PhaseReady Phase = "Ready"
+	// PhaseScaling has open nodes, and follows an edit or a change in its nodes.
+	PhaseScaling Phase = "Scaling"
+	// PhaseReleasing gives everything back.
+	PhaseReleasing Phase = "Releasing"
+	// PhaseReleased holds nothing.
+	PhaseReleased Phase = "Released"
+	// PhaseFailed has a refused spec or a failing step. It is still retried.
+	PhaseFailed Phase = "Failed"
+)
+
+// The types of a cluster's conditions. They follow the kstatus convention.
+const (
+	// ConditionReady is true in [PhaseReady].
+	ConditionReady = "Ready"
+	// ConditionAvailable is true while at least minReady nodes are ready.
+	ConditionAvailable = "Available"
+	// ConditionReconciling is present while work is under way.
+	ConditionReconciling = "Reconciling"
+	// ConditionStalled is present in [PhaseFailed].
+	ConditionStalled = "Stalled"
+)
+
+// Problem is a cause of delay.
+type Problem struct {
+	// Node is empty if the problem is the whole cluster's.
+	// +optional
+	Node string `json:"node,omitempty"`
+	// Step is Spec, Workspace, Volume, Guard, Claim, Fence, Node, Clear, Check/NAME,
+	// PrePull, CacheDirs, Warmup/NAME, Open, Drain, Wipe, Release or Quarantine.
+	Step string `json:"step"`
+	// Reason is one CamelCase word.
+	Reason string `json:"reason"`
+	// Message is the underlying one.
+	// +optional
+	Message string `json:"message,omitempty"`
+}

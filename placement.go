@@ -1,0 +1,91 @@
+package paddock
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Placement is what a workload needs to land on a cluster's nodes.
+// +kubebuilder:object:generate=true
+type Placement struct {
+	// NodeSelector keeps the workload on the cluster's nodes.
+	// +optional
+	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
+	// Tolerations let it pass the fence of those that are open.
+	// +optional
+	// +listType=atomic
+	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
+	// ServiceAccountName has the rights that the platform gives the tenant.
+	// +optional
+	ServiceAccountName string `json:"serviceAccountName,omitempty"`
+	// Caches has one entry for each warm-up.
+	// +optional
+	// +listType=atomic
+	Caches []Cache `json:"caches,omitempty"`
+}
+
+// Cache is a warm-up's directory. Each pod that mounts the claim sees its own node's.
+type Cache struct {
+	// Name is the warm-up's.
+	Name string `json:"name"`
+	// ClaimName is a PersistentVolumeClaim in the tenant's namespace.
+	ClaimName string `json:"claimName"`
+	// MountPath is where the warm-up saw the directory.
+	MountPath string `json:"mountPath"`
+}
+
+// Apply places a pod on the cluster and mounts each cache read-only in each of
+// its containers. It keeps what the pod already has: other selectors and
+// tolerations, its own service account, and its own mount at a cache's path.
+// Applying twice changes nothing more.
+func (p Placement) Apply(pod *corev1.PodSpec) {
+	for key, value := range p.NodeSelector {
+		if pod.NodeSelector == nil {
+			pod.NodeSelector = map[string]string{}
+		}
+		pod.NodeSelector[key] = value
+	}
+	for _, t := range p.Tolerations {
+		if !slices.ContainsFunc(pod.Tolerations, func(have corev1.Toleration) bool { return have.MatchToleration(&t) }) {
+			pod.Tolerations = append(pod.Tolerations, t)
+		}
+	}
+	if pod.ServiceAccountName == "" && pod.DeprecatedServiceAccount == "" {
+		pod.ServiceAccountName = p.ServiceAccountName
+	}
+	for _, cache := range p.Caches {
+		mount := corev1.VolumeMount{Name: cache.addVolume(pod), MountPath: cache.MountPath, ReadOnly: true}
+		addMount(pod.InitContainers, mount)
+		addMount(pod.Containers, mount)
+	}
+}
+
+// addVolume returns the name of the pod's volume for the cache. The name is
+// Paddock's, so a volume that has it is left from an earlier placement.
+func (c Cache) addVolume(pod *corev1.PodSpec) string {
+	volume := corev1.Volume{Name: "paddock-cache-" + c.Name, VolumeSource: corev1.VolumeSource{
+		PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: c.ClaimName},
+	}}
+	for i, have := range pod.Volumes {
+		// The kubelet never starts a pod that names one claim in two volumes.
+		if have.PersistentVolumeClaim != nil && have.PersistentVolumeClaim.ClaimName == c.ClaimName {
+			return have.Name
+		}
+		if have.Name == volume.Name {
+			pod.Volumes[i] = volume
+			return volume.Name
+		}
+	}
+	pod.Volumes = append(pod.Volumes, volume)
+	return volume.Name
+}
+
+func addMount(containers []corev1.Container, mount corev1.VolumeMount) {
+	for i := range containers {
+		c := &containers[i]
+		if !slices.ContainsFunc(c.VolumeMounts, func(have corev1.VolumeMount) bool { return have.MountPath == mount.MountPath }) {
+			c.VolumeMounts = append(c.VolumeMounts, mount)
+		}
+	}
+}

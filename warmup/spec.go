@@ -1,0 +1,62 @@
+package warmup
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Spec is a command that fills a cache. It runs at least once on each node. After
+// an edit it runs again over the old contents, while workloads may be reading them.
+// +kubebuilder:object:generate=true
+type Spec struct {
+	// Name is a DNS label.
+	// +kubebuilder:validation:MaxLength=40
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	Name string `json:"name"`
+	// Image is the container's.
+	Image string `json:"image"`
+	// Command replaces the image's entry point. It is passed on verbatim: there is
+	// no shell, and no expansion of variables.
+	// +optional
+	// +listType=atomic
+	Command []string `json:"command,omitempty"`
+	// Env is as in a container, with references to Secrets and ConfigMaps.
+	// Values are passed on verbatim.
+	// +optional
+	// +listType=atomic
+	Env []corev1.EnvVar `json:"env,omitempty"`
+	// Files are mounted read-only.
+	// +optional
+	// +listType=atomic
+	Files []Files `json:"files,omitempty"`
+	// MountPath is where the command, and later the workload, finds the cache.
+	MountPath string `json:"mountPath"`
+	// RunAsUser runs the command and owns the directory. The default is 65532.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	RunAsUser *int64 `json:"runAsUser,omitempty"`
+	// Resources replace the small defaults.
+	// +optional
+	Resources *corev1.ResourceRequirements `json:"resources,omitempty"`
+	// ServiceAccountName gives the command that account's token. By default it has none.
+	// +optional
+	ServiceAccountName string `json:"serviceAccountName,omitempty"`
+	// Timeout ends one attempt on one node. The default is 10m.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$`
+	Timeout *metav1.Duration `json:"timeout,omitempty"`
+}
+
+// Files mounts a ConfigMap or a Secret of the tenant's namespace as a directory.
+// A change to its contents does not run the warm-up again.
+type Files struct {
+	// ConfigMap excludes Secret.
+	// +optional
+	ConfigMap string `json:"configMap,omitempty"`
+	// Secret excludes ConfigMap.
+	// +optional
+	Secret string `json:"secret,omitempty"`
+	// MountPath is absolute.
+	MountPath string `json:"mountPath"`
+}
