@@ -1,0 +1,146 @@
+package world
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/digest"
+	"github.com/paddock/paddock/warmup"
+)
+
+// Result is how a task ends.
+type Result int
+
+// The results.
+const (
+	Succeed Result = iota
+	Fail
+	Abort
+	Stall
+	Refuse
+)
+
+// Rule gives the tasks that it matches a result. An empty Node, Step or Image matches any.
+type Rule struct {
+	Node, Step, Image string
+	Result            Result
+	Reason, Message   string
+}
+
+// SetRule adds a rule, which wins over earlier ones.
+func (w *World) SetRule(r Rule) {
+	defer w.lock()()
+	same := func(old Rule) bool { return old.Node == r.Node && old.Step == r.Step && old.Image == r.Image }
+	w.state.Rules = append(except(w.state.Rules, same), r)
+}
+
+func (s *State) ruleFor(t *Task) Rule {
+	for _, r := range slices.Backward(s.Rules) {
+		if (r.Node == "" || r.Node == t.Key.Node) && (r.Step == "" || r.Step == t.Key.Step) &&
+			(r.Image == "" || slices.Contains(t.images(), r.Image)) {
+			return r
+		}
+	}
+	return Rule{}
+}
+
+func (t *Task) images() []string {
+	switch {
+	case t.Pull != nil:
+		return t.Pull.Images
+	case t.Cache != nil && t.Cache.Run != nil:
+		return []string{t.Cache.Run.Image}
+	}
+	return nil
+}
+
+// stepTasks admits each new task, ends each admitted one and drops each stopping one.
+func (w *World) stepTasks(m *Machine) (changed bool) {
+	old := m.Tasks
+	m.Tasks = nil
+	for _, t := range old {
+		was := t
+		switch {
+		case t.State == paddock.TaskStopping:
+			// It may do its work in the moment before it stops.
+			if t.Boot != "" && t.Cache != nil && t.Cache.Run == nil && w.state.ruleFor(&t).Result == Succeed {
+				m.apply(&t)
+			}
+			changed = true
+			continue
+		case t.State != paddock.TaskRunning:
+		case t.Boot != "":
+			w.run(m, &t)
+		case m.admits(&t):
+			t.Boot = m.Node.BootID
+		default:
+			t.end(w.state.Now, paddock.TaskAborted, "NodeAffinity", "the node's labels do not match the pod's")
+		}
+		changed = changed || t.State != was.State || t.Boot != was.Boot || t.Reason != was.Reason || t.Message != was.Message
+		m.Tasks = append(m.Tasks, t)
+	}
+	return changed
+}
+
+func (m *Machine) admits(t *Task) bool {
+	label, labelled := m.Node.Labels[paddock.ClusterKey]
+	switch {
+	case t.Pull == nil && t.Cache == nil:
+		return true
+	case t.Cache != nil && t.Cache.Wipe != "":
+		return !labelled
+	}
+	return label == t.Owner.Label()
+}
+
+func (w *World) run(m *Machine, t *Task) {
+	if c := t.Cache; c != nil && c.Run != nil {
+		_, dir := m.Caches[cachePath(t, c.Run.Name)]
+		if !dir || c.ClaimName != "" && w.state.Volumes[t.Key.Namespace+"/"+c.ClaimName].State != warmup.VolumeReady {
+			t.Reason, t.Message = "FailedMount", "the cache's claim or directory is missing"
+			return
+		}
+	}
+	switch rule := w.state.ruleFor(t); rule.Result {
+	case Fail:
+		t.end(w.state.Now, paddock.TaskFailed, rule.Reason, rule.Message)
+	case Abort:
+		t.end(w.state.Now, paddock.TaskAborted, rule.Reason, rule.Message)
+	case Stall:
+		t.Reason, t.Message = rule.Reason, rule.Message
+	case Succeed, Refuse:
+		m.apply(t)
+		t.end(w.state.Now, paddock.TaskDone, "", "")
+	}
+}
+
+func cachePath(t *Task, name string) string { return string(t.Owner.UID) + "/" + name }
+
+// apply does a task's work on the machine's disk.
+func (m *Machine) apply(t *Task) {
+	if images := t.images(); len(images) > 0 {
+		m.Images = slices.Compact(slices.Sorted(slices.Values(slices.Concat(m.Images, images))))
+	}
+	switch c := t.Cache; {
+	case t.Pull != nil:
+		t.Digests = map[string]string{}
+		for _, image := range t.Pull.Images {
+			t.Digests[image] = "sha256:" + strings.Repeat(digest.Of(image), 4)
+		}
+	case c == nil:
+	case c.Run != nil:
+		m.Caches = with(m.Caches, cachePath(t, c.Run.Name), t.Key.Fingerprint)
+	case c.Wipe != "":
+		for path := range m.Caches {
+			if strings.HasPrefix(path, string(c.Wipe)+"/") {
+				m.Caches = without(m.Caches, path)
+			}
+		}
+	default:
+		for _, dir := range c.Dirs {
+			path := cachePath(t, dir.Name)
+			m.Caches = with(m.Caches, path, m.Caches[path])
+		}
+	}
+}

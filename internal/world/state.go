@@ -1,0 +1,212 @@
+// Package world is the in-memory Kubernetes behind package fake.
+//
+// Besides what fake shows, it has what the simulation needs: the whole truth
+// as a [State] that is cheap to copy and compare, and connections whose calls
+// can be intercepted and whose reads can lag.
+package world
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/allocator"
+	"github.com/paddock/paddock/internal/digest"
+	"github.com/paddock/paddock/isolation"
+	"github.com/paddock/paddock/warmup"
+)
+
+// SystemNamespace is Paddock's own.
+const SystemNamespace = "paddock-system"
+
+// State is everything that exists. A Machine and all that it refers to are
+// never changed in place, so copies of a State share them.
+type State struct {
+	Now time.Time
+	// Machines are sorted by name, and never removed.
+	Machines   []*Machine
+	Namespaces map[string]Namespace
+	Workspaces map[types.UID]Workspace
+	Guards     map[types.UID]isolation.Guarded
+	// Volumes are keyed by namespace and claim.
+	Volumes map[string]warmup.Volume
+	// Budgets holds the evictions that a namespace's disruption budget still allows.
+	Budgets map[string]int
+	// Rules decide how tasks end. The last that matches wins.
+	Rules []Rule
+}
+
+// Machine is a computer, its Node while it has one, and all that is bound to its name.
+type Machine struct {
+	Name string
+	// Registered says that it was added, and is more than a name that a pod is bound to.
+	Registered bool
+	// Pooled is whether its Node has the pool label, or had when it was deleted.
+	Pooled bool
+	Node   Node
+	// Stored is the encoded record. Record and Unreadable are what it decodes to.
+	Stored     string
+	Record     allocator.Record `json:"-"`
+	Unreadable string           `json:"-"`
+
+	Pods  []Pod
+	Tasks []Task
+	// Images are sorted.
+	Images []string
+	// Caches maps "OWNER-UID/NAME" to the fingerprint of the warm-up that last filled the directory.
+	Caches map[string]string
+	// Drained is who drained it in the checker's own system, or empty.
+	Drained string
+}
+
+// Node is a Kubernetes Node. The zero Node does not exist.
+type Node struct {
+	UID                   types.UID
+	BootID                string
+	Labels, Annotations   map[string]string
+	Taints                []corev1.Taint
+	Cordoned, Terminating bool
+	DownSince             time.Time
+	Epoch                 int64
+	// Added lists the autoscaler annotations that Paddock set.
+	Added []string
+	// Conditions maps a failed check to its message.
+	Conditions map[string]string
+}
+
+// Pod is a workload.
+type Pod struct {
+	Namespace, Name   string
+	UID               types.UID
+	Static, DaemonSet bool
+	// Stuck keeps it from ending when it is told to.
+	Stuck  bool
+	StopBy time.Time
+}
+
+// Namespace is a Kubernetes Namespace.
+type Namespace struct {
+	Owner               paddock.Owner
+	Exempt, Terminating bool
+}
+
+// Workspace is an owner's ServiceAccount, Role and binding.
+type Workspace struct {
+	Owner     paddock.Owner
+	Namespace string
+	Rules     []rbacv1.PolicyRule
+}
+
+// Clone returns a copy that later changes do not reach.
+func (s *State) Clone() *State {
+	c := *s
+	c.Machines = slices.Clone(s.Machines)
+	c.Namespaces = maps.Clone(s.Namespaces)
+	c.Workspaces = maps.Clone(s.Workspaces)
+	c.Guards = maps.Clone(s.Guards)
+	c.Volumes = maps.Clone(s.Volumes)
+	c.Budgets = maps.Clone(s.Budgets)
+	c.Rules = slices.Clone(s.Rules)
+	return &c
+}
+
+// Hash is equal for equal states.
+func (s *State) Hash() string { return digest.JSON(s) }
+
+// Machine returns the machine of that name, which is blank if there is none.
+func (s *State) Machine(name string) *Machine {
+	if i, ok := s.find(name); ok {
+		return s.Machines[i]
+	}
+	return &Machine{Name: name}
+}
+
+func (s *State) find(name string) (int, bool) {
+	return slices.BinarySearchFunc(s.Machines, name, func(m *Machine, name string) int { return strings.Compare(m.Name, name) })
+}
+
+func (s *State) put(m *Machine) {
+	if i, ok := s.find(m.Name); ok {
+		s.Machines[i] = m
+	} else {
+		s.Machines = slices.Insert(s.Machines, i, m)
+	}
+}
+
+// Exempt reports whether a namespace's pods may run on anyone's nodes.
+func (s *State) Exempt(namespace string) bool {
+	return strings.HasPrefix(namespace, "kube-") || namespace == SystemNamespace || s.Namespaces[namespace].Exempt
+}
+
+// Tenanted reports whether some cluster has its workspace in a namespace.
+func (s *State) Tenanted(namespace string) bool {
+	for _, w := range s.Workspaces {
+		if w.Namespace == namespace {
+			return true
+		}
+	}
+	return false
+}
+
+// Up reports whether the machine has a Node and a kubelet that answers.
+func (m *Machine) Up() bool { return m.Node.UID != "" && m.Node.DownSince.IsZero() }
+
+// Store replaces the encoded record.
+func (m *Machine) Store(stored string) {
+	var err error
+	m.Stored, m.Unreadable = stored, ""
+	if m.Record, err = allocator.Decode(stored); err != nil {
+		m.Unreadable = err.Error()
+	}
+}
+
+// with returns a copy of m in which key has the value.
+func with(m map[string]string, key, value string) map[string]string {
+	c := make(map[string]string, len(m)+1)
+	maps.Copy(c, m)
+	c[key] = value
+	return c
+}
+
+// without returns m if it lacks key, and else a copy that does.
+func without(m map[string]string, key string) map[string]string {
+	if _, ok := m[key]; !ok {
+		return m
+	}
+	if len(m) == 1 {
+		return nil
+	}
+	c := maps.Clone(m)
+	delete(c, key)
+	return c
+}
+
+// except returns a copy of s without the elements that match, and nil if that is empty.
+func except[T any](s []T, match func(T) bool) []T {
+	var out []T
+	for _, v := range s {
+		if !match(v) {
+			out = append(out, v)
+		}
+	}
+	return out
+}
+
+// plus is append that leaves s alone.
+func plus[T any](s []T, v T) []T { return append(slices.Clip(s), v) }
+
+func sortedKeys[K ~string, V any](m map[K]V) []K { return slices.Sorted(maps.Keys(m)) }
+
+// selects reports whether a query for one owner, or for a whole manager, covers have.
+func selects(query, have paddock.Owner) bool {
+	if query.UID == "" {
+		return query.Manager == have.Manager
+	}
+	return query.UID == have.UID
+}
