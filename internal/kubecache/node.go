@@ -1,0 +1,95 @@
+package kubecache
+
+import (
+	"maps"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/allocator"
+)
+
+// KeepAway holds the annotations that keep autoscalers off a node, with the value "true".
+var KeepAway = [...]string{"cluster-autoscaler.kubernetes.io/scale-down-disabled", "karpenter.sh/do-not-disrupt"}
+
+// Node is what Paddock keeps of a Kubernetes Node.
+type Node struct {
+	// Node has the record of the claim annotation, whose text is its Version.
+	// InPool and HoldsFence are left to the store.
+	allocator.Node
+	ResourceVersion string
+	Taints          []corev1.Taint
+	// Annotations has only Paddock's and those of [KeepAway]. It is nil if the
+	// Node has no annotations of any kind.
+	Annotations map[string]string
+	// Conditions are without their heartbeat times.
+	Conditions []corev1.NodeCondition
+}
+
+// SameMachine reports whether a and b agree on all that a store lists of the
+// machine itself, but for its images.
+func SameMachine(a, b *Node) bool {
+	return a.NodeRef == b.NodeRef && a.BootID == b.BootID && a.Ready == b.Ready && a.Cordoned == b.Cordoned &&
+		a.Terminating == b.Terminating && a.UnreachableSince.Equal(b.UnreachableSince) && maps.Equal(a.Labels, b.Labels)
+}
+
+func trimNode(in *corev1.Node) *Node {
+	out := &Node{
+		Node: allocator.Node{
+			NodeRef: paddock.NodeRef{ID: in.Name, Name: in.Name, UID: in.UID},
+			Version: in.Annotations[paddock.ClaimAnnotation],
+			Labels:  internMap(in.Labels), BootID: in.Status.NodeInfo.BootID, Images: imageNames(in.Status.Images),
+			Cordoned: in.Spec.Unschedulable, Terminating: in.DeletionTimestamp != nil,
+		},
+		ResourceVersion: in.ResourceVersion, Taints: in.Spec.Taints, Annotations: keptAnnotations(in.Annotations),
+		Conditions: make([]corev1.NodeCondition, len(in.Status.Conditions)),
+	}
+	var err error
+	if out.Record, err = allocator.Decode(out.Version); err != nil {
+		out.Unreadable = err.Error()
+	}
+	for i, c := range in.Status.Conditions {
+		c.Type, c.Status, c.Reason, c.Message = intern(c.Type), intern(c.Status), intern(c.Reason), intern(c.Message)
+		c.LastHeartbeatTime = metav1.Time{}
+		out.Conditions[i] = c
+		if c.Type == corev1.NodeReady {
+			out.Ready = c.Status == corev1.ConditionTrue
+			if c.Status == corev1.ConditionUnknown {
+				out.UnreachableSince = c.LastTransitionTime.UTC()
+			}
+		}
+	}
+	return out
+}
+
+func imageNames(images []corev1.ContainerImage) []string {
+	count := 0
+	for _, image := range images {
+		count += len(image.Names)
+	}
+	if count == 0 {
+		return nil
+	}
+	names := make([]string, 0, count)
+	for _, image := range images {
+		for _, name := range image.Names {
+			names = append(names, intern(name))
+		}
+	}
+	return names
+}
+
+func keptAnnotations(in map[string]string) map[string]string {
+	if len(in) == 0 {
+		return nil
+	}
+	out := map[string]string{}
+	for key, value := range in {
+		if strings.HasPrefix(key, "paddock.dev/") || key == KeepAway[0] || key == KeepAway[1] {
+			out[intern(key)] = value
+		}
+	}
+	return out
+}

@@ -1,0 +1,162 @@
+package kubecache
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"sync/atomic"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+)
+
+// Scope selects objects. The zero Scope selects all.
+type Scope struct {
+	Namespace string
+	// Labels and Fields are selectors in their text form.
+	Labels, Fields string
+}
+
+// View holds a T, usually a pointer, for each object of one kind in a [Scope].
+// The zero T stands for no object.
+type View[T comparable] struct {
+	store[T]
+	cache    *Cache
+	rest     rest.Interface
+	resource string
+	scope    Scope
+	selector labels.Selector
+	empty    client.Object
+	list     runtime.Object
+	trim     func(client.Object) T
+
+	synced  chan struct{}
+	lastErr atomic.Pointer[error]
+}
+
+// Whole is the trim function that keeps an object as it is, but for its managed fields.
+func Whole[O client.Object](obj O) O {
+	obj.SetManagedFields(nil)
+	return obj
+}
+
+// Watch adds a view of the objects of empty's kind. trim owns its argument,
+// returns what to keep of it, never the zero T, and may be called concurrently.
+func Watch[O client.Object, T comparable](c *Cache, empty O, scope Scope, trim func(O) T) (*View[T], error) {
+	scheme := c.client.Scheme()
+	kind, err := apiutil.GVKForObject(empty, scheme)
+	if err != nil {
+		return nil, err
+	}
+	resource, _ := meta.UnsafeGuessKindToResource(kind)
+	v := &View[T]{
+		store: store[T]{entries: map[Key]entry[T]{}},
+		cache: c, resource: resource.Resource, scope: scope, empty: empty, synced: make(chan struct{}),
+		trim: func(obj client.Object) T { return trim(obj.(O)) },
+	}
+	if v.selector, err = labels.Parse(scope.Labels); err != nil {
+		return nil, fmt.Errorf("watch %s: %w", v.resource, err)
+	}
+	if v.list, err = scheme.New(kind.GroupVersion().WithKind(kind.Kind + "List")); err != nil {
+		return nil, err
+	}
+	// With no content type set, built-in kinds travel as protobuf.
+	config := rest.CopyConfig(c.config)
+	config.ContentType, config.AcceptContentTypes = "", ""
+	if v.rest, err = apiutil.RESTClientForGVK(kind, false, false, config, serializer.NewCodecFactory(scheme), c.http); err != nil {
+		return nil, err
+	}
+	c.add(v)
+	return v, nil
+}
+
+// OnChange adds a function to call after reads show a change, the view's own
+// writes included. before is zero for a new object and after for a deleted one.
+// Calls may be concurrent and out of order. They may read but must not block.
+func (v *View[T]) OnChange(fn func(before, after T)) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.handlers = append(v.handlers, fn)
+}
+
+// Get returns the object, or the zero T if there is none.
+func (v *View[T]) Get(ctx context.Context, key Key) (T, error) {
+	if err := v.wait(ctx); err != nil {
+		var none T
+		return none, err
+	}
+	return v.Peek(key), nil
+}
+
+// Peek is Get for a change handler: before the first list it finds nothing.
+func (v *View[T]) Peek(key Key) T { return v.peek(key).value }
+
+// List returns all objects, in any order.
+func (v *View[T]) List(ctx context.Context) ([]T, error) {
+	if err := v.wait(ctx); err != nil {
+		return nil, err
+	}
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	var none T
+	all := make([]T, 0, len(v.entries))
+	for _, e := range v.entries {
+		if e.value != none {
+			all = append(all, e.value)
+		}
+	}
+	return all, nil
+}
+
+func (v *View[T]) wait(ctx context.Context) error {
+	if v.cache.life.Err() != nil {
+		return context.Cause(v.cache.life)
+	}
+	select {
+	case <-v.synced:
+		return nil
+	default:
+	}
+	select {
+	case <-v.synced:
+		return nil
+	case <-v.cache.life.Done():
+		return context.Cause(v.cache.life)
+	case <-ctx.Done():
+		if last := v.lastErr.Load(); last != nil {
+			return fmt.Errorf("%w while waiting for the list of %s: %w", ctx.Err(), v.resource, *last)
+		}
+		return fmt.Errorf("%w while waiting for the list of %s; was Start called?", ctx.Err(), v.resource)
+	}
+}
+
+// entryOf trims obj, unless the view already has that version.
+func (v *View[T]) entryOf(obj client.Object) (Key, entry[T], error) {
+	key := client.ObjectKeyFromObject(obj)
+	version, err := parseVersion(obj.GetResourceVersion())
+	if err != nil {
+		return key, entry[T]{}, err
+	}
+	var none T
+	if have := v.peek(key); have.version == version && have.uid == obj.GetUID() && have.value != none {
+		return key, have, nil
+	}
+	e := entry[T]{uid: obj.GetUID(), version: version}
+	e.value = v.trim(obj)
+	return key, e, nil
+}
+
+// parseVersion relies on the order of resourceVersions within a resource,
+// which Kubernetes has always kept and guarantees from 1.35.
+func parseVersion(s string) (uint64, error) {
+	version, err := strconv.ParseUint(s, 10, 64)
+	if err != nil {
+		return 0, fmt.Errorf("the API server sent the resourceVersion %q, which is not a number", s)
+	}
+	return version, nil
+}

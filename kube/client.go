@@ -1,0 +1,63 @@
+// Package kube is the connection that all of Paddock's Kubernetes adapters
+// share. It holds one trimmed cache, which shows the adapters' own writes at
+// once and watches only what the adapters in use need.
+//
+// Package lifecycle/kubeengine makes a [Client] itself. Make one to use an
+// adapter alone: build the adapters, then run [Client.Start].
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/rest"
+
+	"github.com/paddock/paddock/internal/kubecache"
+)
+
+// DefaultNamespace is Paddock's own, unless [Options] name another.
+const DefaultNamespace = "paddock-system"
+
+// Options configure a [Client]. The zero value works.
+type Options struct {
+	// Namespace is Paddock's own, where the pods that the platform trusts run.
+	Namespace string
+	// Log hears of broken watches. The default discards.
+	Log logr.Logger
+}
+
+// Client is a connection to one Kubernetes cluster.
+type Client kubecache.Handle
+
+// New returns a client without making a request. Unless config sets a QPS or a
+// rate limiter there is no limit on this side: the server's 429s set the pace.
+func New(config *rest.Config, opts Options) (*Client, error) {
+	if config == nil {
+		return nil, errors.New("the rest.Config is nil; load one from a kubeconfig or from the pod's service account")
+	}
+	if opts.Namespace == "" {
+		opts.Namespace = DefaultNamespace
+	}
+	if faults := validation.IsDNS1123Label(opts.Namespace); len(faults) > 0 {
+		return nil, fmt.Errorf("namespace %q is not valid: %s", opts.Namespace, strings.Join(faults, "; "))
+	}
+	cache, err := kubecache.New(config, opts.Namespace, opts.Log)
+	if err != nil {
+		return nil, err
+	}
+	c := Client(cache.Handle())
+	return &c, nil
+}
+
+// Start runs the cache until ctx ends, and then returns nil. It fails at once
+// if a right or a custom resource definition is missing, and keeps trying while
+// the server is unreachable. A client starts only once.
+func (c *Client) Start(ctx context.Context) error { return kubecache.Of(c).Run(ctx) }
+
+// WaitForSync waits until the cache is filled, or returns why it is not. The
+// adapters' reads wait by themselves.
+func (c *Client) WaitForSync(ctx context.Context) error { return kubecache.Of(c).WaitForSync(ctx) }
