@@ -35,10 +35,11 @@ type Config struct {
 
 // Client is safe for concurrent use. Each of its errors is an [*Error].
 type Client struct {
-	config  Config
-	base    string
-	http    *http.Client
-	version atomic.Int32
+	config Config
+	base   string
+	http   *http.Client
+	// found is the API version that last answered, or 0.
+	found atomic.Int32
 }
 
 // New checks the URL and the token, and sends nothing.
@@ -77,6 +78,8 @@ type session struct {
 	*Client
 	credentials
 	version int
+	// wrote says that the last request could change something.
+	wrote bool
 }
 
 // with runs an operation within the deadline, and keeps the token out of its error.
@@ -84,8 +87,9 @@ func (c *Client) with(ctx context.Context, what string, operation func(context.C
 	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout)
 	defer cancel()
 	creds, err := c.credentials()
+	s := &session{Client: c, credentials: creds}
 	if err == nil {
-		err = (&session{Client: c, credentials: creds}).run(ctx, operation)
+		err = s.run(ctx, operation)
 	}
 	if err == nil {
 		return nil
@@ -94,6 +98,7 @@ func (c *Client) with(ctx context.Context, what string, operation func(context.C
 	if known := new(Error); errors.As(err, &known) {
 		failure = *known
 	}
+	failure.MayHaveHappened = failure.MayHaveHappened && s.wrote
 	if creds.token != "" {
 		failure.Message = strings.ReplaceAll(failure.Message, creds.token, "***")
 	}
@@ -102,12 +107,12 @@ func (c *Client) with(ctx context.Context, what string, operation func(context.C
 }
 
 func (s *session) run(ctx context.Context, operation func(context.Context, *session) error) error {
-	if s.version = int(s.Client.version.Load()); s.version != 0 {
+	if s.version = int(s.found.Load()); s.version != 0 {
 		if err := operation(ctx, s); !Is(err, ReasonVersion) {
 			return err
 		}
 		// Slurm was upgraded, and nothing has been done.
-		s.Client.version.Store(0)
+		s.found.Store(0)
 	}
 	if err := s.findVersion(ctx); err != nil {
 		return err
@@ -122,7 +127,7 @@ func (s *session) findVersion(ctx context.Context) error {
 			continue
 		}
 		if err == nil {
-			s.Client.version.Store(int32(s.version))
+			s.found.Store(int32(s.version))
 		}
 		return err
 	}
@@ -131,15 +136,12 @@ func (s *session) findVersion(ctx context.Context) error {
 
 // call makes one request. Beside an error it returns whatever Slurm did answer.
 func (s *session) call(ctx context.Context, method, path string, body any) (reply, error) {
+	s.wrote = method != http.MethodGet
 	status, data, err := s.exchange(ctx, method, path, body)
-	var r reply
-	if err == nil {
-		r, err = s.decode(status, data)
+	if err != nil {
+		return reply{}, err
 	}
-	if failure := new(Error); method == http.MethodGet && errors.As(err, &failure) {
-		failure.MayHaveHappened = false
-	}
-	return r, err
+	return s.decode(status, data)
 }
 
 func (s *session) exchange(ctx context.Context, method, path string, body any) (status int, data []byte, err error) {

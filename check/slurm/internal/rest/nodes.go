@@ -42,7 +42,7 @@ func (c *Client) Node(ctx context.Context, name string) (node Node, err error) {
 		if err != nil && !unnumbered {
 			return err
 		}
-		if r.Nodes == nil {
+		if err == nil && r.Nodes == nil {
 			return garbage("the reply has no list of nodes")
 		}
 		i := slices.IndexFunc(r.Nodes, func(w wireNode) bool { return w.Name == name })
@@ -90,6 +90,7 @@ func (s *session) scontrol(ctx context.Context, args []string) error {
 	cmd := exec.CommandContext(ctx, s.config.Scontrol, args...)
 	cmd.Env = append(os.Environ(), "SLURM_JWT="+s.token)
 	cmd.WaitDelay = time.Second
+	s.wrote = true
 	output, err := cmd.CombinedOutput()
 	var exited *exec.ExitError
 	switch {
