@@ -1,0 +1,38 @@
+TOOL := go tool -modfile=tools/go.mod
+# Set this to use a golangci-lint of your own. Otherwise tools/golangci-lint finds or installs one.
+GOLANGCI_LINT ?= tools/golangci-lint
+
+.PHONY: help
+help: ## List the targets.
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+.PHONY: test
+test: ## Run the tests that need only Go, with the race detector.
+	go test -race ./...
+
+.PHONY: e2e
+e2e: ## Run the tests on real Kubernetes, each package in a fresh lab (see test/lab).
+	test/lab/install
+	go test -tags e2e -p 1 -count 1 -timeout 30m ./test/e2e/...
+
+.PHONY: demo
+demo: ## Show a virtual cluster's life on three real nodes in the lab.
+	go build -o bin/ ./examples/operator
+	test/lab/lab -n 3 test/lab/demo bin/operator
+
+.PHONY: lint
+lint: ## Run golangci-lint and go vet.
+	$(GOLANGCI_LINT) run
+	go vet -tags e2e ./...
+
+.PHONY: generate
+generate: ## Write the deep-copy methods, CRDs, RBAC rules and mocks.
+	$(TOOL) controller-gen object paths='{.,./check,./lifecycle,./prepull,./warmup,./examples/internal/v1alpha1}'
+	$(TOOL) controller-gen crd paths=./examples/internal/v1alpha1 output:crd:dir=examples/operator/config/crd
+	go generate ./...
+
+.PHONY: verify
+verify: ## Fail unless the generated files and go.mod are current.
+	tools/unchanged-by $(MAKE) generate
+	go mod tidy -diff
+	@! grep -nE '^\s*replace\b' $$(git ls-files '*go.mod') || { echo 'go install refuses a module with replace lines'; exit 1; }

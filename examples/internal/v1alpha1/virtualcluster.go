@@ -1,0 +1,53 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/paddock/paddock/lifecycle"
+)
+
+// VirtualCluster is a set of nodes of the pool that are fenced off and prepared for one tenant.
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,shortName=vc,categories=paddock
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name=Phase,type=string,JSONPath=`.status.phase`
+// +kubebuilder:printcolumn:name=Ready,type=integer,JSONPath=`.status.readyNodes`
+// +kubebuilder:printcolumn:name=Namespace,type=string,JSONPath=`.status.namespace`
+// +kubebuilder:printcolumn:name=Problem,type=string,JSONPath=`.status.problems[0].reason`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name=Message,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
+type VirtualCluster struct {
+	metav1.TypeMeta `json:",inline"`
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitzero"`
+
+	// Spec says which nodes the tenant gets, and how they are prepared.
+	Spec VirtualClusterSpec `json:"spec"`
+	// Status is how the cluster stands.
+	// +optional
+	Status VirtualClusterStatus `json:"status,omitzero"`
+}
+
+// VirtualClusterSpec is the library's spec, and the operator's own fields.
+type VirtualClusterSpec struct {
+	lifecycle.Spec `json:",inline"`
+}
+
+// VirtualClusterStatus is the library's status, and the operator's own fields.
+type VirtualClusterStatus struct {
+	lifecycle.Status `json:",inline"`
+}
+
+// Cluster returns what the engine is to make of the resource.
+func (vc *VirtualCluster) Cluster() lifecycle.Cluster {
+	return lifecycle.ClusterOf(vc, vc.Spec.Spec, vc.Status.Status)
+}
+
+// VirtualClusterList is a list of virtual clusters.
+// +kubebuilder:object:root=true
+type VirtualClusterList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitzero"`
+
+	Items []VirtualCluster `json:"items"`
+}
