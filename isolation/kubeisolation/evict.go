@@ -1,0 +1,103 @@
+package kubeisolation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/kubecache"
+	"github.com/paddock/paddock/isolation"
+)
+
+// Evict implements [isolation.Drainer]. A server that is only too busy gives an
+// ordinary error, not a refusal.
+func (d *Drainer) Evict(ctx context.Context, pod isolation.Pod) error {
+	key := kubecache.Key{Namespace: pod.Namespace, Name: pod.Name}
+	have, err := d.find(ctx, pod)
+	if have == nil {
+		return err
+	}
+	// client-go would wait out a budget's Retry-After ten times.
+	err = d.rest.Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").MaxRetries(0).
+		Body(&policyv1.Eviction{
+			ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
+			DeleteOptions: &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}, GracePeriodSeconds: leastGrace(have)},
+		}).Do(ctx).Error()
+	refused := budgetRefusal(pod, err)
+	if err != nil && refused == nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
+		return writeError("evict", "pod", key, err)
+	}
+
+	// The reply does not hold the pod, which later reads must show as it now is.
+	// Nor does it say whose pod it speaks of: budgets are checked before the UID.
+	now, fetchErr := d.pods.Fetch(ctx, key)
+	switch {
+	case fetchErr == nil && (now == nil || now.UID != pod.UID):
+		return nil
+	case refused != nil:
+		return refused
+	case err != nil:
+		return writeError("evict", "pod", key, err)
+	}
+	return fetchErr
+}
+
+// Delete implements [isolation.Drainer].
+func (d *Drainer) Delete(ctx context.Context, pod isolation.Pod) error {
+	key := kubecache.Key{Namespace: pod.Namespace, Name: pod.Name}
+	have, err := d.find(ctx, pod)
+	if have == nil {
+		return err
+	}
+	return writeError("delete", "pod", key, d.pods.Delete(ctx, key, pod.UID, &client.DeleteOptions{GracePeriodSeconds: leastGrace(have)}))
+}
+
+// find returns nil for a pod that is gone or was replaced. Evicting that would
+// use up the replacement's budget before the server came to compare UIDs.
+func (d *Drainer) find(ctx context.Context, pod isolation.Pod) (*corev1.Pod, error) {
+	if pod.Namespace == "" || pod.Name == "" || pod.UID == "" {
+		return nil, fmt.Errorf("pod %q needs a namespace, a name and a UID; pass one that Pods returned", pod)
+	}
+	key := kubecache.Key{Namespace: pod.Namespace, Name: pod.Name}
+	have, err := d.pods.Get(ctx, key)
+	if err == nil && (have == nil || have.UID != pod.UID) {
+		have, err = d.pods.Fetch(ctx, key)
+	}
+	if err != nil || have == nil || have.UID != pod.UID {
+		return nil, err
+	}
+	return have, nil
+}
+
+// leastGrace leaves a pod its own grace period, unless that is zero: the pod would
+// then vanish while its containers still run, and its node would look empty.
+func leastGrace(pod *corev1.Pod) *int64 {
+	if grace := pod.Spec.TerminationGracePeriodSeconds; grace != nil && *grace == 0 {
+		return ptr.To[int64](1)
+	}
+	return nil
+}
+
+// budgetRefusal returns nil unless err is a disruption budget's answer.
+func budgetRefusal(pod isolation.Pod, err error) *paddock.RefusedError {
+	if cause, ok := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); ok {
+		return &paddock.RefusedError{Reason: "DisruptionBudget", Message: fmt.Sprintf("pod %q cannot be evicted yet: %s", pod, cause.Message)}
+	}
+	var status apierrors.APIStatus
+	if errors.As(err, &status) && status.Status().Code == http.StatusInternalServerError &&
+		strings.Contains(status.Status().Message, "more than one PodDisruptionBudget") {
+		return &paddock.RefusedError{Reason: "DisruptionBudget", Message: fmt.Sprintf(
+			"pod %q cannot be evicted until only one budget selects it: %s", pod, status.Status().Message)}
+	}
+	return nil
+}
