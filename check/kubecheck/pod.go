@@ -1,0 +1,41 @@
+package kubecheck
+
+import (
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/paddock/paddock/check"
+	"github.com/paddock/paddock/internal/nodetask"
+)
+
+const nodeNameVariable = "NODE_NAME"
+
+// checkPod has no node selector: checks also run on idle and quarantined nodes.
+func checkPod(def *check.Pod, node string) *corev1.Pod {
+	env := slices.DeleteFunc(slices.Clone(def.Env), func(v corev1.EnvVar) bool { return v.Name == nodeNameVariable })
+	c := corev1.Container{
+		Name: nodetask.MainContainer, Image: def.Image, Command: def.Command,
+		Env:       append(env, corev1.EnvVar{Name: nodeNameVariable, Value: node}),
+		Resources: nodetask.Resources(def.Resources),
+		SecurityContext: &corev1.SecurityContext{
+			AllowPrivilegeEscalation: ptr.To(false),
+			SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+		},
+	}
+	if def.Privileged {
+		c.SecurityContext = &corev1.SecurityContext{Privileged: ptr.To(true)}
+	}
+	spec := corev1.PodSpec{ImagePullSecrets: nodetask.PullSecrets(def.PullSecrets)}
+	for i, mount := range def.HostMounts {
+		name := "host-" + strconv.Itoa(i)
+		spec.Volumes = append(spec.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{
+			HostPath: &corev1.HostPathVolumeSource{Path: mount.HostPath},
+		}})
+		c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: mount.MountPath, ReadOnly: !mount.Writable})
+	}
+	spec.Containers = []corev1.Container{c}
+	return &corev1.Pod{Spec: spec}
+}

@@ -1,0 +1,79 @@
+package nodetask
+
+import (
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/paddock/paddock"
+)
+
+// The marks on a helper pod. They are stored, so they never change.
+const (
+	// Label holds the pod's [Kind.Name].
+	Label = "paddock.dev/task"
+	// OwnerLabel holds the owner's UID, and ManagerLabel its manager.
+	OwnerLabel   = "paddock.dev/owner"
+	ManagerLabel = "paddock.dev/manager"
+
+	stepAnnotation        = "paddock.dev/step"
+	fingerprintAnnotation = "paddock.dev/fingerprint"
+	attemptAnnotation     = "paddock.dev/attempt"
+)
+
+// identity translates between the keys and the pods of one kind of task.
+type identity struct {
+	kind string
+	// trusted is Paddock's own namespace.
+	trusted string
+}
+
+func (id identity) podName(key paddock.TaskKey) types.NamespacedName {
+	name := types.NamespacedName{Namespace: key.Namespace, Name: "paddock-" + id.kind + "-" + key.Hash()}
+	if name.Namespace == "" {
+		name.Namespace = id.trusted
+	}
+	return name
+}
+
+// mark stores the key in the pod.
+func (id identity) mark(pod *corev1.Pod, key paddock.TaskKey, manager string) {
+	name := id.podName(key)
+	pod.Namespace, pod.Name = name.Namespace, name.Name
+	pod.Spec.NodeName = key.Node
+	set(&pod.Labels, Label, id.kind)
+	set(&pod.Labels, OwnerLabel, string(key.Owner))
+	set(&pod.Labels, ManagerLabel, manager)
+	set(&pod.Annotations, stepAnnotation, key.Step)
+	set(&pod.Annotations, fingerprintAnnotation, key.Fingerprint)
+	set(&pod.Annotations, attemptAnnotation, strconv.Itoa(key.Attempt))
+}
+
+// keyOf returns the key of a helper pod. The namespace and the node come from
+// where the pod really is, so whoever forges the marks gets no further than a
+// task in a namespace in which they could create pods anyway.
+func (id identity) keyOf(pod *corev1.Pod) (paddock.TaskKey, bool) {
+	attempt, err := strconv.Atoi(pod.Annotations[attemptAnnotation])
+	if err != nil || pod.Labels[Label] != id.kind {
+		return paddock.TaskKey{}, false
+	}
+	key := paddock.TaskKey{
+		Owner:       types.UID(pod.Labels[OwnerLabel]),
+		Node:        pod.Spec.NodeName,
+		Step:        pod.Annotations[stepAnnotation],
+		Fingerprint: pod.Annotations[fingerprintAnnotation],
+		Attempt:     attempt,
+	}
+	if pod.Namespace != id.trusted {
+		key.Namespace = pod.Namespace
+	}
+	return key, id.podName(key).Name == pod.Name
+}
+
+func set(m *map[string]string, key, value string) {
+	if *m == nil {
+		*m = map[string]string{}
+	}
+	(*m)[key] = value
+}

@@ -1,0 +1,212 @@
+// Package nodetask runs one pod on one node, and reads it back as a
+// [paddock.Task]. The pod is the only record: its name comes from the task's
+// key, and its marks give the key back.
+package nodetask
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/kubecache"
+	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/kube"
+)
+
+// Kind is a family of tasks. A [Runner] sees only its own.
+type Kind struct {
+	// Name is part of each pod's name and labels.
+	Name string
+	// Judge reads a pod that is not being deleted.
+	Judge func(*corev1.Pod) Outcome
+	// AbortOnDeletion reports a pod that somebody else deletes as aborted until
+	// it is removed. Otherwise it is stopping, and its key can start again.
+	AbortOnDeletion bool
+}
+
+// Runner starts, observes and removes the tasks of one [Kind].
+type Runner struct {
+	kind    Kind
+	id      identity
+	mutate  func(*corev1.Pod)
+	pods    *kubecache.View[*corev1.Pod]
+	byOwner *kubecache.Index[*corev1.Pod]
+
+	mu sync.Mutex
+	// read has what each pod in the view says, or nil for a pod that is no task.
+	// A pod changes a few times but is observed on every pass.
+	read map[*corev1.Pod]*paddock.Task
+}
+
+// New returns a runner. mutate, which may be nil, adjusts each pod before it is created.
+func New(c *kube.Client, kind Kind, mutate func(*corev1.Pod)) (*Runner, error) {
+	cache, err := CacheOf(c)
+	if err != nil {
+		return nil, err
+	}
+	pods, err := cache.Pods()
+	if err != nil {
+		return nil, err
+	}
+	r := &Runner{
+		kind: kind, id: identity{kind: kind.Name, trusted: cache.Namespace()}, mutate: mutate,
+		pods: pods, read: map[*corev1.Pod]*paddock.Task{},
+	}
+	r.byOwner = pods.Index(func(pod *corev1.Pod) []string {
+		if !r.ofKind(pod) {
+			return nil
+		}
+		return IndexValues(pod.Labels[ManagerLabel], types.UID(pod.Labels[OwnerLabel]))
+	})
+	pods.OnChange(func(before, _ *corev1.Pod) {
+		if r.ofKind(before) {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			delete(r.read, before)
+		}
+	})
+	return r, nil
+}
+
+// CacheOf returns the cache behind a constructor's argument.
+func CacheOf(c *kube.Client) (*kubecache.Cache, error) {
+	if c == nil {
+		return nil, errors.New("the client is nil; make one with kube.New")
+	}
+	return kubecache.Of(c), nil
+}
+
+// IndexValues files an object under its owner, and under its manager alone.
+func IndexValues(manager string, owner types.UID) []string {
+	if owner == "" {
+		return nil
+	}
+	return []string{IndexValue(paddock.Owner{Manager: manager}), IndexValue(paddock.Owner{Manager: manager, UID: owner})}
+}
+
+// IndexValue finds what [IndexValues] filed.
+func IndexValue(owner paddock.Owner) string { return owner.Manager + "/" + string(owner.UID) }
+
+// Observe returns the owner's tasks, or all of the manager's for an owner with no UID.
+func (r *Runner) Observe(ctx context.Context, owner paddock.Owner) ([]paddock.Task, error) {
+	pods, err := r.byOwner.Get(ctx, IndexValue(owner))
+	if err != nil || len(pods) == 0 {
+		return nil, err
+	}
+	tasks := make([]paddock.Task, 0, len(pods))
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, pod := range pods {
+		t, known := r.read[pod]
+		if !known {
+			t = r.taskOf(pod)
+			// The change that replaced a pod may already have cleared its entry.
+			if r.pods.Peek(client.ObjectKeyFromObject(pod)) == pod {
+				r.read[pod] = t
+			}
+		}
+		if t != nil {
+			task := *t
+			task.Digests = maps.Clone(t.Digests)
+			tasks = append(tasks, task)
+		}
+	}
+	return tasks, nil
+}
+
+// Start creates the task's pod from a template, which it does not change.
+func (r *Runner) Start(ctx context.Context, req paddock.TaskRequest, template *corev1.Pod) error {
+	pod, err := r.id.build(req, template, r.mutate)
+	if err != nil {
+		return err
+	}
+	name := client.ObjectKeyFromObject(pod)
+	if _, err = r.pods.Create(ctx, pod); !apierrors.IsAlreadyExists(err) {
+		return CreateError("pod", name, err)
+	}
+	have := r.pods.Peek(name)
+	if have == nil {
+		return CreateError("pod", name, err)
+	}
+	if r.taskOf(have) == nil || have.Labels[ManagerLabel] != req.Owner.Manager {
+		return &paddock.RefusedError{
+			Reason:  "NameTaken",
+			Message: fmt.Sprintf("pod %s exists without the labels and annotations that Paddock gives it; delete it", name),
+		}
+	}
+	return nil
+}
+
+// CreateError turns the server's definite no into a [paddock.RefusedError].
+func CreateError(what string, name types.NamespacedName, err error) error {
+	if err == nil {
+		return nil
+	}
+	refuse := func(reason string) error {
+		return &paddock.RefusedError{Reason: reason, Message: text.Head(err.Error(), messageLimit)}
+	}
+	switch {
+	case apierrors.IsForbidden(err):
+		return refuse("Forbidden")
+	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err): // the latter is a webhook's default
+		return refuse("Invalid")
+	case apierrors.IsNotFound(err):
+		return refuse("NamespaceNotFound")
+	}
+	return fmt.Errorf("create %s %s: %w", what, name.Name, err)
+}
+
+// Remove deletes the task's pod, with some grace.
+func (r *Runner) Remove(ctx context.Context, key paddock.TaskKey) error {
+	name := r.id.podName(key)
+	var uid types.UID
+	if pod := r.pods.Peek(name); pod != nil {
+		uid = pod.UID
+	}
+	if err := r.pods.Delete(ctx, name, uid, client.GracePeriodSeconds(removeGraceSeconds)); err != nil {
+		return fmt.Errorf("delete pod %s: %w", name, err)
+	}
+	return nil
+}
+
+// Notify calls fn for each change that Observe would show.
+func (r *Runner) Notify(fn func(paddock.Event)) {
+	r.pods.OnChange(func(before, after *corev1.Pod) {
+		was, is := r.taskOf(before), r.taskOf(after)
+		switch {
+		case was != nil && is != nil && same(was, is) && before.Labels[ManagerLabel] == after.Labels[ManagerLabel]:
+		case is != nil:
+			fn(paddock.Event{Owner: is.Key.Owner})
+		case was != nil:
+			fn(paddock.Event{Owner: was.Key.Owner})
+		}
+	})
+}
+
+func (r *Runner) ofKind(pod *corev1.Pod) bool { return pod != nil && pod.Labels[Label] == r.kind.Name }
+
+func (r *Runner) taskOf(pod *corev1.Pod) *paddock.Task {
+	if !r.ofKind(pod) {
+		return nil
+	}
+	key, ok := r.id.keyOf(pod)
+	if !ok {
+		return nil
+	}
+	t := r.kind.task(key, pod)
+	return &t
+}
+
+// same compares two states of one pod's name, which fixes the key and the ID.
+func same(a, b *paddock.Task) bool {
+	return a.State == b.State && a.Reason == b.Reason && a.Message == b.Message &&
+		a.Started.Equal(b.Started) && a.Since.Equal(b.Since) && maps.Equal(a.Digests, b.Digests)
+}

@@ -1,0 +1,24 @@
+# Arguments are pairs of a mounted cache directory and the user who must own it.
+set -eu
+
+# The tenant may swap any directory for a link at any moment. So enter each one,
+# see where that led, and then change only names in it, without following them.
+give='
+top=$1 user=$2
+shift 2
+for dir; do
+	cd -P "$dir" || continue
+	case $PWD/ in "$top"/*) find . -mindepth 1 -maxdepth 1 -exec chown -h "$user" {} + ;; esac
+done'
+
+while [ $# -gt 0 ]; do
+	top=$1 user=$2
+	shift 2
+	if [ "$(stat -c %u "$top")" != "$user" ]; then
+		# What the tenant moves meanwhile is missed, and is no reason to fail.
+		find "$top" -xdev -type d -exec sh -c "$give" sh "$top" "$user" {} + || true
+		# Last, so that an interrupted run starts over.
+		chown "$user" "$top"
+	fi
+	chmod u+rwx "$top"
+done

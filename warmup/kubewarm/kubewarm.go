@@ -1,0 +1,112 @@
+// Package kubewarm keeps caches in directories of the nodes.
+//
+// A [Warmer] makes and wipes the directories with pods that run as root in
+// Paddock's namespace, which must allow hostPath volumes. It runs a warm-up in
+// the tenant's namespace, where it passes Pod Security "restricted". [Volumes]
+// gives the tenant a claim on each cache, and no other way to the node's disk.
+//
+// The Warmer needs the rights create, delete, get, list and watch on pods.
+// Volumes needs those and patch on persistentvolumes and persistentvolumeclaims.
+package kubewarm
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+
+	"github.com/distribution/reference"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/nodetask"
+	"github.com/paddock/paddock/kube"
+	"github.com/paddock/paddock/warmup"
+)
+
+// The defaults of [Options].
+const (
+	DefaultRoot        = "/var/lib/paddock"
+	DefaultHelperImage = "busybox:1.37.0"
+)
+
+// Options configure a [Warmer] and its [Volumes] alike. The zero value works.
+type Options struct {
+	// Root is the directory on each node that holds the caches. It must not
+	// change while a node has any, or they are neither found nor wiped.
+	Root string
+	// HelperImage makes and wipes directories. It needs the tools of BusyBox.
+	HelperImage string
+	// MutatePod adjusts each pod before it is created, and may be called
+	// concurrently. It must keep the containers' names.
+	MutatePod func(*corev1.Pod)
+}
+
+func (o Options) complete() (Options, error) {
+	o.Root, o.HelperImage = path.Clean(cmp.Or(o.Root, DefaultRoot)), cmp.Or(o.HelperImage, DefaultHelperImage)
+	if !path.IsAbs(o.Root) || o.Root == "/" {
+		return o, fmt.Errorf("cache root %q must be an absolute path other than /, such as %s", o.Root, DefaultRoot)
+	}
+	if _, err := reference.ParseNormalizedNamed(o.HelperImage); err != nil {
+		return o, fmt.Errorf("helper image %q: %w", o.HelperImage, err)
+	}
+	return o, nil
+}
+
+// Warmer is a [warmup.CacheWarmer] and a [paddock.Notifier].
+type Warmer struct {
+	opts   Options
+	runner *nodetask.Runner
+}
+
+var (
+	_ warmup.CacheWarmer = (*Warmer)(nil)
+	_ paddock.Notifier   = (*Warmer)(nil)
+)
+
+// New returns a warmer without making a request.
+func New(c *kube.Client, opts Options) (*Warmer, error) {
+	opts, err := opts.complete()
+	if err != nil {
+		return nil, err
+	}
+	runner, err := nodetask.New(c, nodetask.Kind{Name: "cache", Judge: nodetask.ByExit}, opts.MutatePod)
+	if err != nil {
+		return nil, err
+	}
+	return &Warmer{opts, runner}, nil
+}
+
+// Observe implements [warmup.CacheWarmer].
+func (w *Warmer) Observe(ctx context.Context, owner paddock.Owner) ([]paddock.Task, error) {
+	return w.runner.Observe(ctx, owner)
+}
+
+// Start implements [warmup.CacheWarmer].
+func (w *Warmer) Start(ctx context.Context, r warmup.Request) error {
+	pod, err := w.opts.pod(r)
+	if err != nil {
+		return err
+	}
+	return w.runner.Start(ctx, r.TaskRequest, pod)
+}
+
+func (o Options) pod(r warmup.Request) (*corev1.Pod, error) {
+	switch dirs, run, wipe := len(r.Dirs) > 0, r.Run != nil, r.Wipe != ""; {
+	case run && !dirs && !wipe:
+		return runPod(r)
+	case !run && dirs != wipe:
+		return o.trustedPod(r)
+	default:
+		return nil, errors.New("a request needs exactly one of Dirs, Run and Wipe")
+	}
+}
+
+// Remove implements [warmup.CacheWarmer].
+func (w *Warmer) Remove(ctx context.Context, key paddock.TaskKey) error {
+	return w.runner.Remove(ctx, key)
+}
+
+// Notify implements [paddock.Notifier].
+func (w *Warmer) Notify(fn func(paddock.Event)) { w.runner.Notify(fn) }

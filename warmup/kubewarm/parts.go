@@ -1,0 +1,167 @@
+package kubewarm
+
+import (
+	"encoding/json"
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/digest"
+	"github.com/paddock/paddock/internal/nodetask"
+	"github.com/paddock/paddock/warmup"
+)
+
+// The marks on both parts of a volume, beside the owner's and the manager's
+// labels. They are stored, like the names below, so they never change.
+const (
+	cacheLabel      = "paddock.dev/cache"
+	namespaceLabel  = "paddock.dev/namespace"
+	ownerAnnotation = "paddock.dev/cluster"
+)
+
+// volumeID tells volumes apart.
+type volumeID struct {
+	owner           types.UID
+	namespace, name string
+}
+
+func idOf(v warmup.Volume) volumeID { return volumeID{v.Owner.UID, v.Namespace, v.Name} }
+
+func (id volumeID) claimKey() types.NamespacedName {
+	return types.NamespacedName{Namespace: id.namespace, Name: "paddock-" + id.name + "-" + digest.Of(string(id.owner), id.name)}
+}
+
+// diskKey covers the namespace, because the PersistentVolume for an owner's
+// former namespace may linger.
+func (id volumeID) diskKey() types.NamespacedName {
+	return types.NamespacedName{Name: "paddock-" + id.name + "-" + digest.Of(string(id.owner), id.namespace, id.name)}
+}
+
+func (id volumeID) selector() map[string]string {
+	return map[string]string{nodetask.OwnerLabel: string(id.owner), namespaceLabel: id.namespace, cacheLabel: id.name}
+}
+
+// selects reports whether a claim was made for this volume. Unlike its labels,
+// a claim's selector cannot be edited.
+func (id volumeID) selects(claim *corev1.PersistentVolumeClaim) bool {
+	return claim.Spec.Selector != nil && maps.Equal(claim.Spec.Selector.MatchLabels, id.selector())
+}
+
+func marks(v warmup.Volume, key types.NamespacedName) (metav1.ObjectMeta, error) {
+	owner, err := json.Marshal(v.Owner)
+	meta := metav1.ObjectMeta{
+		Namespace: key.Namespace, Name: key.Name,
+		Labels: idOf(v).selector(), Annotations: map[string]string{ownerAnnotation: string(owner)},
+	}
+	meta.Labels[nodetask.ManagerLabel] = v.Owner.Manager
+	return meta, err
+}
+
+// Kubernetes demands a size, and enforces none for a directory.
+func nominalSize() corev1.ResourceList {
+	return corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Mi")}
+}
+
+// claimSpec finds its PersistentVolume by selector. The binder looks at a claim
+// that names one only every 15 seconds, should it see the claim first.
+func claimSpec(id volumeID) corev1.PersistentVolumeClaimSpec {
+	return corev1.PersistentVolumeClaimSpec{
+		AccessModes:      []corev1.PersistentVolumeAccessMode{corev1.ReadWriteMany},
+		Resources:        corev1.VolumeResourceRequirements{Requests: nominalSize()},
+		StorageClassName: ptr.To(""),
+		Selector:         &metav1.LabelSelector{MatchLabels: id.selector()},
+	}
+}
+
+// diskSpec is reserved for one claim by its UID, so no other ever binds it.
+func diskSpec(v warmup.Volume, dir string, claim types.UID) corev1.PersistentVolumeSpec {
+	key := idOf(v).claimKey()
+	return corev1.PersistentVolumeSpec{
+		AccessModes:                   []corev1.PersistentVolumeAccessMode{corev1.ReadWriteMany},
+		Capacity:                      nominalSize(),
+		PersistentVolumeReclaimPolicy: corev1.PersistentVolumeReclaimRetain,
+		PersistentVolumeSource: corev1.PersistentVolumeSource{
+			// With this type, a late mount cannot bring back a directory that was wiped.
+			HostPath: &corev1.HostPathVolumeSource{Path: dir, Type: ptr.To(corev1.HostPathDirectory)},
+		},
+		NodeAffinity: &corev1.VolumeNodeAffinity{Required: byOwnerLabel(corev1.NodeSelectorOpIn, v.Owner.Label())},
+		ClaimRef: &corev1.ObjectReference{
+			APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: key.Namespace, Name: key.Name, UID: claim,
+		},
+	}
+}
+
+// part is what is kept of a claim, or of a disk, which is a PersistentVolume.
+type part struct {
+	// id is zero if the object's labels do not go with its name.
+	id    volumeID
+	owner paddock.Owner
+	// claim is the UID of the claim itself, or of the one that the disk is for.
+	claim    types.UID
+	deleting bool
+	damaged  bool
+	bound    bool
+}
+
+func partOf(obj metav1.Object) *part {
+	labels := obj.GetLabels()
+	p := &part{
+		id:       volumeID{types.UID(labels[nodetask.OwnerLabel]), labels[namespaceLabel], labels[cacheLabel]},
+		deleting: obj.GetDeletionTimestamp() != nil,
+	}
+	manager := labels[nodetask.ManagerLabel]
+	if json.Unmarshal([]byte(obj.GetAnnotations()[ownerAnnotation]), &p.owner) != nil || p.owner.UID != p.id.owner || p.owner.Manager != manager {
+		p.owner, p.damaged = paddock.Owner{Manager: manager, UID: p.id.owner}, true
+	}
+	return p
+}
+
+func claimPart(claim *corev1.PersistentVolumeClaim) *part {
+	p := partOf(claim)
+	if p.id.claimKey() != (types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}) || !p.id.selects(claim) {
+		return &part{}
+	}
+	p.claim, p.bound = claim.UID, claim.Status.Phase == corev1.ClaimBound
+	p.damaged = p.damaged || boundElsewhere(p.id, claim)
+	return p
+}
+
+func boundElsewhere(id volumeID, claim *corev1.PersistentVolumeClaim) bool {
+	return claim.Spec.VolumeName != "" && claim.Spec.VolumeName != id.diskKey().Name
+}
+
+func diskPart(disk *corev1.PersistentVolume) *part {
+	p := partOf(disk)
+	if p.id.diskKey().Name != disk.Name {
+		return &part{}
+	}
+	p.claim = claimOf(disk)
+	return p
+}
+
+func claimOf(disk *corev1.PersistentVolume) types.UID {
+	if disk.Spec.ClaimRef == nil {
+		return ""
+	}
+	return disk.Spec.ClaimRef.UID
+}
+
+// stateOf takes nil for a part that is missing.
+func stateOf(claim, disk *part) warmup.VolumeState {
+	switch {
+	case (claim == nil || claim.deleting) && (disk == nil || disk.deleting):
+		return warmup.VolumeRemoved
+	case claim == nil || disk == nil || claim.deleting || disk.deleting || claim.damaged || disk.damaged ||
+		claim.claim != disk.claim || claim.owner.Name != disk.owner.Name:
+		return warmup.VolumeBroken
+	case claim.bound:
+		return warmup.VolumeReady
+	default:
+		return warmup.VolumeBinding
+	}
+}
