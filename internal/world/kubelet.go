@@ -130,7 +130,7 @@ func (m *Machine) apply(t *Task) {
 		}
 	case c == nil:
 	case c.Run != nil:
-		m.Caches = with(m.Caches, cachePath(t, c.Run.Name), t.Key.Fingerprint)
+		m.Caches = with(m.Caches, cachePath(t, c.Run.Name), t.ID)
 	case c.Wipe != "":
 		for path := range m.Caches {
 			if strings.HasPrefix(path, string(c.Wipe)+"/") {

@@ -59,7 +59,7 @@ type Machine struct {
 	Tasks []Task
 	// Images are sorted.
 	Images []string
-	// Caches maps "OWNER-UID/NAME" to the fingerprint of the warm-up that last filled the directory.
+	// Caches maps "OWNER-UID/NAME" to the ID of the warm-up that last filled the directory.
 	Caches map[string]string
 	// Drained is who drained it in the checker's own system, or empty.
 	Drained string
