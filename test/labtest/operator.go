@@ -1,0 +1,132 @@
+package labtest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock/paddock/check"
+	"github.com/paddock/paddock/lifecycle"
+)
+
+// The example operator, as its manifests install it.
+const (
+	// OperatorPackage belongs in [Options.Build] of a lab that calls [StartOperator].
+	OperatorPackage   = "./examples/operator"
+	OperatorNamespace = "paddock-system"
+	OperatorAccount   = "paddock-operator"
+	// OperatorUser is for [StartAudit].
+	OperatorUser = "system:serviceaccount:" + OperatorNamespace + ":" + OperatorAccount
+)
+
+var installOnce sync.Once
+
+// InstallOperator applies, once for each lab, the operator's namespace, CRDs
+// and RBAC rules. It returns a connection with the operator's rights.
+func InstallOperator(t testing.TB) *rest.Config {
+	t.Helper()
+	installOnce.Do(func() {
+		config := Path("examples/operator/config")
+		Kubectl(t, "apply", "--server-side", "-f", config+"/namespace.yaml", "-f", config+"/crd", "-f", config+"/rbac")
+		Kubectl(t, "wait", "--for", "condition=Established", "--timeout", Patience.String(), "-f", config+"/crd")
+		Namespace(t, OperatorNamespace)
+	})
+	return ConfigFor(t, OperatorNamespace, OperatorAccount)
+}
+
+// StartOperator installs the operator and runs it under its own ServiceAccount,
+// with this process's environment and the lab's helper image. It does not wait
+// for it. A later flag wins, so --kubeconfig can route it through an [APILink].
+func StartOperator(t testing.TB, flags ...string) *Process {
+	t.Helper()
+	defaults := []string{"--kubeconfig", Kubeconfig(t, InstallOperator(t)), "--helper-image", Busybox()}
+	return Start(t, Binary("operator"), append(defaults, flags...)...)
+}
+
+// Resource returns an empty VirtualCluster or ActiveCheck, for [Client].
+func Resource(kind, name string) *unstructured.Unstructured {
+	obj := &unstructured.Unstructured{}
+	obj.SetAPIVersion("paddock.dev/v1alpha1")
+	obj.SetKind(kind)
+	obj.SetName(name)
+	return obj
+}
+
+// ApplyCluster creates a VirtualCluster or replaces its spec, given as YAML in
+// flow style, such as "{nodes: {count: 2}}".
+func ApplyCluster(t testing.TB, name, spec string) {
+	t.Helper()
+	Apply(t, fmt.Sprintf("apiVersion: paddock.dev/v1alpha1\nkind: VirtualCluster\nmetadata: {name: %q}\nspec: %s", name, spec))
+}
+
+// PatchCluster merges a JSON object into a VirtualCluster's spec.
+func PatchCluster(t testing.TB, name, spec string) {
+	t.Helper()
+	patch := client.RawPatch(types.MergePatchType, []byte(`{"spec": `+spec+`}`))
+	require.NoError(t, Client(t).Patch(context.Background(), Resource("VirtualCluster", name), patch))
+}
+
+// DeleteCluster deletes a VirtualCluster, if it exists, and waits until it is gone.
+func DeleteCluster(t testing.TB, name string) {
+	t.Helper()
+	obj := Resource("VirtualCluster", name)
+	require.NoError(t, client.IgnoreNotFound(Client(t).Delete(context.Background(), obj)))
+	WaitGone(t, obj)
+}
+
+// WaitCluster waits for a status that is about the latest spec and satisfies ok.
+func WaitCluster(t testing.TB, name, what string, ok func(lifecycle.Status) bool) lifecycle.Status {
+	t.Helper()
+	return waitStatus(t, Resource("VirtualCluster", name), what, func(s lifecycle.Status, generation int64) bool {
+		return s.ObservedGeneration == generation && ok(s)
+	})
+}
+
+// WaitPhase waits until a VirtualCluster's latest spec has led to a phase.
+func WaitPhase(t testing.TB, name string, phase lifecycle.Phase) lifecycle.Status {
+	t.Helper()
+	return WaitCluster(t, name, "is "+string(phase), func(s lifecycle.Status) bool { return s.Phase == phase })
+}
+
+// WaitProblem waits until a VirtualCluster reports a problem that satisfies ok.
+func WaitProblem(t testing.TB, name, what string, ok func(lifecycle.Problem) bool) lifecycle.Problem {
+	t.Helper()
+	s := WaitCluster(t, name, "reports "+what, func(s lifecycle.Status) bool { return slices.ContainsFunc(s.Problems, ok) })
+	return s.Problems[slices.IndexFunc(s.Problems, ok)]
+}
+
+// WaitCheck waits until an ActiveCheck's status satisfies ok.
+func WaitCheck(t testing.TB, name, what string, ok func(check.Status) bool) check.Status {
+	t.Helper()
+	return waitStatus(t, Resource("ActiveCheck", name), what, func(s check.Status, _ int64) bool { return ok(s) })
+}
+
+func waitStatus[S any](t testing.TB, obj *unstructured.Unstructured, what string, ok func(S, int64) bool) (status S) {
+	t.Helper()
+	Eventually(t, obj.GetKind()+" "+obj.GetName()+" "+what, func() error {
+		if err := Client(t).Get(context.Background(), client.ObjectKeyFromObject(obj), obj); err != nil {
+			return err
+		}
+		fields, found := obj.Object["status"].(map[string]any)
+		if !found {
+			return errors.New("it has no status")
+		}
+		var seen S
+		require.NoError(t, runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &seen))
+		if status = seen; !ok(seen, obj.GetGeneration()) {
+			return fmt.Errorf("at generation %d its status is %+v", obj.GetGeneration(), seen)
+		}
+		return nil
+	})
+	return status
+}
