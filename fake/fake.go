@@ -89,9 +89,13 @@ func (k *Kubernetes) Caches() warmup.CacheWarmer { return k.conn.Caches() }
 // Volumes returns the backend that exposes caches.
 func (k *Kubernetes) Volumes() warmup.Volumes { return k.conn.Volumes() }
 
-// Checker returns the backend that runs checks, of any kind. They pass unless
-// [Kubernetes.SetOutcome] says otherwise. It is also a [check.Drainer].
+// Checker returns a backend that runs checks as pods. They pass unless
+// [Kubernetes.SetOutcome] says otherwise.
 func (k *Kubernetes) Checker() check.Checker { return k.conn.Checker() }
+
+// DrainingChecker returns a second backend for checks, which is also a
+// [check.Drainer]. As in Slurm, its tasks are no pods, and wait on a node that it has drained.
+func (k *Kubernetes) DrainingChecker() check.Checker { return k.conn.DrainingChecker() }
 
 // Reporter returns the backend that sets Node conditions.
 func (k *Kubernetes) Reporter() check.Reporter { return k.conn.Reporter() }

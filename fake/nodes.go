@@ -26,7 +26,7 @@ type Node struct {
 	Caches map[string]bool
 	// Tasks are the helper pods that are bound to it, finished or not.
 	Tasks []paddock.Task
-	// Drained is "MANAGER/CHECK" while the checker has it drained in its own system.
+	// Drained is "MANAGER/CHECK" while [Kubernetes.DrainingChecker] has it drained.
 	Drained string
 }
 

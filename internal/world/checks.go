@@ -10,22 +10,32 @@ import (
 
 type checker struct{ runner }
 
-// Checker returns the connection's checker, which is also a [check.Drainer].
+// Checker returns the connection's checker that runs pods.
 func (c *Conn) Checker() check.Checker { return checker{runner{backend{c, "Checker"}}} }
+
+type drainingChecker struct{ checker }
+
+// DrainingChecker returns the connection's checker that runs jobs in a system of its own.
+func (c *Conn) DrainingChecker() check.Checker {
+	return drainingChecker{checker{runner{backend{c, jobs}}}}
+}
+
+// jobs is the backend whose tasks are not pods.
+const jobs = "DrainingChecker"
 
 func (c checker) Start(ctx context.Context, r check.Request) error {
 	return c.start(ctx, r.TaskRequest, Task{}, r)
 }
 
-func (c checker) Drain(ctx context.Context, r check.DrainRequest) error {
+func (c drainingChecker) Drain(ctx context.Context, r check.DrainRequest) error {
 	return c.swapDrained(ctx, "Drain", r, "", r.Manager+"/"+r.Check)
 }
 
-func (c checker) Undrain(ctx context.Context, r check.DrainRequest) error {
+func (c drainingChecker) Undrain(ctx context.Context, r check.DrainRequest) error {
 	return c.swapDrained(ctx, "Undrain", r, r.Manager+"/"+r.Check, "")
 }
 
-func (c checker) swapDrained(ctx context.Context, method string, r check.DrainRequest, from, to string) error {
+func (c drainingChecker) swapDrained(ctx context.Context, method string, r check.DrainRequest, from, to string) error {
 	return write(ctx, c.backend, Call{Method: method, Kind: Tasks, Node: r.Node.Name, Arg: r}, func() error {
 		if c.w.state.Machine(r.Node.Name).Drained == from {
 			c.w.edit(r.Node.Name, func(m *Machine) { m.Drained = to })

@@ -72,8 +72,10 @@ func (w *World) stepTasks(m *Machine) (changed bool) {
 		case t.State != paddock.TaskRunning:
 		case t.Boot != "":
 			w.run(m, &t)
+		case t.Backend == jobs && m.Drained != "":
+			t.Reason, t.Message = "NodeDrained", "the node is drained"
 		case m.admits(&t):
-			t.Boot = m.Node.BootID
+			t.Boot, t.Reason, t.Message = m.Node.BootID, "", ""
 		default:
 			t.end(w.state.Now, paddock.TaskAborted, "NodeAffinity", "the node's labels do not match the pod's")
 		}

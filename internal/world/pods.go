@@ -119,7 +119,7 @@ func (s *State) PodsOn(m *Machine) []isolation.Pod {
 		out = append(out, isolation.Pod{Namespace: p.Namespace, Name: p.Name, UID: p.UID, Static: p.Static, DaemonSet: p.DaemonSet, StopBy: p.StopBy})
 	}
 	for i := range m.Tasks {
-		if t := &m.Tasks[i]; t.Live() {
+		if t := &m.Tasks[i]; t.Live() && t.Backend != jobs {
 			p := isolation.Pod{Namespace: t.namespace(), Name: t.ID, UID: types.UID(t.ID), Helper: true}
 			if t.State == paddock.TaskStopping {
 				p.StopBy = t.Since.Add(gracePeriod)

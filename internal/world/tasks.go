@@ -14,7 +14,7 @@ import (
 // Task is a helper pod.
 type Task struct {
 	paddock.Task
-	// Backend is "Images", "Caches" or "Checker".
+	// Backend is "Images", "Caches", "Checker" or "DrainingChecker".
 	Backend string
 	Owner   paddock.Owner
 	// Pull or Cache is the request, for a task of that backend.

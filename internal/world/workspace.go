@@ -50,7 +50,7 @@ func (s *State) Compare(t isolation.Tenancy) isolation.WorkspaceState {
 	state.ServiceAccount = "paddock-" + t.Owner.Name
 	state.Current = state.Refused == nil && exists && have.Namespace == t.Namespace &&
 		(len(have.Rules)+len(t.Rules) == 0 || equality.Semantic.DeepEqual(have.Rules, t.Rules)) &&
-		(ns.Owner.UID == "" || ns.Owner.UID == t.Owner.UID) && !slices.ContainsFunc(owned, func(name string) bool { return name != t.Namespace })
+		!slices.ContainsFunc(owned, func(name string) bool { return name != t.Namespace })
 	return state
 }
 
@@ -77,12 +77,16 @@ func (w workspace) Ensure(ctx context.Context, t isolation.Tenancy) error {
 		} else if state.Current {
 			return nil
 		}
+		_, exists := s.Namespaces[t.Namespace]
+		if !exists && t.Owner.Namespace != "" {
+			return &paddock.RefusedError{Reason: "NamespaceMissing", Message: fmt.Sprintf("namespace %q does not exist", t.Namespace)}
+		}
 		for _, name := range s.owned(t.Owner.UID) {
 			if name != t.Namespace {
-				w.w.setNamespace(name, &Namespace{})
+				w.w.setNamespace(name, &Namespace{Exempt: s.Namespaces[name].Exempt})
 			}
 		}
-		if ns, exists := s.Namespaces[t.Namespace]; !exists || ns.Owner.UID != "" {
+		if !exists {
 			w.w.setNamespace(t.Namespace, &Namespace{Owner: t.Owner})
 		}
 		w.w.setWorkspace(t.Owner.UID, &Workspace{Owner: t.Owner, Namespace: t.Namespace, Rules: slices.Clone(t.Rules)})
@@ -94,12 +98,11 @@ func (w workspace) Remove(ctx context.Context, owner paddock.Owner, fate isolati
 	return write(ctx, w.backend, Call{Method: "Remove", Kind: Workspaces, Arg: Removal{owner, fate}}, func() error {
 		w.w.setWorkspace(owner.UID, nil)
 		for _, name := range w.w.state.owned(owner.UID) {
-			switch fate {
-			case isolation.DeleteNamespace:
+			switch s := w.w.state; {
+			case fate == isolation.DeleteNamespace && !s.Exempt(name) && !s.Tenanted(name):
 				w.w.deleteNamespace(name)
-			case isolation.DisownNamespace:
-				w.w.setNamespace(name, &Namespace{Exempt: w.w.state.Namespaces[name].Exempt})
-			case isolation.KeepNamespace:
+			case fate != isolation.KeepNamespace:
+				w.w.setNamespace(name, &Namespace{Exempt: s.Namespaces[name].Exempt})
 			}
 		}
 		return nil

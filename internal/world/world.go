@@ -164,7 +164,7 @@ func (w *World) announceTasks(old, m *Machine) {
 				continue
 			}
 			w.emit(Tasks, t.Backend, paddock.Event{Owner: t.Key.Owner})
-			if t.Live() && (!ok || other.State != t.State) {
+			if t.Live() && t.Backend != jobs && (!ok || other.State != t.State) {
 				w.emit(Pods, "Drainer", paddock.Event{Node: m.Name, Namespace: t.namespace()})
 			}
 		}
