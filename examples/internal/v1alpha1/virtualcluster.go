@@ -31,6 +31,9 @@ type VirtualCluster struct {
 // VirtualClusterSpec is the library's spec, and the operator's own fields.
 type VirtualClusterSpec struct {
 	lifecycle.Spec `json:",inline"`
+	// Spark adds the images, packages and rights that a Spark conf asks for.
+	// +optional
+	Spark *Spark `json:"spark,omitempty"`
 }
 
 // VirtualClusterStatus is the library's status, and the operator's own fields.
@@ -40,7 +43,9 @@ type VirtualClusterStatus struct {
 
 // Cluster returns what the engine is to make of the resource.
 func (vc *VirtualCluster) Cluster() lifecycle.Cluster {
-	return lifecycle.ClusterOf(vc, vc.Spec.Spec, vc.Status.Status)
+	cluster := lifecycle.ClusterOf(vc, vc.Spec.Spec, vc.Status.Status)
+	vc.Spec.Spark.addTo(&cluster)
+	return cluster
 }
 
 // VirtualClusterList is a list of virtual clusters.

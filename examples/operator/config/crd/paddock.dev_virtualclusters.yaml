@@ -231,6 +231,186 @@ spec:
                 - Drain
                 - Force
                 type: string
+              spark:
+                description: Spark adds the images, packages and rights that a Spark
+                  conf asks for.
+                properties:
+                  conf:
+                    additionalProperties:
+                      type: string
+                    description: Conf has Spark's properties. Every value is a string,
+                      so numbers and booleans need quotes.
+                    type: object
+                  ivyFiles:
+                    description: IvyFiles are mounted for the warm-up, to supply spark.jars.ivySettings.
+                    items:
+                      description: |-
+                        Files mounts a ConfigMap or a Secret of the tenant's namespace as a directory.
+                        A change to its contents does not run the warm-up again.
+                      properties:
+                        configMap:
+                          description: ConfigMap excludes Secret.
+                          type: string
+                        mountPath:
+                          description: MountPath is absolute.
+                          type: string
+                        secret:
+                          description: Secret excludes ConfigMap.
+                          type: string
+                      required:
+                      - mountPath
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  runAsUser:
+                    description: RunAsUser is the image's user. The default is 185.
+                    format: int64
+                    minimum: 1
+                    type: integer
+                  skipPrePull:
+                    description: SkipPrePull leaves the conf's images to be pulled
+                      by the jobs.
+                    type: boolean
+                  skipWarmup:
+                    description: SkipWarmup leaves the conf's packages to be downloaded
+                      by the jobs.
+                    type: boolean
+                  standalone:
+                    description: Standalone runs a Spark master and workers on the
+                      cluster's nodes.
+                    properties:
+                      masterResources:
+                        description: MasterResources bound the master.
+                        properties:
+                          claims:
+                            description: |-
+                              Claims lists the names of resources, defined in spec.resourceClaims,
+                              that are used by this container.
+
+                              This field depends on the
+                              DynamicResourceAllocation feature gate.
+
+                              This field is immutable. It can only be set for containers.
+                            items:
+                              description: ResourceClaim references one entry in PodSpec.ResourceClaims.
+                              properties:
+                                name:
+                                  description: |-
+                                    Name must match the name of one entry in pod.spec.resourceClaims of
+                                    the Pod where this field is used. It makes that resource available
+                                    inside a container.
+                                  type: string
+                                request:
+                                  description: |-
+                                    Request is the name chosen for a request in the referenced claim.
+                                    If empty, everything from the claim is made available, otherwise
+                                    only the result of this request.
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            type: array
+                            x-kubernetes-list-map-keys:
+                            - name
+                            x-kubernetes-list-type: map
+                          limits:
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              x-kubernetes-int-or-string: true
+                            description: |-
+                              Limits describes the maximum amount of compute resources allowed.
+                              More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
+                            type: object
+                          requests:
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              x-kubernetes-int-or-string: true
+                            description: |-
+                              Requests describes the minimum amount of compute resources required.
+                              If Requests is omitted for a container, it defaults to Limits if that is explicitly specified,
+                              otherwise to an implementation-defined value. Requests cannot exceed Limits.
+                              More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
+                            type: object
+                        type: object
+                      workerResources:
+                        description: WorkerResources bound a worker and its executors.
+                          Without limits a worker offers its whole node.
+                        properties:
+                          claims:
+                            description: |-
+                              Claims lists the names of resources, defined in spec.resourceClaims,
+                              that are used by this container.
+
+                              This field depends on the
+                              DynamicResourceAllocation feature gate.
+
+                              This field is immutable. It can only be set for containers.
+                            items:
+                              description: ResourceClaim references one entry in PodSpec.ResourceClaims.
+                              properties:
+                                name:
+                                  description: |-
+                                    Name must match the name of one entry in pod.spec.resourceClaims of
+                                    the Pod where this field is used. It makes that resource available
+                                    inside a container.
+                                  type: string
+                                request:
+                                  description: |-
+                                    Request is the name chosen for a request in the referenced claim.
+                                    If empty, everything from the claim is made available, otherwise
+                                    only the result of this request.
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            type: array
+                            x-kubernetes-list-map-keys:
+                            - name
+                            x-kubernetes-list-type: map
+                          limits:
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              x-kubernetes-int-or-string: true
+                            description: |-
+                              Limits describes the maximum amount of compute resources allowed.
+                              More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
+                            type: object
+                          requests:
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              x-kubernetes-int-or-string: true
+                            description: |-
+                              Requests describes the minimum amount of compute resources required.
+                              If Requests is omitted for a container, it defaults to Limits if that is explicitly specified,
+                              otherwise to an implementation-defined value. Requests cannot exceed Limits.
+                              More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
+                            type: object
+                        type: object
+                      workers:
+                        default: 1
+                        description: Workers is how many workers run. They spread
+                          over the nodes.
+                        format: int32
+                        maximum: 5000
+                        minimum: 0
+                        type: integer
+                    type: object
+                  version:
+                    description: Version replaces {{SPARK_VERSION}} in image names.
+                    type: string
+                type: object
               ttl:
                 description: TTL releases the cluster this long after its creation.
                 pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$

@@ -1,0 +1,121 @@
+package v1alpha1
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/paddock/paddock/lifecycle"
+	"github.com/paddock/paddock/spark"
+	"github.com/paddock/paddock/warmup"
+)
+
+// ConditionSparkReady is true once the standalone master and all its workers run
+// the spec of the condition's generation. It is absent without spec.spark.standalone.
+const ConditionSparkReady = "SparkReady"
+
+// Spark prepares a cluster's nodes for Spark.
+type Spark struct {
+	// Conf has Spark's properties. Every value is a string, so numbers and booleans need quotes.
+	// +optional
+	Conf map[string]string `json:"conf,omitempty"`
+	// Version replaces {{SPARK_VERSION}} in image names.
+	// +optional
+	Version string `json:"version,omitempty"`
+	// SkipPrePull leaves the conf's images to be pulled by the jobs.
+	// +optional
+	SkipPrePull bool `json:"skipPrePull,omitempty"`
+	// SkipWarmup leaves the conf's packages to be downloaded by the jobs.
+	// +optional
+	SkipWarmup bool `json:"skipWarmup,omitempty"`
+	// RunAsUser is the image's user. The default is 185.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	RunAsUser int64 `json:"runAsUser,omitempty"`
+	// IvyFiles are mounted for the warm-up, to supply spark.jars.ivySettings.
+	// +optional
+	// +listType=atomic
+	IvyFiles []warmup.Files `json:"ivyFiles,omitempty"`
+	// Standalone runs a Spark master and workers on the cluster's nodes.
+	// +optional
+	Standalone *Standalone `json:"standalone,omitempty"`
+}
+
+// Standalone is a Spark master, which runs the driver's image, and its workers, which run the executor's.
+type Standalone struct {
+	// Workers is how many workers run. They spread over the nodes.
+	// +optional
+	// +kubebuilder:default=1
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=5000
+	Workers int32 `json:"workers"`
+	// WorkerResources bound a worker and its executors. Without limits a worker offers its whole node.
+	// +optional
+	WorkerResources corev1.ResourceRequirements `json:"workerResources,omitzero"`
+	// MasterResources bound the master.
+	// +optional
+	MasterResources corev1.ResourceRequirements `json:"masterResources,omitzero"`
+}
+
+const keyUIPort = "spark.master.ui.port"
+
+// Requirements returns what the settings ask of a cluster, or what is wrong with them.
+func (s *Spark) Requirements() (spark.Requirements, field.ErrorList) {
+	path := field.NewPath("spec", "spark", "conf")
+	needs, faults := spark.Require(s.Conf, spark.Options{
+		Version: s.Version, SkipPrePull: s.SkipPrePull, SkipWarmup: s.SkipWarmup, RunAsUser: s.RunAsUser, IvyFiles: s.IvyFiles,
+	}, path)
+	if s.Standalone == nil || len(faults) > 0 {
+		return needs, faults
+	}
+	if needs.DriverImage == "" || needs.ExecutorImage == "" {
+		faults = append(faults, field.Required(path.Key("spark.kubernetes.container.image"), "the master and the workers need an image"))
+	}
+	if s.UIPort() == 0 {
+		faults = append(faults, field.Invalid(path.Key(keyUIPort), s.Conf[keyUIPort], "must be a port from 1024 to 65535"))
+	}
+	const blinds = "the operator could no longer ask the master for its applications; guard the port with a NetworkPolicy"
+	if s.value("spark.ui.filters") != "" {
+		faults = append(faults, field.Forbidden(path.Key("spark.ui.filters"), blinds))
+	}
+	tls := "spark.ssl.standalone.enabled"
+	if s.value(tls) == "" {
+		tls = "spark.ssl.enabled"
+	}
+	if strings.EqualFold(s.value(tls), "true") {
+		faults = append(faults, field.Forbidden(path.Key(tls), blinds+", and set spark.ssl.standalone.enabled to false"))
+	}
+	return needs, faults
+}
+
+// UIPort returns the port of the master's web pages, or 0 if the conf's is unusable.
+func (s *Spark) UIPort() int32 {
+	if s.value(keyUIPort) == "" {
+		return 8080
+	}
+	port, err := strconv.ParseUint(s.value(keyUIPort), 10, 16)
+	if err != nil || port < 1024 {
+		return 0
+	}
+	return int32(port)
+}
+
+func (s *Spark) value(key string) string { return strings.TrimSpace(s.Conf[key]) }
+
+// addTo does nothing to the spec for a nil s.
+func (s *Spark) addTo(c *lifecycle.Cluster) {
+	// The engine is shown only its own conditions.
+	c.Status.Conditions = slices.DeleteFunc(slices.Clone(c.Status.Conditions), func(c metav1.Condition) bool {
+		return c.Type == ConditionSparkReady
+	})
+	if s == nil {
+		return
+	}
+	needs, faults := s.Requirements()
+	needs.AddTo(c)
+	c.Faults = append(c.Faults, faults...)
+}
