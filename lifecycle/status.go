@@ -1,6 +1,9 @@
 package lifecycle
 
 import (
+	"slices"
+	"strings"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/paddock/paddock"
@@ -86,4 +89,10 @@ type Problem struct {
 	// Message is the underlying one.
 	// +optional
 	Message string `json:"message,omitempty"`
+}
+
+// String returns a line such as "node-1: PrePull: ErrImagePull: not found".
+func (p Problem) String() string {
+	parts := []string{p.Node, p.Step, p.Reason, p.Message}
+	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), ": ")
 }

@@ -1,0 +1,78 @@
+package lifecycle
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/paddock/paddock/allocator"
+	"github.com/paddock/paddock/check"
+	"github.com/paddock/paddock/internal/text"
+)
+
+const maxCheckFailures = 10
+
+// checkStatus sums up a check from the nodes' records and its running tasks.
+func (p *poolPlanner) checkStatus(d *definition) check.Status {
+	if d.refused != nil {
+		return check.Status{Phase: check.Failed, Conditions: []metav1.Condition{
+			condition(check.ConditionAccepted, false, "InvalidSpec", text.Head(d.refused.Error(), maxMessage), 0, p.now),
+		}}
+	}
+	type failure struct {
+		check.Failure
+		at time.Time
+	}
+	var s check.Status
+	var failures []failure
+	var latest time.Time
+	size, pending := 0, p.running[d.step]
+	for _, n := range p.nodes {
+		size += count(n.InPool)
+		i := p.resultIndex(&n.Record, d.Name)
+		if i < 0 {
+			pending = pending || d.watchesIdle() && n.InPool && n.Record.State == allocator.Idle && n.Unusable() == ""
+			continue
+		}
+		c := &n.Record.Checks[i]
+		if c.At.After(latest) {
+			latest, s.LastRunID = c.At, c.ID
+		}
+		if c.Failure != "" {
+			s.FailedNodes++
+			failures = append(failures, failure{check.Failure{Node: n.String(), Verdict: check.Fail, Message: c.Failure}, c.At})
+		} else if c.Verdict == string(check.Inconclusive) {
+			failures = append(failures, failure{check.Failure{Node: n.String(), Verdict: check.Inconclusive, Message: c.Message}, c.At})
+		}
+	}
+	if !latest.IsZero() {
+		s.LastRunTime = &metav1.Time{Time: latest.Truncate(time.Second)}
+	}
+	slices.SortStableFunc(failures, func(a, b failure) int { return b.at.Compare(a.at) })
+	for _, f := range failures[:min(len(failures), maxCheckFailures)] {
+		s.Failures = append(s.Failures, f.Failure)
+	}
+	switch {
+	case len(failures) > 0 && len(failures) >= size:
+		s.Phase = check.Failed
+	case len(failures) > 0:
+		s.Phase = check.Degraded
+	case pending:
+		s.Phase = check.InProgress
+	default:
+		s.Phase = check.Complete
+	}
+	s.Conditions = []metav1.Condition{condition(check.ConditionAccepted, true, "Valid", "", 0, p.now), p.budgetCondition(d)}
+	return s
+}
+
+func (p *poolPlanner) budgetCondition(d *definition) metav1.Condition {
+	message := fmt.Sprintf("reactions are in force on %d nodes, and the budget is %d", p.used, p.limit)
+	if withheld := p.withheld[d.Name]; withheld > 0 {
+		message += fmt.Sprintf("; %d more failed and are left as they are", withheld)
+		return condition(check.ConditionBudgetExhausted, true, "BudgetExhausted", message, 0, p.now)
+	}
+	return condition(check.ConditionBudgetExhausted, false, "WithinBudget", message, 0, p.now)
+}

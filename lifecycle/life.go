@@ -1,0 +1,177 @@
+package lifecycle
+
+// This file is the life of a claimed node, in the order in which it happens.
+
+import (
+	"slices"
+	"time"
+
+	"github.com/paddock/paddock/allocator"
+	"github.com/paddock/paddock/warmup"
+)
+
+// wipeAttempts is how often a wipe may fail before the pool takes it over.
+const wipeAttempts = 3
+
+// claim takes an idle node. One that needs no work opens in the same write.
+func (p *clusterPlanner) claim(n *node, batch int) {
+	p.draftClaim(n, batch)
+	detail := ""
+	if len(p.steps) == 0 && !p.gated() && !p.guarding && !n.has(p.foreign) {
+		n.rec.State, detail = allocator.Open, "open"
+	}
+	n.save(VerbClaim, stepClaim, detail)
+}
+
+// advance does what a claimed node needs now. The first unmet step wins.
+func (p *clusterPlanner) advance(n *node) {
+	if !n.missing() && n.restarted() {
+		n.noteRestart()
+		n.save(VerbRecord, stepNode, "restarted")
+		if n.rec.State == allocator.Open && (len(p.steps) > 0 || p.gated()) {
+			n.enter(allocator.Preparing, p.now)
+			n.save(VerbClose, stepNode, "restarted")
+		}
+	}
+	if n.keep {
+		p.stay(n)
+	} else {
+		p.leave(n)
+	}
+}
+
+func (p *clusterPlanner) stay(n *node) {
+	work, exams := p.survey(n)
+	if reason := n.Unusable(); reason != "" {
+		p.stall(n, stepNode, reason, "the node cannot take work")
+	}
+	switch {
+	case n.missing():
+	case n.rec.State == allocator.Draining && !p.prepared(n, work, exams):
+		n.enter(allocator.Preparing, p.now)
+		n.save(VerbClaim, stepClaim, "wanted again")
+	case n.rec.State != allocator.Draining && !n.fenced():
+		p.refence(n)
+	case n.rec.State == allocator.Open:
+		// Work on an open node follows an edit or a schedule, so no part waits for another.
+		n.ready = p.clear(n) && p.guarded(n) && n.Unusable() == ""
+		p.examine(n, exams)
+		if p.prepare(n, work) {
+			p.storeSteps(n, work)
+		}
+	case !p.guarded(n):
+	case !p.clear(n):
+	case !p.examine(n, exams):
+	case !p.prepare(n, work):
+	case n.Unusable() == "":
+		n.waitsAt(stepOpen)
+		p.storeSteps(n, work)
+		n.enter(allocator.Open, p.now).Sealed = !p.provisional(n)
+		n.save(VerbOpen, stepOpen, "")
+	}
+}
+
+func (p *clusterPlanner) leave(n *node) {
+	switch state := n.rec.State; {
+	case n.missing():
+		n.waitsAt(stepRelease)
+		if n.rec.Unwiped != "" {
+			p.quarantine(n, "NodeMissing", "the Node was deleted before it was wiped")
+		} else {
+			p.finish(n)
+		}
+	case state == allocator.Preparing || state == allocator.Open:
+		// Close first: only then does an empty node stay empty.
+		n.waitsAt(stepDrain)
+		n.enter(allocator.Draining, p.now)
+		n.save(VerbClose, stepDrain, "")
+	case !n.fenced():
+		n.spareAll()
+		p.refence(n)
+	case state == allocator.Unfencing:
+		p.release(n)
+	case state == allocator.Draining && p.drain(n, jobsOf(n.rec.Namespace)):
+		n.waitsAt(warmup.StepWipe)
+		n.enter(allocator.Wiping, p.now).Steps = nil
+		n.save(VerbWipe, warmup.StepWipe, "").ifEmpty(n.rec.Namespace, jobsOf)
+	case state == allocator.Wiping && p.wipe(n) && p.examineAfterRelease(n):
+		namespace := n.rec.Namespace
+		p.finish(n)
+		n.write.ifEmpty(namespace, allOf)
+	case n.rec.State != allocator.Quarantined:
+		p.giveUpIfStuck(n)
+	}
+}
+
+// wipe waits until nothing can touch the caches, and deletes them.
+func (p *clusterPlanner) wipe(n *node) bool {
+	var g progress
+	if n.rec.Unwiped != "" {
+		g = p.locate(n, p.wipeStep(n.rec.Unwiped))
+	}
+	drained := p.drain(n, allOf(n.rec.Namespace))
+	if !p.othersStopped(n) || !drained {
+		return false
+	}
+	if n.rec.Unwiped == "" {
+		return true
+	}
+	if p.drive(n, &g, always) {
+		n.edit().Unwiped = ""
+		return true
+	}
+	for i := range n.starts {
+		n.starts[i].ifEmpty(n.rec.Namespace, allOf)
+	}
+	if g.stored.Failures >= wipeAttempts || g.stored.Reason == reasonTimeout {
+		p.quarantine(n, "WipeFailed", g.stored.Reason+": "+g.stored.Message)
+	}
+	return false
+}
+
+// giveUpIfStuck ends a wait that nothing will end. A live pod has no deadline.
+func (p *clusterPlanner) giveUpIfStuck(n *node) {
+	deadline := func(t time.Time) bool { return p.reached(later(t, n.rec.Since).Add(p.stuckTimeout)) }
+	if !n.UnreachableSince.IsZero() && deadline(n.UnreachableSince) {
+		p.quarantine(n, "NodeUnreachable", "the node could not be reached to drain and wipe it")
+		return
+	}
+	if name, since := p.lastToStop(n); name != "" && deadline(since) {
+		p.quarantine(n, "StuckTerminating", name+" was told to stop and has not")
+	}
+}
+
+// finish lets go of a node that is empty and wiped.
+func (p *clusterPlanner) finish(n *node) {
+	if c := n.condemned(); c != nil {
+		n.edit().Namespace = ""
+		p.quarantineFor(n, c)
+		return
+	}
+	p.release(n)
+}
+
+// release returns a node to the pool. Where the fence is kept apart it goes
+// first, so that a node never has marks that no record accounts for.
+func (p *planner) release(n *node) {
+	n.waitsAt(stepRelease)
+	if !n.HoldsFence && !n.missing() && n.rec.State != allocator.Unfencing {
+		n.enter(allocator.Unfencing, p.now)
+		n.save(VerbFence, stepRelease, "remove")
+		return
+	}
+	r := n.edit()
+	*r = allocator.Record{Epoch: r.Epoch, NodeUID: r.NodeUID, Checks: r.Checks}
+	p.trimResults(r)
+	n.save(VerbRelease, stepRelease, "")
+}
+
+// trimResults drops what an idle node's record does not need, which is usually everything.
+func (p *planner) trimResults(r *allocator.Record) {
+	r.Checks = slices.DeleteFunc(r.Checks, func(c allocator.CheckResult) bool { return !p.worthKeeping(c) })
+	if len(r.Checks) == 0 {
+		r.NodeUID, r.BootID = "", ""
+	}
+}
+
+func always() bool { return true }

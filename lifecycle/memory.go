@@ -1,0 +1,230 @@
+package lifecycle
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/allocator"
+)
+
+// hints are what one pass tells the next. Losing them costs time, never safety.
+type hints struct {
+	// failedPasses counts the passes in a row in which some write failed, and
+	// futilePasses those in which all did.
+	failedPasses, futilePasses int
+	// claimAfter holds claims back after the cluster gave a batch back, retreats times so far.
+	claimAfter time.Time
+	retreats   int
+	// lacking says that the cluster was short of nodes, and so gives back those that empty.
+	lacking bool
+	// settled says that it was Ready.
+	settled bool
+	// savedAt is when the status was last worth saving.
+	savedAt time.Time
+}
+
+// memory is all that the engine keeps between passes.
+type memory struct {
+	mu       sync.Mutex
+	clusters map[types.UID]*watched
+	// holders maps a node's name to the cluster that last saw it as its own.
+	holders  map[string]holder
+	reserved map[string]types.UID
+	// doubted are nodes whose last write failed, so that a cache may be wrong about them.
+	doubted map[string]int
+	known   map[string]time.Time
+	pool    hints
+
+	wakeCluster []func(paddock.Owner)
+	wakePool    []func()
+}
+
+type watched struct {
+	owner paddock.Owner
+	hints hints
+	nodes []string
+	// waiting says that a change in the pool may help it.
+	waiting bool
+	// orphan says that the pool pass drives it.
+	orphan bool
+}
+
+type holder struct {
+	*watched
+	// ignores is a namespace whose pods on this node make no difference.
+	ignores string
+}
+
+// begin registers a cluster before anything is read about it, so that no event
+// in between is lost. Until end it counts as waiting.
+func (m *memory) begin(owner paddock.Owner, orphan bool, now time.Time) hints {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	w := m.clusters[owner.UID]
+	if w == nil {
+		w = &watched{owner: owner, hints: hints{savedAt: now}}
+		m.clusters[owner.UID] = w
+	}
+	w.waiting, w.orphan = true, orphan
+	return w.hints
+}
+
+// watch notes whom to wake for events on the nodes of a pass.
+func (m *memory) watch(p *clusterPlanner) {
+	countsJobs := slices.ContainsFunc(p.defs, func(d *definition) bool { return d.OnlyWhenEmpty })
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	w := m.clusters[p.owner.UID]
+	if w == nil {
+		return
+	}
+	m.unwatch(w)
+	for _, n := range p.nodes {
+		if n.rec.Owner.UID != p.owner.UID {
+			continue
+		}
+		h := holder{watched: w}
+		if n.rec.State == allocator.Open && !countsJobs && (!w.hints.lacking || n.rec.Sealed) {
+			h.ignores = n.rec.Namespace
+		}
+		m.holders[n.Name], w.nodes = h, append(w.nodes, n.Name)
+	}
+}
+
+func (m *memory) unwatch(w *watched) {
+	for _, name := range w.nodes {
+		if m.holders[name].watched == w {
+			delete(m.holders, name)
+		}
+	}
+	w.nodes = w.nodes[:0]
+}
+
+func (m *memory) end(owner types.UID, h hints, waiting bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if w := m.clusters[owner]; w != nil {
+		w.hints, w.waiting = h, waiting
+	}
+}
+
+func (m *memory) forget(owner types.UID) {
+	m.mu.Lock()
+	if w := m.clusters[owner]; w != nil {
+		m.unwatch(w)
+		delete(m.clusters, owner)
+	}
+	m.mu.Unlock()
+	m.reserve(owner, nil)
+}
+
+// reserve sets the nodes that a cluster is about to claim. A node stays
+// reserved until the cluster's next pass, when every read shows its claim.
+func (m *memory) reserve(owner types.UID, names []string) {
+	m.mu.Lock()
+	freed := false
+	if len(m.reserved) > 0 {
+		still := make(map[string]bool, len(names))
+		for _, name := range names {
+			still[name] = true
+		}
+		for name, uid := range m.reserved {
+			if uid == owner && !still[name] {
+				delete(m.reserved, name)
+				h := m.holders[name]
+				freed = freed || h.watched == nil || h.owner.UID != owner
+			}
+		}
+	}
+	for _, name := range names {
+		m.reserved[name] = owner
+	}
+	m.mu.Unlock()
+	if freed {
+		m.dispatch(paddock.Event{Pool: true}, "")
+	}
+}
+
+func (m *memory) reservations() map[string]types.UID {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return maps.Clone(m.reserved)
+}
+
+func (m *memory) doubt(names ...string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, name := range names {
+		m.doubted[name]++
+	}
+}
+
+// doubts returns the doubted nodes, and a function to call once they were read uncached.
+func (m *memory) doubts() (names []string, settle func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	seen := maps.Clone(m.doubted)
+	return distinct(slices.Collect(maps.Keys(seen))), func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		maps.DeleteFunc(m.doubted, func(name string, times int) bool { return seen[name] == times })
+	}
+}
+
+// date tells each definition when it was first seen.
+func (m *memory) date(defs definitions, now time.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	maps.DeleteFunc(m.known, func(name string, _ time.Time) bool { return defs.find(name) == nil })
+	for _, d := range defs {
+		if _, ok := m.known[d.Name]; !ok {
+			m.known[d.Name] = now
+		}
+		d.known = m.known[d.Name]
+	}
+}
+
+// dispatch wakes whoever an event concerns. poolUID owns the pool's tasks.
+func (m *memory) dispatch(event paddock.Event, poolUID types.UID) {
+	m.mu.Lock()
+	var woken []*watched
+	if w := m.clusters[event.Owner]; w != nil {
+		woken = append(woken, w)
+	}
+	if h, ok := m.holders[event.Node]; ok && event.Node != "" && (event.Namespace == "" || event.Namespace != h.ignores) {
+		woken = append(woken, h.watched)
+	}
+	if event.Pool || event.All {
+		for _, w := range m.clusters {
+			if w.waiting || event.All {
+				woken = append(woken, w)
+			}
+		}
+	}
+	pool := event.Pool || event.All || event.Owner != "" && event.Owner == poolUID
+	var owners []paddock.Owner
+	for _, w := range woken {
+		if pool = pool || w.orphan; !w.orphan {
+			owners = append(owners, w.owner)
+		}
+	}
+	wakeCluster, wakePool := m.wakeCluster, m.wakePool
+	m.mu.Unlock()
+
+	slices.SortFunc(owners, compareOwners)
+	for _, owner := range slices.Compact(owners) {
+		for _, wake := range wakeCluster {
+			wake(owner)
+		}
+	}
+	if pool {
+		for _, wake := range wakePool {
+			wake()
+		}
+	}
+}

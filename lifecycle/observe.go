@@ -1,0 +1,274 @@
+package lifecycle
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/allocator"
+	"github.com/paddock/paddock/isolation"
+	"github.com/paddock/paddock/warmup"
+)
+
+// observation is what a pass read about one cluster.
+type observation struct {
+	// nodes have the cluster's label, in their record or on the Node. They are sorted.
+	nodes []*node
+	// fresh says that they were read uncached.
+	fresh bool
+	// strays are the cluster's tasks on nodes that it does not hold.
+	strays    []task
+	workspace isolation.WorkspaceState
+	volumes   []warmup.Volume
+	guard     *isolation.Guarded
+	// guarding and caching say that the engine has those backends.
+	guarding, caching bool
+	// nonce makes this pass's claims differ from all others.
+	nonce string
+	// pool is nil until a plan asks for it.
+	pool *poolView
+}
+
+// poolView is what there is to choose from.
+type poolView struct {
+	nodes []*node
+	// reserved maps a node to the cluster that this engine is claiming it for.
+	reserved map[string]types.UID
+}
+
+// runner is what ImageWarmer, CacheWarmer and Checker have in common.
+type runner interface {
+	Observe(context.Context, paddock.Owner) ([]paddock.Task, error)
+	Remove(context.Context, paddock.TaskKey) error
+}
+
+// The names of the runners that are no checkers. No checker's name has a space.
+const (
+	runnerImages = "image warmer"
+	runnerCaches = "cache warmer"
+)
+
+func (b *Backends) runner(name string) runner {
+	switch name {
+	case runnerImages:
+		return b.Images
+	case runnerCaches:
+		return b.Caches
+	}
+	return b.Checkers[name]
+}
+
+func sortedNodes(list []allocator.Node) []*node {
+	all, nodes := make([]node, len(list)), make([]*node, len(list))
+	for i := range list {
+		all[i] = node{Node: &list[i], rec: &list[i].Record}
+		nodes[i] = &all[i]
+	}
+	slices.SortFunc(nodes, func(a, b *node) int {
+		if order := strings.Compare(a.String(), b.String()); order != 0 {
+			return order
+		}
+		return strings.Compare(a.ID, b.ID)
+	})
+	return nodes
+}
+
+func findNode(sorted []*node, name string) *node {
+	if i, ok := slices.BinarySearchFunc(sorted, name, func(n *node, name string) int { return strings.Compare(n.String(), name) }); ok {
+		return sorted[i]
+	}
+	return nil
+}
+
+func (e *Engine) list(ctx context.Context, q allocator.Query) ([]allocator.Node, error) {
+	list, err := e.backends.Store.List(ctx, q)
+	if err != nil {
+		return nil, fmt.Errorf("list nodes: %w", err)
+	}
+	return list, nil
+}
+
+// observeNodes fills in the fence and the pods of each of the sorted nodes.
+func (e *Engine) observeNodes(ctx context.Context, nodes []*node) error {
+	present := make([]*node, 0, len(nodes))
+	refs, names := make([]paddock.NodeRef, 0, len(nodes)), make([]string, 0, len(nodes))
+	for _, n := range nodes {
+		if n.UID != "" {
+			present, refs, names = append(present, n), append(refs, n.NodeRef), append(names, n.Name)
+		}
+	}
+	if len(present) == 0 {
+		return nil
+	}
+	fences, err := e.backends.Isolator.Observe(ctx, refs)
+	if err != nil {
+		return fmt.Errorf("observe fences: %w", err)
+	}
+	if len(fences) != len(refs) {
+		return fmt.Errorf("observe fences: the isolator returned %d for %d nodes", len(fences), len(refs))
+	}
+	for i, n := range present {
+		n.fence = fences[i]
+	}
+	pods, err := e.backends.Drainer.Pods(ctx, isolation.PodQuery{Nodes: names})
+	if err != nil {
+		return fmt.Errorf("list pods: %w", err)
+	}
+	for _, pod := range pods {
+		if n := findNode(present, pod.Node); n != nil && !pod.Static {
+			n.pods = append(n.pods, pod)
+		}
+	}
+	for _, n := range present {
+		slices.SortFunc(n.pods, func(a, b isolation.Pod) int {
+			return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
+		})
+	}
+	return nil
+}
+
+// observeTasks returns an owner's pulls and cache tasks.
+func (e *Engine) observeTasks(ctx context.Context, owner paddock.Owner) ([]task, error) {
+	var tasks []task
+	for _, name := range []string{runnerImages, runnerCaches} {
+		if r := e.backends.runner(name); r != nil {
+			found, err := r.Observe(ctx, owner)
+			if err != nil {
+				return nil, fmt.Errorf("observe the %s: %w", name, err)
+			}
+			tasks = appendTasks(tasks, name, found)
+		}
+	}
+	return tasks, nil
+}
+
+// observeChecks returns the owners' runs on the checkers that are wanted. A
+// checker that fails holds up nothing else: its error goes into blind.
+func (e *Engine) observeChecks(ctx context.Context, wanted func(string) bool, owners ...paddock.Owner) (tasks []task, blind map[string]error) {
+	for _, name := range slices.Sorted(maps.Keys(e.backends.Checkers)) {
+		if !wanted(name) {
+			continue
+		}
+		before := len(tasks)
+		for _, owner := range owners {
+			found, err := e.backends.Checkers[name].Observe(ctx, owner)
+			if err != nil {
+				if blind == nil {
+					blind = map[string]error{}
+				}
+				tasks, blind[name] = tasks[:before], err
+				break
+			}
+			tasks = appendTasks(tasks, name, found)
+		}
+	}
+	return tasks, blind
+}
+
+func appendTasks(tasks []task, backend string, found []paddock.Task) []task {
+	tasks = slices.Grow(tasks, len(found))
+	for _, t := range found {
+		tasks = append(tasks, task{Task: t, backend: backend})
+	}
+	return tasks
+}
+
+// assign gives each of the sorted nodes its tasks, and returns the others.
+func assign(tasks []task, nodes []*node, holds func(*node) bool) (strays []task) {
+	for i := range tasks {
+		if n := findNode(nodes, tasks[i].Key.Node); n != nil && holds(n) {
+			n.tasks = append(n.tasks, tasks[i])
+		} else {
+			strays = append(strays, tasks[i])
+		}
+	}
+	for _, n := range nodes {
+		slices.SortFunc(n.tasks, compareTasks)
+	}
+	slices.SortFunc(strays, compareTasks)
+	return strays
+}
+
+func compareTasks(s, t task) int {
+	a, b := &s.Key, &t.Key
+	return cmp.Or(strings.Compare(a.Node, b.Node), strings.Compare(a.Step, b.Step), cmp.Compare(a.Attempt, b.Attempt),
+		strings.Compare(a.Fingerprint, b.Fingerprint), cmp.Compare(a.Owner, b.Owner), strings.Compare(a.Namespace, b.Namespace))
+}
+
+// observeCluster reads all but the pool. list has the nodes with the cluster's label.
+func (e *Engine) observeCluster(ctx context.Context, p *clusterPlanner, list []allocator.Node, watch bool) error {
+	b, owner := &e.backends, p.owner
+	o := &observation{nodes: sortedNodes(list), guarding: b.Guard != nil, caching: b.Caches != nil}
+	p.observation = o
+	if watch {
+		e.memory.watch(p)
+	}
+	if err := e.observeNodes(ctx, o.nodes); err != nil {
+		return err
+	}
+	tasks, err := e.observeTasks(ctx, owner)
+	if err != nil {
+		return err
+	}
+	// The pool's runs are read too, so that none of the cluster's overlaps with one.
+	checks, blind := e.observeChecks(ctx, func(name string) bool { return e.usesChecker(p, name) }, owner, e.poolOwner())
+	p.blind = blind
+	o.strays = assign(append(tasks, checks...), o.nodes, func(n *node) bool { return n.rec.Owner.UID == owner.UID })
+	o.strays = slices.DeleteFunc(o.strays, func(t task) bool { return t.Key.Owner != owner.UID })
+
+	o.workspace.Current = b.Workspace == nil
+	if b.Workspace != nil {
+		if o.workspace, err = b.Workspace.Observe(ctx, p.tenancy()); err != nil {
+			return fmt.Errorf("observe the workspace: %w", err)
+		}
+	}
+	if b.Volumes != nil {
+		volumes, err := b.Volumes.List(ctx, owner)
+		if err != nil {
+			return fmt.Errorf("list volumes: %w", err)
+		}
+		o.volumes = slices.SortedFunc(slices.Values(volumes), func(a, b warmup.Volume) int {
+			return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Namespace, b.Namespace))
+		})
+	}
+	if b.Guard != nil {
+		guards, err := b.Guard.List(ctx, owner)
+		if err != nil {
+			return fmt.Errorf("observe the guard: %w", err)
+		}
+		if len(guards) > 0 {
+			o.guard = &guards[0]
+		}
+	}
+	return nil
+}
+
+// usesChecker spares a cluster the wait for a remote checker that it has no check on.
+func (e *Engine) usesChecker(p *clusterPlanner, name string) bool {
+	if _, remote := e.backends.Checkers[name].(paddock.Poller); !remote {
+		return true
+	}
+	return slices.ContainsFunc(p.defs, func(d *definition) bool {
+		return d.Backend() == name && (d.named || slices.ContainsFunc(p.nodes, func(n *node) bool { return p.resultIndex(n.rec, d.Name) >= 0 }))
+	})
+}
+
+// observePool reads the nodes that the cluster could claim.
+func (e *Engine) observePool(ctx context.Context, t *target) (*poolView, error) {
+	list, err := e.list(ctx, allocator.Query{Names: t.Spec.Nodes.Names})
+	if err != nil {
+		return nil, err
+	}
+	if !t.byName() {
+		list = slices.DeleteFunc(slices.Clone(list), func(n allocator.Node) bool { return n.Record.State != allocator.Idle })
+	}
+	view := &poolView{nodes: sortedNodes(list), reserved: e.memory.reservations()}
+	idle := slices.DeleteFunc(slices.Clone(view.nodes), func(n *node) bool { return n.rec.State != allocator.Idle })
+	return view, e.observeNodes(ctx, idle)
+}

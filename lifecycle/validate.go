@@ -1,0 +1,216 @@
+package lifecycle
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/distribution/reference"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/paddock/paddock/isolation"
+	"github.com/paddock/paddock/prepull"
+	"github.com/paddock/paddock/warmup"
+)
+
+const (
+	maxNodes      = 5000
+	maxImages     = 100
+	maxWarmups    = 20
+	maxChecks     = 20
+	maxWarmupName = 40
+)
+
+// Validate returns every fault that can be seen in the spec alone. at is the
+// spec's own path, such as field.NewPath("spec").
+func (s Spec) Validate(at *field.Path) field.ErrorList {
+	var f faults
+	oneOf(&f, at.Child("desiredState"), s.DesiredState, Active, Released)
+	oneOf(&f, at.Child("scaleInPolicy"), s.ScaleInPolicy, isolation.BlockIfRunning, isolation.Drain, isolation.Force)
+	f.positive(at.Child("ttl"), s.TTL)
+	f.positive(at.Child("drainAfter"), s.DrainAfter)
+	if s.Namespace != "" {
+		f.format(at.Child("namespace"), s.Namespace, validation.IsDNS1123Label)
+	}
+	f.nodes(at.Child("nodes"), s.Nodes)
+	f.prePull(at.Child("prePull"), s.PrePull)
+	f.warmups(at.Child("warmups"), s.Warmups)
+	f.atMost(at.Child("checks"), len(s.Checks), maxChecks)
+	for i, name := range s.Checks {
+		f.format(at.Child("checks").Index(i), name, validation.IsDNS1123Label)
+	}
+	return field.ErrorList(f)
+}
+
+type faults field.ErrorList
+
+func (f *faults) add(errs ...*field.Error) { *f = append(*f, errs...) }
+
+func (f *faults) nodes(at *field.Path, n Nodes) {
+	switch {
+	case n.Count == nil && len(n.Names) == 0:
+		f.add(field.Required(at, "set names or count"))
+	case n.Count != nil && len(n.Names) > 0:
+		f.add(field.Forbidden(at.Child("count"), "set names or count, not both"))
+	case n.Count == nil:
+		f.onlyWithCount(at.Child("selector"), n.Selector != nil)
+		f.onlyWithCount(at.Child("sameTopologyKey"), n.SameTopologyKey != "")
+		f.onlyWithCount(at.Child("replaceAfter"), n.ReplaceAfter != nil)
+	}
+	f.atMost(at.Child("names"), len(distinct(n.Names)), maxNodes)
+	for i, name := range n.Names {
+		if name != "" && !plainName(name) {
+			f.format(at.Child("names").Index(i), name, validation.IsDNS1123Subdomain)
+		}
+	}
+	if n.Count != nil && (*n.Count < 0 || *n.Count > maxNodes) {
+		f.add(field.Invalid(at.Child("count"), *n.Count, validation.InclusiveRangeError(0, maxNodes)))
+	}
+	if n.MinReady != nil && *n.MinReady < 0 {
+		f.add(field.Invalid(at.Child("minReady"), *n.MinReady, "must not be negative"))
+	}
+	selector := metavalidation.ValidateLabelSelector(n.Selector, metavalidation.LabelSelectorValidationOptions{}, at.Child("selector"))
+	slices.SortFunc(selector, func(a, b *field.Error) int { return strings.Compare(a.Error(), b.Error()) }) // they come in map order
+	f.add(selector...)
+	if n.SameTopologyKey != "" {
+		f.format(at.Child("sameTopologyKey"), n.SameTopologyKey, validation.IsQualifiedName)
+	}
+	f.positive(at.Child("replaceAfter"), n.ReplaceAfter)
+}
+
+// plainName spares the usual node name a regular expression, 5,000 times a pass.
+func plainName(name string) bool {
+	return len(name) <= validation.DNS1123LabelMaxLength && name[0] != '-' && name[len(name)-1] != '-' &&
+		!strings.ContainsFunc(name, func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') && r != '-' })
+}
+
+func (f *faults) onlyWithCount(at *field.Path, set bool) {
+	if set {
+		f.add(field.Forbidden(at, "applies only with count, not with names"))
+	}
+}
+
+func (f *faults) prePull(at *field.Path, p prepull.Spec) {
+	f.atMost(at.Child("images"), len(p.Images), maxImages)
+	for i, image := range p.Images {
+		f.image(at.Child("images").Index(i), image)
+	}
+	oneOf(f, at.Child("pullPolicy"), p.PullPolicy, corev1.PullIfNotPresent, corev1.PullAlways)
+	f.objectNames(at.Child("pullSecrets"), p.PullSecrets)
+	f.positive(at.Child("timeout"), p.Timeout)
+	if p.Parallelism < 0 {
+		f.add(field.Invalid(at.Child("parallelism"), p.Parallelism, "must be at least 1"))
+	}
+}
+
+func (f *faults) warmups(at *field.Path, warmups []warmup.Spec) {
+	f.atMost(at, len(warmups), maxWarmups)
+	names, mounts := map[string]bool{}, map[string]bool{}
+	for i, w := range warmups {
+		at := at.Index(i)
+		f.format(at.Child("name"), w.Name, validation.IsDNS1123Label)
+		if len(w.Name) > maxWarmupName {
+			f.add(field.TooLong(at.Child("name"), w.Name, maxWarmupName))
+		}
+		f.unique(at.Child("name"), w.Name, names)
+		f.image(at.Child("image"), w.Image)
+		f.mountPath(at.Child("mountPath"), w.MountPath, mounts)
+		f.env(at.Child("env"), w.Env)
+		f.files(at.Child("files"), w)
+		if w.RunAsUser != nil && (*w.RunAsUser == 0 || len(validation.IsValidUserID(*w.RunAsUser)) > 0) {
+			f.add(field.Invalid(at.Child("runAsUser"), *w.RunAsUser, "must be the ID of a user other than root"))
+		}
+		if w.ServiceAccountName != "" {
+			f.format(at.Child("serviceAccountName"), w.ServiceAccountName, validation.IsDNS1123Subdomain)
+		}
+		f.positive(at.Child("timeout"), w.Timeout)
+	}
+}
+
+func (f *faults) files(at *field.Path, w warmup.Spec) {
+	mounts := map[string]bool{path.Clean(w.MountPath): true}
+	for i, files := range w.Files {
+		at := at.Index(i)
+		switch {
+		case (files.ConfigMap == "") == (files.Secret == ""):
+			f.add(field.Required(at, "set exactly one of configMap and secret"))
+		case files.Secret != "":
+			f.format(at.Child("secret"), files.Secret, validation.IsDNS1123Subdomain)
+		default:
+			f.format(at.Child("configMap"), files.ConfigMap, validation.IsDNS1123Subdomain)
+		}
+		f.mountPath(at.Child("mountPath"), files.MountPath, mounts)
+	}
+}
+
+func (f *faults) env(at *field.Path, env []corev1.EnvVar) {
+	for i, v := range env {
+		f.format(at.Index(i).Child("name"), v.Name, validation.IsRelaxedEnvVarName)
+		if v.Value != "" && v.ValueFrom != nil {
+			f.add(field.Forbidden(at.Index(i).Child("valueFrom"), "set value or valueFrom, not both"))
+		}
+	}
+}
+
+func (f *faults) image(at *field.Path, image string) {
+	if _, err := reference.ParseNormalizedNamed(image); err != nil {
+		f.add(field.Invalid(at, image, "must be an image reference such as registry.example.com/team/app:1: "+err.Error()))
+	}
+}
+
+func (f *faults) mountPath(at *field.Path, p string, seen map[string]bool) {
+	if !path.IsAbs(p) || path.Clean(p) == "/" || strings.ContainsAny(p, ":\x00") || slices.Contains(strings.Split(p, "/"), "..") {
+		f.add(field.Invalid(at, p, `must be an absolute path below /, without ".." or ":"`))
+		return
+	}
+	f.unique(at, path.Clean(p), seen)
+}
+
+func (f *faults) objectNames(at *field.Path, names []string) {
+	for i, name := range names {
+		f.format(at.Index(i), name, validation.IsDNS1123Subdomain)
+	}
+}
+
+func (f *faults) format(at *field.Path, value string, test func(string) []string) {
+	if reasons := test(value); len(reasons) > 0 {
+		f.add(field.Invalid(at, value, reasons[0]))
+	}
+}
+
+func (f *faults) unique(at *field.Path, value string, seen map[string]bool) {
+	if seen[value] {
+		f.add(field.Duplicate(at, value))
+	}
+	seen[value] = true
+}
+
+func (f *faults) atMost(at *field.Path, n, limit int) {
+	if n > limit {
+		f.add(field.TooMany(at, n, limit))
+	}
+}
+
+func (f *faults) positive(at *field.Path, d *metav1.Duration) {
+	if d != nil && d.Duration <= 0 {
+		f.add(field.Invalid(at, d.Duration.String(), "must be longer than zero"))
+	}
+}
+
+// oneOf also accepts the empty value, which stands for the default.
+func oneOf[T ~string](f *faults, at *field.Path, value T, allowed ...T) {
+	if value != "" && !slices.Contains(allowed, value) {
+		f.add(field.NotSupported(at, string(value), allowed))
+	}
+}
+
+// distinct returns the non-empty strings, sorted and without repeats.
+func distinct(list []string) []string {
+	out := slices.DeleteFunc(slices.Clone(list), func(s string) bool { return s == "" })
+	slices.Sort(out)
+	return slices.Compact(out)
+}
