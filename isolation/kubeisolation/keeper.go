@@ -78,9 +78,11 @@ func (k *keeper[O]) of(ctx context.Context, owner types.UID) ([]O, error) {
 	return k.byOwner.Get(ctx, string(owner))
 }
 
-// owners appends the owner of each object that is not being deleted.
+// owners appends the owner of each object that is not being deleted, oldest first:
+// whoever can read an object can make a later one that describes its owner falsely.
 func (k *keeper[O]) owners(ctx context.Context, to []paddock.Owner) ([]paddock.Owner, error) {
 	all, err := k.view.List(ctx)
+	slices.SortFunc(all, func(a, b O) int { return a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time) })
 	for _, obj := range slices.DeleteFunc(all, func(obj O) bool { return terminating(obj) }) {
 		to = append(to, madeFor(obj))
 	}
