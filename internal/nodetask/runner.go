@@ -130,11 +130,11 @@ func (r *Runner) Start(ctx context.Context, req paddock.TaskRequest, template *c
 	}
 	name := client.ObjectKeyFromObject(pod)
 	if _, err = r.pods.Create(ctx, pod); !apierrors.IsAlreadyExists(err) {
-		return CreateError("pod", name, err)
+		return CreateError("pod", name.Name, err)
 	}
 	have := r.pods.Peek(name)
 	if have == nil {
-		return CreateError("pod", name, err)
+		return CreateError("pod", name.Name, err)
 	}
 	if r.taskOf(have) == nil || have.Labels[ManagerLabel] != req.Owner.Manager {
 		return &paddock.RefusedError{
@@ -146,7 +146,7 @@ func (r *Runner) Start(ctx context.Context, req paddock.TaskRequest, template *c
 }
 
 // CreateError turns the server's definite no into a [paddock.RefusedError].
-func CreateError(what string, name types.NamespacedName, err error) error {
+func CreateError(what, name string, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -161,7 +161,7 @@ func CreateError(what string, name types.NamespacedName, err error) error {
 	case apierrors.IsNotFound(err):
 		return refuse("NamespaceNotFound")
 	}
-	return fmt.Errorf("create %s %s: %w", what, name.Name, err)
+	return fmt.Errorf("create %s %s: %w", what, name, err)
 }
 
 // Remove deletes the task's pod, with some grace.

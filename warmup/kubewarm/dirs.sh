@@ -7,17 +7,16 @@ give='
 top=$1 user=$2
 shift 2
 for dir; do
-	cd -P "$dir" || continue
-	case $PWD/ in "$top"/*) find . -mindepth 1 -maxdepth 1 -exec chown -h "$user" {} + ;; esac
+	cd -P "$dir"
+	case $PWD/ in "$top"/*) find . -mindepth 1 -maxdepth 1 -print0 | xargs -0r chown -h "$user" ;; esac
 done'
 
 while [ $# -gt 0 ]; do
 	top=$1 user=$2
 	shift 2
 	if [ "$(stat -c %u "$top")" != "$user" ]; then
-		# What the tenant moves meanwhile is missed, and is no reason to fail.
-		find "$top" -xdev -type d -exec sh -c "$give" sh "$top" "$user" {} + || true
-		# Last, so that an interrupted run starts over.
+		find "$top" -xdev -type d -exec sh -ec "$give" sh "$top" "$user" {} +
+		# Last, so that a run that fails starts over.
 		chown "$user" "$top"
 	fi
 	chmod u+rwx "$top"

@@ -122,7 +122,7 @@ func (vs *Volumes) Ensure(ctx context.Context, v warmup.Volume) error {
 	var made *part
 	if claim == nil {
 		made, err = vs.claims.Create(ctx, &corev1.PersistentVolumeClaim{ObjectMeta: meta, Spec: claimSpec(id)})
-		err = nodetask.CreateError("PersistentVolumeClaim", id.claimKey(), err)
+		err = nodetask.CreateError("PersistentVolumeClaim", id.claimKey().Name, err)
 	} else {
 		made, err = repair(ctx, vs.claims, id.claimKey(), claim, meta)
 	}
@@ -135,7 +135,7 @@ func (vs *Volumes) Ensure(ctx context.Context, v warmup.Volume) error {
 	}
 	meta.Namespace, meta.Name = "", id.diskKey().Name
 	_, err = vs.disks.Create(ctx, &corev1.PersistentVolume{ObjectMeta: meta, Spec: diskSpec(v, dir, made.claim)})
-	return nodetask.CreateError("PersistentVolume", id.diskKey(), err)
+	return nodetask.CreateError("PersistentVolume", id.diskKey().Name, err)
 }
 
 // spent reports whether the parts that exist can never serve together.

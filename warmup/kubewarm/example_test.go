@@ -1,0 +1,55 @@
+package kubewarm_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/kube"
+	"github.com/paddock/paddock/warmup"
+	"github.com/paddock/paddock/warmup/kubewarm"
+)
+
+// This makes a cache on a faster disk, and the claim through which a tenant mounts it.
+func Example() {
+	ctx := context.Background()
+	config, err := rest.InClusterConfig()
+	if err != nil {
+		log.Fatal(err)
+	}
+	client, err := kube.New(config, kube.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	opts := kubewarm.Options{Root: "/mnt/nvme/paddock"}
+	warmer, err := kubewarm.New(client, opts)
+	if err != nil {
+		log.Fatal(err)
+	}
+	volumes, err := kubewarm.NewVolumes(client, opts)
+	if err != nil {
+		log.Fatal(err)
+	}
+	go func() { log.Print(client.Start(ctx)) }()
+
+	owner := paddock.Owner{Manager: "example", Name: "etl", UID: "4f9c"}
+	key := paddock.TaskKey{Owner: owner.UID, Node: "node-1", Step: warmup.StepDirs}
+	err = warmer.Start(ctx, warmup.Request{
+		TaskRequest: paddock.TaskRequest{Key: key, Owner: owner},
+		Dirs:        []warmup.Dir{{Name: "models", User: 1000}},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	if err := volumes.Ensure(ctx, warmup.Volume{Owner: owner, Namespace: "etl", Name: "models"}); err != nil {
+		log.Fatal(err)
+	}
+	made, err := volumes.List(ctx, owner)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(made[0].ClaimName, made[0].State)
+}

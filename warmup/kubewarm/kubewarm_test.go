@@ -1,0 +1,138 @@
+package kubewarm
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/yaml"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/warmup"
+)
+
+var (
+	etl     = paddock.Owner{Manager: "operator", Name: "etl", UID: "u1"}
+	options = Options{Root: "/data", HelperImage: "tools:1"}
+)
+
+func TestBadOptionsAreRefused(t *testing.T) {
+	for _, bad := range []Options{{Root: "relative"}, {Root: "/"}, {Root: "/a/.."}, {HelperImage: "no spaces"}} {
+		_, err := bad.complete()
+		assert.Error(t, err, "%+v", bad)
+	}
+	_, err := New(nil, Options{})
+	assert.ErrorContains(t, err, "kube.New")
+}
+
+// hostPaths returns what each container sees of the node.
+func hostPaths(pod *corev1.Pod) map[string][]string {
+	paths, seen := map[string]string{}, map[string][]string{}
+	for _, v := range pod.Spec.Volumes {
+		paths[v.Name] = v.HostPath.Path
+	}
+	for _, c := range append(pod.Spec.InitContainers, pod.Spec.Containers...) {
+		for _, mount := range c.VolumeMounts {
+			seen[c.Name] = append(seen[c.Name], paths[mount.Name])
+		}
+	}
+	return seen
+}
+
+func TestTrustedPodsSeeAsLittleAsTheyCan(t *testing.T) {
+	r := warmup.Request{TaskRequest: paddock.TaskRequest{Owner: etl}, Dirs: []warmup.Dir{{Name: "a", User: 1}, {Name: "b", User: 2}}}
+	pod, err := options.pod(r)
+	require.NoError(t, err)
+	assert.Equal(t, map[string][]string{"paddock-task": {"/data/u1/a", "/data/u1/b"}}, hostPaths(pod))
+
+	r.Dirs, r.Wipe = nil, "former"
+	pod, err = options.pod(r)
+	require.NoError(t, err)
+	assert.Equal(t, map[string][]string{"paddock-init": {"/data/former"}, "paddock-task": {"/data"}}, hostPaths(pod))
+	assert.Empty(t, pod.Spec.Containers[0].SecurityContext.Capabilities.Add)
+}
+
+func TestNoNameLeadsOutOfTheRoot(t *testing.T) {
+	for _, name := range []string{"", ".", "..", "../etc", "a/..", "/", "a/b", "-rf", "a b", "*", "a\n", "a\x00"} {
+		for _, r := range []warmup.Request{
+			{Wipe: types.UID(name)},
+			{TaskRequest: paddock.TaskRequest{Owner: etl}, Dirs: []warmup.Dir{{Name: name, User: 1}}},
+			{TaskRequest: paddock.TaskRequest{Owner: paddock.Owner{UID: types.UID(name)}}, Dirs: []warmup.Dir{{Name: "a", User: 1}}},
+		} {
+			_, err := options.pod(r)
+			assert.Error(t, err, "%+v", r)
+		}
+	}
+}
+
+func TestARequestInTheWrongPlaceOrShapeIsRefused(t *testing.T) {
+	inTenant := paddock.TaskRequest{Owner: etl, Key: paddock.TaskKey{Namespace: "tenant"}}
+	for want, r := range map[string]warmup.Request{
+		"needs the tenant's namespace": {Run: &warmup.Spec{}, ClaimName: "c"},
+		"the key must name none":       {TaskRequest: inTenant, Wipe: "u1"},
+		"exactly one of Dirs":          {TaskRequest: inTenant, Wipe: "u1", Run: &warmup.Spec{}},
+		"exactly one of configMap":     {TaskRequest: inTenant, ClaimName: "c", Run: &warmup.Spec{Files: []warmup.Files{{}}}},
+		"must be at least 1":           {TaskRequest: paddock.TaskRequest{Owner: etl}, Dirs: []warmup.Dir{{Name: "a"}}},
+	} {
+		_, err := options.pod(r)
+		assert.ErrorContains(t, err, want)
+	}
+}
+
+const (
+	storedMarks = `
+  labels: {paddock.dev/cache: models, paddock.dev/namespace: tenant, paddock.dev/owner: u1, paddock.dev/manager: operator}
+  annotations: {paddock.dev/cluster: '{"manager":"operator","name":"etl","uid":"u1"}'}`
+	storedClaim = `
+metadata:
+  namespace: tenant
+  name: paddock-models-c8f70e743c83a4dc
+  uid: c1` + storedMarks + `
+spec:
+  selector: {matchLabels: {paddock.dev/cache: models, paddock.dev/namespace: tenant, paddock.dev/owner: u1}}
+  volumeName: paddock-models-32a26ce0fca9f71f
+status: {phase: Bound}`
+	storedDisk = `
+metadata:
+  name: paddock-models-32a26ce0fca9f71f` + storedMarks + `
+spec: {claimRef: {uid: c1}}`
+)
+
+func stored(t *testing.T) (claim *corev1.PersistentVolumeClaim, disk *corev1.PersistentVolume) {
+	t.Helper()
+	require.NoError(t, yaml.UnmarshalStrict([]byte(storedClaim), &claim))
+	require.NoError(t, yaml.UnmarshalStrict([]byte(storedDisk), &disk))
+	return claim, disk
+}
+
+func TestTheStoredFormOfAVolumeStaysReadable(t *testing.T) {
+	claim, disk := stored(t)
+	id := volumeID{"u1", "tenant", "models"}
+	assert.Equal(t, &part{id: id, owner: etl, claim: "c1", bound: true}, claimPart(claim))
+	assert.Equal(t, &part{id: id, owner: etl, claim: "c1"}, diskPart(disk))
+
+	claim.Namespace = "forger"
+	assert.Equal(t, &part{}, claimPart(claim), "a copy in another namespace")
+}
+
+func TestAVolumesStateFollowsFromItsParts(t *testing.T) {
+	good, going := &part{claim: "c1", bound: true}, &part{claim: "c1", bound: true, deleting: true}
+	for name, c := range map[string]struct {
+		claim, disk *part
+		want        warmup.VolumeState
+	}{
+		"bound":                {good, good, warmup.VolumeReady},
+		"new":                  {&part{claim: "c1"}, good, warmup.VolumeBinding},
+		"no claim":             {nil, good, warmup.VolumeBroken},
+		"no disk":              {good, nil, warmup.VolumeBroken},
+		"claim being deleted":  {going, good, warmup.VolumeBroken},
+		"disk being deleted":   {good, going, warmup.VolumeBroken},
+		"a former claim's":     {good, &part{claim: "c0"}, warmup.VolumeBroken},
+		"both being deleted":   {going, going, warmup.VolumeRemoved},
+		"the last one leaving": {nil, going, warmup.VolumeRemoved},
+	} {
+		assert.Equal(t, c.want, stateOf(c.claim, c.disk), name)
+	}
+}
