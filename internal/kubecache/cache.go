@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -39,6 +40,7 @@ type Cache struct {
 	http      *http.Client
 	client    client.Client
 	clientset kubernetes.Interface
+	metadata  metadata.Interface
 	nodes     func() (*View[*Node], error)
 	pods      func() (*View[*corev1.Pod], error)
 
@@ -82,6 +84,9 @@ func New(config *rest.Config, namespace string, log logr.Logger) (*Cache, error)
 	}
 	c.client = client.WithFieldOwner(c.client, FieldManager)
 	if c.clientset, err = kubernetes.NewForConfigAndClient(config, c.http); err != nil {
+		return nil, fmt.Errorf("connect to %s: %w", config.Host, err)
+	}
+	if c.metadata, err = metadata.NewForConfigAndClient(config, c.http); err != nil {
 		return nil, fmt.Errorf("connect to %s: %w", config.Host, err)
 	}
 	c.life, c.stop = context.WithCancelCause(context.Background())

@@ -12,7 +12,8 @@
 //
 // [View.Get], [View.List] and [Index.Get] make no request and no copy: the
 // caller must not change what they return. They wait for the first list. For a
-// fresh read, call [View.Fetch], or [View.Refresh] and then read as usual.
+// fresh read, call [View.Fetch], or [View.Refresh] or [View.CatchUp] and then
+// read as usual.
 //
 // # Writes
 //

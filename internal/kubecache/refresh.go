@@ -45,8 +45,15 @@ func (v *View[T]) Fetch(ctx context.Context, key Key) (T, error) {
 	return v.Peek(key), nil
 }
 
-// FetchAll is [View.Fetch] for several objects, side by side.
+// FetchAll is [View.Fetch] for several objects.
 func (v *View[T]) FetchAll(ctx context.Context, keys []Key) error {
+	if len(keys) > pageSize {
+		return v.CatchUp(ctx)
+	}
+	return v.fetchEach(ctx, keys)
+}
+
+func (v *View[T]) fetchEach(ctx context.Context, keys []Key) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(fetchers)
 	for _, key := range keys {
@@ -75,16 +82,9 @@ func (v *View[T]) Refresh(ctx context.Context, scope Scope, covers func(T) bool)
 		return fmt.Errorf("list %s: %w", v.resource, err)
 	}
 
-	var missing []Key
-	var none T
-	v.mu.RLock()
-	for key, e := range v.entries {
-		if e.value != none && e.version <= version && (covers == nil || covers(e.value)) &&
-			(scope.Namespace == "" || scope.Namespace == key.Namespace) && !seen[key] {
-			missing = append(missing, key)
-		}
-	}
-	v.mu.RUnlock()
+	missing := v.missing(version, func(key Key, value T) bool {
+		return (covers == nil || covers(value)) && (scope.Namespace == "" || scope.Namespace == key.Namespace) && !seen[key]
+	})
 	if scope.Labels != "" || scope.Fields != "" {
 		// They may still exist, outside the selection.
 		return v.FetchAll(ctx, missing)
@@ -93,6 +93,20 @@ func (v *View[T]) Refresh(ctx context.Context, scope Scope, covers func(T) bool)
 		v.replied(key, entry[T]{version: version})
 	}
 	return nil
+}
+
+// missing returns the objects, known from before version, that a list left out.
+func (v *View[T]) missing(version uint64, leftOut func(Key, T) bool) []Key {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	var keys []Key
+	var none T
+	for key, e := range v.entries {
+		if e.value != none && e.version <= version && leftOut(key, e.value) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
 }
 
 func (v *View[T]) narrow(scope Scope) Scope {

@@ -37,6 +37,7 @@ type View[T comparable] struct {
 
 	synced  chan struct{}
 	lastErr atomic.Pointer[error]
+	catchUp catchUp
 }
 
 // Whole is the trim function that keeps an object as it is, but for its managed fields.
@@ -57,7 +58,8 @@ func Watch[O client.Object, T comparable](c *Cache, empty O, scope Scope, trim f
 	v := &View[T]{
 		store: store[T]{entries: map[Key]entry[T]{}},
 		cache: c, resource: resource.Resource, scope: scope, empty: empty, synced: make(chan struct{}),
-		trim: func(obj client.Object) T { return trim(obj.(O)) },
+		catchUp: catchUp{turn: make(chan struct{}, 1)},
+		trim:    func(obj client.Object) T { return trim(obj.(O)) },
 	}
 	if v.selector, err = labels.Parse(scope.Labels); err != nil {
 		return nil, fmt.Errorf("watch %s: %w", v.resource, err)

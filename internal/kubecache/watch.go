@@ -89,9 +89,7 @@ func (v *View[T]) relist(ctx context.Context) error {
 
 // follow applies one watch's events, until it ends.
 func (v *View[T]) follow(ctx context.Context) error {
-	v.mu.RLock()
-	from := strconv.FormatUint(v.reached, 10)
-	v.mu.RUnlock()
+	from := strconv.FormatUint(v.position(), 10)
 	// The deadline ends a watch whose connection died without a word.
 	timeout := wait.Jitter(20*time.Minute, 0.5)
 	ctx, cancel := context.WithTimeout(ctx, timeout+time.Minute)

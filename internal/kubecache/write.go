@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock/paddock"
 )
 
 // Create creates obj, which it does not change, and returns what the view keeps
@@ -30,7 +32,8 @@ func (v *View[T]) Patch(ctx context.Context, key Key, kind types.PatchType, patc
 
 func (v *View[T]) write(ctx context.Context, key Key, req *rest.Request) (T, error) {
 	obj := v.empty.DeepCopyObject().(client.Object)
-	err := req.Param("fieldManager", FieldManager).Do(ctx).Into(obj)
+	// client-go would repeat a write that timed out, and report the second try's conflict as a definite no.
+	err := req.Param("fieldManager", FieldManager).MaxRetries(0).Do(ctx).Into(obj)
 	if err == nil {
 		return v.Wrote(obj)
 	}
@@ -45,13 +48,17 @@ func (v *View[T]) write(ctx context.Context, key Key, req *rest.Request) (T, err
 // Wrote takes in the server's reply to a write, and owns obj from then on.
 func (v *View[T]) Wrote(obj client.Object) (T, error) {
 	inScope := v.selector.Matches(labels.Set(obj.GetLabels())) && (v.scope.Namespace == "" || v.scope.Namespace == obj.GetNamespace())
-	key, e, err := v.entryOf(obj)
-	if err != nil {
-		return e.value, err
+	if obj.GetDeletionTimestamp() != nil && !lingers(obj) { // the write took off its last finalizer
+		v.bury(client.ObjectKeyFromObject(obj), obj.GetUID())
+		return v.trim(obj), nil
 	}
-	if inScope {
+	key, e, err := v.entryOf(obj)
+	switch {
+	case err != nil:
+		return e.value, err
+	case inScope:
 		v.replied(key, e)
-	} else {
+	default:
 		v.replied(key, entry[T]{version: e.version})
 	}
 	return e.value, nil
@@ -98,4 +105,16 @@ func (v *View[T]) Delete(ctx context.Context, key Key, uid types.UID, opts ...cl
 func lingers(obj client.Object) bool {
 	grace := obj.GetDeletionGracePeriodSeconds()
 	return obj.GetDeletionTimestamp() != nil && (len(obj.GetFinalizers()) > 0 || grace == nil || *grace > 0)
+}
+
+// Refusal turns the server's definite no into a [paddock.RefusedError], and
+// returns any other error as it is.
+func Refusal(err error) error {
+	switch {
+	case apierrors.IsForbidden(err):
+		return &paddock.RefusedError{Reason: "Forbidden", Message: err.Error()}
+	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsRequestEntityTooLargeError(err):
+		return &paddock.RefusedError{Reason: "Invalid", Message: err.Error()}
+	}
+	return err
 }
