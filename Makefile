@@ -27,8 +27,8 @@ lint: ## Run golangci-lint and go vet.
 
 .PHONY: generate
 generate: ## Write the deep-copy methods, CRDs, RBAC rules and mocks.
-	$(TOOL) controller-gen object paths='{.,./check,./lifecycle,./prepull,./warmup,./examples/internal/v1alpha1}'
-	$(TOOL) controller-gen crd paths=./examples/internal/v1alpha1 output:crd:dir=examples/operator/config/crd
+	$(TOOL) controller-gen object paths='{.,./check,./lifecycle,./prepull,./warmup,./allocator/inventory/v1alpha1,./examples/internal/v1alpha1}'
+	$(TOOL) controller-gen crd paths='{./allocator/inventory/v1alpha1,./examples/internal/v1alpha1}' output:crd:dir=examples/operator/config/crd
 	go generate ./...
 
 .PHONY: verify
