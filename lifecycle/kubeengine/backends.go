@@ -1,0 +1,71 @@
+package kubeengine
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+
+	"github.com/paddock/paddock/allocator/inventory"
+	"github.com/paddock/paddock/allocator/kubenodes"
+	"github.com/paddock/paddock/check"
+	"github.com/paddock/paddock/check/kubecheck"
+	"github.com/paddock/paddock/isolation/kubeisolation"
+	"github.com/paddock/paddock/kube"
+	"github.com/paddock/paddock/lifecycle"
+	"github.com/paddock/paddock/prepull/kubepull"
+	"github.com/paddock/paddock/warmup/kubewarm"
+)
+
+// backends builds only the adapters that the embedder has not replaced, since
+// each adds watches and needs rights.
+func backends(c *kube.Client, opts *Options) (lifecycle.Backends, error) {
+	b := lifecycle.Backends{Checkers: map[string]check.Checker{}}
+	maps.Copy(b.Checkers, opts.Checkers)
+	if opts.Backends != nil {
+		if err := opts.Backends(c, &b); err != nil {
+			return b, err
+		}
+	}
+	var errs [10]error
+	switch {
+	case opts.Store != "" && opts.Store != StoreNodes && opts.Store != StoreInventory:
+		return b, fmt.Errorf("there is no store %q; choose %q or %q", opts.Store, StoreNodes, StoreInventory)
+	case b.Store != nil:
+	case opts.Store == StoreInventory:
+		b.Store, errs[0] = inventory.New(c, inventory.Options{Pool: opts.Pool})
+	default:
+		b.Store, errs[0] = kubenodes.New(c, kubenodes.Options{Pool: opts.Pool, RecordOnly: b.Isolator != nil})
+	}
+	if b.Isolator == nil {
+		b.Isolator, errs[1] = kubeisolation.NewIsolator(c)
+	}
+	if b.Drainer == nil {
+		b.Drainer, errs[2] = kubeisolation.NewDrainer(c)
+	}
+	if b.Workspace == nil {
+		b.Workspace, errs[3] = kubeisolation.NewWorkspace(c)
+	}
+	if b.Guard == nil && opts.Guard {
+		b.Guard, errs[4] = kubeisolation.NewGuard(c)
+	}
+	if b.Images == nil {
+		b.Images, errs[5] = kubepull.New(c, kubepull.Options{MutatePod: opts.MutatePod})
+	}
+	caches := kubewarm.Options{Root: opts.CacheRoot, HelperImage: opts.HelperImage, MutatePod: opts.MutatePod}
+	if b.Caches == nil {
+		b.Caches, errs[6] = kubewarm.New(c, caches)
+	}
+	if b.Volumes == nil && errs[6] == nil { // or the same options would be refused twice
+		b.Volumes, errs[7] = kubewarm.NewVolumes(c, caches)
+	}
+	if b.Checkers == nil {
+		b.Checkers = map[string]check.Checker{}
+	}
+	if b.Checkers[check.BackendPod] == nil {
+		b.Checkers[check.BackendPod], errs[8] = kubecheck.New(c, kubecheck.Options{MutatePod: opts.MutatePod})
+	}
+	if b.Reporter == nil {
+		b.Reporter, errs[9] = kubecheck.NewReporter(c)
+	}
+	return b, errors.Join(errs[:]...)
+}

@@ -1,0 +1,146 @@
+// Package kubeengine builds a [lifecycle.Engine] for real Kubernetes, with all
+// its adapters, their cache, the pool pass, metrics and Events.
+//
+// Under controller-runtime, add the [Engine] to the manager, watch its
+// [Engine.Source], and call [Engine.Reconcile] from your reconciler. A plain
+// service runs [Engine.Start] itself and subscribes with [Engine.Notify].
+//
+// The rights that it needs are in [Rules], and in this package's markers for controller-gen.
+package kubeengine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/allocator"
+	"github.com/paddock/paddock/internal/kubecache"
+	"github.com/paddock/paddock/kube"
+	"github.com/paddock/paddock/lifecycle"
+)
+
+var errReadOnly = errors.New("this engine is read-only; it can only plan and list")
+
+// Engine reconciles clusters on one Kubernetes cluster. Its methods wait until
+// [Engine.Start] has filled the cache.
+type Engine struct {
+	engine   *lifecycle.Engine
+	client   *kube.Client
+	opts     Options
+	observer *observer
+}
+
+// New returns an engine without making a request.
+func New(config *rest.Config, opts Options) (*Engine, error) {
+	e := &Engine{opts: opts}
+	var err error
+	if e.client, err = kube.New(config, kube.Options{Namespace: opts.Namespace, Log: opts.Log}); err != nil {
+		return nil, err
+	}
+	b, err := backends(e.client, &opts)
+	if err != nil {
+		return nil, err
+	}
+	if e.engine, err = lifecycle.New(b, opts.Lifecycle); err != nil {
+		return nil, err
+	}
+	e.observer = newObserver(&opts)
+	if opts.Metrics != nil {
+		if err := opts.Metrics.Register(e.observer.metrics); err != nil {
+			return nil, fmt.Errorf("register the metrics of manager %q: %w", opts.Lifecycle.Manager, err)
+		}
+	}
+	return e, nil
+}
+
+// Start runs the cache and the pool pass until ctx ends, and then returns nil.
+// It fails at once if it may not list something, or if a custom resource
+// definition is missing. As a manager's Runnable it runs only on the leader.
+func (e *Engine) Start(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if !e.opts.OwnerKind.Empty() && !e.opts.ReadOnly {
+		e.observer.sendEvents(ctx, kubecache.Of(e.client).Clientset())
+	}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		if !e.opts.ReadOnly && !e.opts.ManualPool && e.client.WaitForSync(ctx) == nil {
+			e.tendPool(ctx)
+		}
+	}()
+	err := e.client.Start(ctx)
+	cancel()
+	<-done
+	return err
+}
+
+// WaitForSync waits until the cache is filled, or returns why it is not.
+func (e *Engine) WaitForSync(ctx context.Context) error { return e.client.WaitForSync(ctx) }
+
+// Reconcile is [lifecycle.Engine.Reconcile].
+func (e *Engine) Reconcile(ctx context.Context, c lifecycle.Cluster) (lifecycle.Result, error) {
+	if e.opts.ReadOnly {
+		return lifecycle.Result{}, errReadOnly
+	}
+	began := e.observer.now()
+	result, err := e.engine.Reconcile(ctx, c)
+	if err == nil {
+		e.observer.clusterPass(&c, &result, began)
+	}
+	return result, err
+}
+
+// ReconcilePool is [lifecycle.Engine.ReconcilePool], for an engine with [Options.ManualPool].
+func (e *Engine) ReconcilePool(ctx context.Context) (lifecycle.PoolResult, error) {
+	switch {
+	case e.opts.ReadOnly:
+		return lifecycle.PoolResult{}, errReadOnly
+	case !e.opts.ManualPool:
+		return lifecycle.PoolResult{}, errors.New("this engine runs the pool pass by itself; set Options.ManualPool to run it yourself")
+	}
+	return e.poolPass(ctx)
+}
+
+// Plan is [lifecycle.Engine.Plan].
+func (e *Engine) Plan(ctx context.Context, c lifecycle.Cluster) (lifecycle.Result, error) {
+	return e.engine.Plan(ctx, c)
+}
+
+// Nodes is [lifecycle.Engine.Nodes].
+func (e *Engine) Nodes(ctx context.Context) ([]allocator.Node, error) { return e.engine.Nodes(ctx) }
+
+// Unquarantine is [lifecycle.Engine.Unquarantine].
+func (e *Engine) Unquarantine(ctx context.Context, node string) error {
+	if e.opts.ReadOnly {
+		return errReadOnly
+	}
+	return e.engine.Unquarantine(ctx, node)
+}
+
+// Forget is [lifecycle.Engine.Forget].
+func (e *Engine) Forget(owner types.UID) {
+	e.engine.Forget(owner)
+	e.observer.forget(owner)
+}
+
+// Notify is [lifecycle.Engine.Notify].
+func (e *Engine) Notify(cluster func(paddock.Owner), pool func()) { e.engine.Notify(cluster, pool) }
+
+// Source wakes a controller, with the owner's namespace and name, when a
+// cluster needs another pass. Pass it to the builder's WatchesRawSource.
+func (e *Engine) Source() source.Source {
+	return source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+		e.Notify(func(owner paddock.Owner) {
+			queue.Add(reconcile.Request{NamespacedName: types.NamespacedName{Namespace: owner.Namespace, Name: owner.Name}})
+		}, nil)
+		return nil
+	})
+}

@@ -1,0 +1,192 @@
+package kubeengine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/scheme"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/record"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/lifecycle"
+)
+
+const maxEventMessage = 1024
+
+// observer turns the results of passes into logs, metrics and Events.
+type observer struct {
+	log     logr.Logger
+	metrics *metrics
+	manager string
+	kind    schema.GroupVersionKind
+	now     func() time.Time
+
+	mu       sync.Mutex
+	events   record.EventRecorder // nil for none
+	clusters map[types.UID]progress
+	orphans  map[types.UID]bool
+}
+
+// progress is what was last told of a cluster. The status that a pass is given
+// may be older, and would have a transition told twice.
+type progress struct {
+	phase lifecycle.Phase
+	// cause is the reason that it has stalled.
+	cause string
+	// unreadySince is zero unless it is on its way to Ready.
+	unreadySince time.Time
+}
+
+func newObserver(opts *Options) *observer {
+	o := &observer{
+		log: opts.Log, metrics: newMetrics(opts.Lifecycle.Manager), manager: opts.Lifecycle.Manager, kind: opts.OwnerKind,
+		now: opts.Lifecycle.Now, clusters: map[types.UID]progress{},
+	}
+	if o.now == nil {
+		o.now = time.Now
+	}
+	return o
+}
+
+// sendEvents writes Events in the background until ctx ends.
+func (o *observer) sendEvents(ctx context.Context, clientset kubernetes.Interface) {
+	broadcaster := record.NewBroadcaster(record.WithContext(logr.NewContext(ctx, o.log)))
+	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: clientset.CoreV1().Events("")})
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.events = broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: o.manager}).WithLogger(o.log)
+}
+
+func (o *observer) event(about *corev1.ObjectReference, kind, reason, message string) {
+	o.mu.Lock()
+	events := o.events
+	o.mu.Unlock()
+	if events != nil {
+		events.Event(about, kind, reason, text.Head(message, maxEventMessage))
+	}
+}
+
+func (o *observer) reference(owner paddock.Owner) *corev1.ObjectReference {
+	return &corev1.ObjectReference{
+		APIVersion: o.kind.GroupVersion().String(), Kind: o.kind.Kind, Namespace: owner.Namespace, Name: owner.Name, UID: owner.UID,
+	}
+}
+
+func (o *observer) forget(owner types.UID) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	delete(o.clusters, owner)
+}
+
+func (o *observer) clusterPass(c *lifecycle.Cluster, result *lifecycle.Result, began time.Time) {
+	o.metrics.pass.WithLabelValues("cluster").Observe(o.now().Sub(began).Seconds())
+	log := o.log.WithValues("cluster", c.Owner.String())
+	o.actions(log, result.Actions, o.reference(c.Owner))
+
+	status := &result.Status
+	before, now := o.advance(c, status, began)
+	if now.phase == lifecycle.PhaseReady && !before.unreadySince.IsZero() {
+		o.metrics.ready.Observe(o.now().Sub(before.unreadySince).Seconds())
+	}
+	if now.phase != before.phase || now.cause != before.cause {
+		kind, message := corev1.EventTypeNormal, summary(status)
+		if now.phase == lifecycle.PhaseFailed {
+			kind = corev1.EventTypeWarning
+		}
+		log.Info("Phase changed", "phase", now.phase, "message", message)
+		o.event(o.reference(c.Owner), kind, string(now.phase), message)
+	}
+	if c.Deleting && result.Released {
+		o.forget(c.Owner.UID)
+	}
+}
+
+// advance notes a cluster's new status. The first pass after a restart goes on from the saved one.
+func (o *observer) advance(c *lifecycle.Cluster, status *lifecycle.Status, began time.Time) (before, now progress) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	before, known := o.clusters[c.Owner.UID]
+	if !known {
+		before = progress{phase: c.Status.Phase, cause: causeOf(&c.Status)}
+	}
+	now = progress{phase: status.Phase, cause: causeOf(status)}
+	switch status.Phase {
+	case lifecycle.PhaseReady, lifecycle.PhaseReleasing, lifecycle.PhaseReleased:
+	default:
+		now.unreadySince = cmp.Or(before.unreadySince, began)
+	}
+	o.clusters[c.Owner.UID] = now
+	return before, now
+}
+
+func causeOf(status *lifecycle.Status) string {
+	if stalled := meta.FindStatusCondition(status.Conditions, lifecycle.ConditionStalled); stalled != nil {
+		return stalled.Reason
+	}
+	return ""
+}
+
+func summary(status *lifecycle.Status) string {
+	for _, kind := range []string{lifecycle.ConditionStalled, lifecycle.ConditionReady} {
+		if c := meta.FindStatusCondition(status.Conditions, kind); c != nil && c.Message != "" {
+			return c.Message
+		}
+	}
+	return fmt.Sprintf("%d of %d nodes are ready", status.ReadyNodes, len(status.AssignedNodes))
+}
+
+func (o *observer) poolPass(result *lifecycle.PoolResult, began time.Time) {
+	o.metrics.pass.WithLabelValues("pool").Observe(o.now().Sub(began).Seconds())
+	o.metrics.pool(result)
+	o.actions(o.log, result.Actions, nil)
+
+	orphans := make(map[types.UID]bool, len(result.Orphans))
+	for _, owner := range result.Orphans {
+		if orphans[owner.UID] = true; !o.orphans[owner.UID] {
+			o.log.Info("Cluster is gone and still holds nodes", "cluster", owner.String(), "uid", owner.UID)
+		}
+	}
+	o.orphans = orphans
+}
+
+// actions reports a pass's writes. owner is nil for the pool's.
+func (o *observer) actions(log logr.Logger, actions []lifecycle.Action, owner *corev1.ObjectReference) {
+	var failed []*lifecycle.Action
+	for i := range actions {
+		a := &actions[i]
+		o.metrics.action(a)
+		if verbose := log.V(1); verbose.Enabled() {
+			verbose.Info("Action", "action", a.String())
+		}
+		var refused *paddock.RefusedError
+		switch {
+		case a.Err == nil && a.Verb == lifecycle.VerbQuarantine:
+			log.Info("Node quarantined", "node", a.Node, "why", a.Detail)
+			// kubectl describe finds a Node's Events by its name in the place of the UID.
+			o.event(&corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: a.Node, UID: types.UID(a.Node)},
+				corev1.EventTypeWarning, "Quarantined", a.String())
+			if owner != nil {
+				o.event(owner, corev1.EventTypeWarning, "NodeQuarantined", a.String())
+			}
+		case a.Err == nil, errors.Is(a.Err, paddock.ErrConflict), errors.Is(a.Err, paddock.ErrGone), errors.Is(a.Err, context.Canceled):
+		case errors.As(a.Err, &refused): // in the status, and may last for hours
+		default:
+			failed = append(failed, a)
+		}
+	}
+	if len(failed) > 0 {
+		log.Error(failed[0].Err, "Writes failed; trying again", "count", len(failed), "verb", failed[0].Verb, "node", failed[0].Node)
+	}
+}

@@ -1,0 +1,64 @@
+package kubeengine
+
+import (
+	"context"
+
+	"github.com/go-logr/logr"
+	"github.com/prometheus/client_golang/prometheus"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/paddock/paddock/check"
+	"github.com/paddock/paddock/kube"
+	"github.com/paddock/paddock/lifecycle"
+)
+
+// Store says where records are kept. All programs that share a pool use the same one.
+type Store string
+
+// The stores.
+const (
+	// StoreNodes keeps them on the Nodes: see package kubenodes.
+	StoreNodes Store = "nodes"
+	// StoreInventory keeps them in NodeInventory resources: see package inventory.
+	StoreInventory Store = "inventory"
+)
+
+// Options configure an [Engine]. Only Lifecycle.Manager is required.
+type Options struct {
+	Lifecycle lifecycle.Options
+
+	// Namespace is Paddock's own, and must exist. The default is [kube.DefaultNamespace].
+	Namespace string
+	// Pool selects the nodes that can be claimed. The default is those with the label paddock.dev/pool.
+	Pool labels.Selector
+	// Store is [StoreNodes] by default.
+	Store Store
+	// Guard refuses, on admission, the foreign pods that a taint lets through.
+	Guard bool
+	// HelperImage and CacheRoot are as in package kubewarm.
+	HelperImage, CacheRoot string
+	// MutatePod adjusts each helper pod before it is created.
+	MutatePod func(*corev1.Pod)
+	// Checkers are added to the one that runs pods, keyed by [check.Spec.Backend].
+	Checkers map[string]check.Checker
+	// Backends, called once by [New], sets backends of your own. The Kubernetes
+	// adapters fill in those that it leaves nil.
+	Backends func(*kube.Client, *lifecycle.Backends) error
+
+	// Metrics is where to register Paddock's. The default is nowhere.
+	Metrics prometheus.Registerer
+	// Log hears of transitions and failures, and at level 1 of every write. The default discards.
+	Log logr.Logger
+	// OwnerKind is the kind of the objects that clusters stand for. With it,
+	// transitions and quarantines become Kubernetes Events.
+	OwnerKind schema.GroupVersionKind
+	// OnPool is called after each pool pass of [Engine.Start]. An error brings the next one forward.
+	OnPool func(context.Context, lifecycle.PoolResult) error
+
+	// ManualPool leaves the calls of [Engine.ReconcilePool] to you.
+	ManualPool bool
+	// ReadOnly makes an engine that only plans and lists, and refuses all else.
+	ReadOnly bool
+}

@@ -1,0 +1,62 @@
+package kubeengine
+
+import (
+	"strings"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+)
+
+// These markers grant the Rules of every option together. A test keeps the two in step.
+
+// +kubebuilder:rbac:groups="",resources=nodes,verbs=list;watch;patch
+// +kubebuilder:rbac:groups="",resources=nodes/status,verbs=patch
+// +kubebuilder:rbac:groups="",resources=pods,verbs=list;watch;create;delete
+// +kubebuilder:rbac:groups="",resources=pods/eviction,verbs=create
+// +kubebuilder:rbac:groups="",resources=namespaces,verbs=list;watch;create;update;delete
+// +kubebuilder:rbac:groups="",resources=serviceaccounts,verbs=get;list;watch;create;update;delete
+// +kubebuilder:rbac:groups=rbac.authorization.k8s.io,resources=roles;rolebindings,verbs=get;list;watch;create;update;delete
+// +kubebuilder:rbac:groups="",resources=persistentvolumes;persistentvolumeclaims,verbs=get;list;watch;create;patch;delete
+// +kubebuilder:rbac:groups="",resources=events,verbs=create;patch
+// +kubebuilder:rbac:groups=paddock.dev,resources=nodeinventories,verbs=list;watch;patch
+// +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=validatingadmissionpolicies;validatingadmissionpolicybindings,verbs=get;list;watch;create;update
+// +kubebuilder:rbac:groups="",resources=configmaps,resourceNames="*",verbs=get
+// +kubebuilder:rbac:groups="",resources=configmaps,verbs=get;list;watch;create;update;delete,namespace=paddock-system
+
+// Rules returns the rights that an engine with these options and none of your
+// own backends needs. The rule on ConfigMaps that names none is needed only in
+// Paddock's namespace, and the others cluster-wide. The engine's account must
+// also hold the rights that it gives to tenants.
+func Rules(opts Options) []rbacv1.PolicyRule {
+	var rules []rbacv1.PolicyRule
+	allow := func(group, resources, reads, writes string, names ...string) {
+		verbs := strings.Fields(reads)
+		if !opts.ReadOnly {
+			verbs = append(verbs, strings.Fields(writes)...)
+		}
+		if len(verbs) > 0 {
+			rules = append(rules, rbacv1.PolicyRule{APIGroups: []string{group}, Resources: strings.Fields(resources), ResourceNames: names, Verbs: verbs})
+		}
+	}
+	allow("", "nodes", "list watch", "patch")
+	allow("", "nodes/status", "", "patch")
+	allow("", "pods", "list watch", "create delete")
+	allow("", "pods/eviction", "", "create")
+	allow("", "namespaces", "list watch", "create update delete")
+	allow("", "serviceaccounts", "get list watch", "create update delete")
+	allow(rbacv1.GroupName, "roles rolebindings", "get list watch", "create update delete")
+	allow("", "persistentvolumes persistentvolumeclaims", "get list watch", "create patch delete")
+	if !opts.OwnerKind.Empty() {
+		allow("", "events", "", "create patch")
+	}
+	if opts.Store == StoreInventory {
+		allow("paddock.dev", "nodeinventories", "list watch", "patch")
+	}
+	if opts.Guard {
+		allow("admissionregistration.k8s.io", "validatingadmissionpolicies validatingadmissionpolicybindings", "get list watch", "create update")
+		// The API server asks this of whoever makes ConfigMaps a policy's
+		// parameters. The star is a literal name, so it opens none.
+		allow("", "configmaps", "", "get", "*")
+		allow("", "configmaps", "get list watch", "create update delete")
+	}
+	return rules
+}
