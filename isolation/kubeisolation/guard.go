@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/internal/kubecache"
@@ -73,6 +74,7 @@ func NewGuard(c *kube.Client) (*Guard, error) {
 			// One empty entry drops the managed fields, which would repeat every node's name.
 			dst.Data, dst.ManagedFields = src.Data, []metav1.ManagedFieldsEntry{{}}
 		},
+		frozen: func(have, _ *corev1.ConfigMap) bool { return ptr.Deref(have.Immutable, false) },
 	}, kubecache.Scope{Namespace: g.namespace, Labels: guardLabel}, func(m *corev1.ConfigMap) { g.events.wake(madeFor(m).UID) })
 	g.policies, errs[1] = keep(cache, kind[*policy]{
 		name: "ValidatingAdmissionPolicy", empty: &policy{},

@@ -25,6 +25,8 @@ type kind[O object] struct {
 	// same and fill compare and copy the content that Paddock sets, other than marks.
 	same func(a, b O) bool
 	fill func(dst, src O)
+	// frozen, if set, reports whether the server would refuse to turn have into want.
+	frozen func(have, want O) bool
 }
 
 // keeper creates, repairs and deletes Paddock's objects of one kind.
@@ -117,6 +119,12 @@ func (k *keeper[O]) ensure(ctx context.Context, want O) error {
 			"%s %s is being deleted, and is created again once its finalizers %q are gone", k.name, quote(key), have.GetFinalizers())}
 	case k.alike(have, want):
 		return nil
+	case k.frozen != nil && k.frozen(have, want):
+		if err := k.remove(ctx, have); err != nil {
+			return err
+		}
+		_, err := k.view.Create(ctx, want)
+		return writeError("create", k.name, key, err)
 	}
 	next := have.DeepCopyObject().(O)
 	copyMarks(next, want)

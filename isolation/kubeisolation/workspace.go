@@ -60,7 +60,8 @@ func NewWorkspace(c *kube.Client) (*Workspace, error) {
 		same: func(a, b *rbacv1.RoleBinding) bool {
 			return a.RoleRef == b.RoleRef && slices.Equal(a.Subjects, b.Subjects)
 		},
-		fill: func(dst, src *rbacv1.RoleBinding) { dst.Subjects = src.Subjects },
+		fill:   func(dst, src *rbacv1.RoleBinding) { dst.Subjects = src.Subjects },
+		frozen: func(have, want *rbacv1.RoleBinding) bool { return have.RoleRef != want.RoleRef },
 	}, scope, func(b *rbacv1.RoleBinding) { w.events.wake(madeFor(b).UID) })
 	err := errors.Join(errs[:]...)
 	if err != nil {
@@ -136,8 +137,7 @@ func (w *Workspace) plan(ctx context.Context, t isolation.Tenancy) writes {
 	planEnsure(ctx, &p, w.accounts, account)
 	key := client.ObjectKeyFromObject(account)
 	granted := func(obj client.Object) bool { return len(t.Rules) > 0 && client.ObjectKeyFromObject(obj) == key }
-	// A binding's role cannot be changed.
-	planRemove(ctx, &p, w.bindings, t.Owner.UID, func(b *rbacv1.RoleBinding) bool { return granted(b) && b.RoleRef == binding.RoleRef })
+	planRemove(ctx, &p, w.bindings, t.Owner.UID, func(b *rbacv1.RoleBinding) bool { return granted(b) })
 	planRemove(ctx, &p, w.roles, t.Owner.UID, func(r *rbacv1.Role) bool { return granted(r) })
 	if len(t.Rules) > 0 {
 		planEnsure(ctx, &p, w.roles, role)

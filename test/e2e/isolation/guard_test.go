@@ -233,6 +233,7 @@ func TestGuardDriftShowsInListAndIsRepaired(t *testing.T) {
 		{"policy edited", func() { patch(t, policy, `{"spec": {"validations": [{"expression": "true"}]}}`) }, all},
 		{"binding edited", func() { patch(t, binding, `{"spec": {"validationActions": ["Audit"]}}`) }, all},
 		{"namespace edited", func() { patch(t, params, `{"data": {"_namespace": "default"}}`) }, own},
+		{"list frozen", func() { patch(t, params, `{"immutable": true, "data": {"_namespace": "default"}}`) }, own},
 		{"label removed", func() { patch(t, params, `{"metadata": {"labels": null}}`) }, own},
 		{"list deleted", func() { remove(t, params) }, own},
 	} {

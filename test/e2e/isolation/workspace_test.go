@@ -251,7 +251,7 @@ func TestWorkspaceDriftIsReportedAndRepaired(t *testing.T) {
 		damage()
 		spy.await(t, paddock.Event{Owner: want.Owner.UID})
 		awaitDrift(t, w, want)
-		labtest.Eventually(t, "Ensure has seen all of the damage", func() error { return w.Ensure(t.Context(), want) })
+		require.NoError(t, w.Ensure(t.Context(), want), name)
 		assert.True(t, observe(t, w, want).Current, name)
 		assert.True(t, observe(t, w, want).OwnsNamespace, name)
 		assert.Equal(t, want.Rules, read(t, role()).Rules, name)
