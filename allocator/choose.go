@@ -49,8 +49,8 @@ func Choose(candidates []Candidate, need Need) []*Node {
 		if slices.ContainsFunc(c.Node.Record.Checks, func(r CheckResult) bool { return r.Failure != "" }) {
 			r.cost[1] = 1
 		}
-		for _, image := range images {
-			if slices.Contains(c.Node.Images, image) {
+		for i, image := range images {
+			if slices.Contains(c.Node.Images, image) || slices.Contains(c.Node.Images, need.Images[i]) {
 				r.cost[3]--
 			}
 		}
@@ -88,10 +88,10 @@ func bestDomain(candidates []Candidate, need Need) []Candidate {
 
 // fullNames spells images as container runtimes report them.
 func fullNames(images []string) []string {
-	var names []string
-	for _, image := range images {
+	names := slices.Clone(images)
+	for i, image := range images {
 		if ref, err := reference.ParseDockerRef(image); err == nil {
-			names = append(names, ref.String())
+			names[i] = ref.String()
 		}
 	}
 	return names

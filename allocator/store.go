@@ -63,7 +63,7 @@ type Node struct {
 	InPool bool
 	Labels map[string]string
 	BootID string
-	// Images are full image names that the node is believed to hold. They are only a hint.
+	// Images are the names of images that the node is believed to hold. They are only a hint.
 	Images []string
 
 	Ready, Cordoned, Terminating bool

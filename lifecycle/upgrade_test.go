@@ -1,0 +1,48 @@
+package lifecycle_test
+
+import (
+	"os"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/check"
+	"github.com/paddock/paddock/warmup"
+)
+
+// The sample is the record that version 1 left on a node of this cluster. It
+// never changes: if this fails, an upgrade would drop claims or run steps again.
+func TestANodePreparedByVersion1NeedsNothing(t *testing.T) {
+	s := newSite(t, 1)
+	s.label("n1", "zone", "a")
+	s.defineGPU(func(spec *check.Spec) { spec.Pod.Command = []string{"diag"} })
+	spec := checked(warmed(counted(1)))
+	spec.Nodes.Selector, spec.Nodes.SameTopologyKey = &metav1.LabelSelector{MatchLabels: map[string]string{"zone": "a"}}, "zone"
+	spec.PrePull.PullSecrets, spec.PrePull.Refresh = []string{"registry"}, "1"
+	spec.Warmups = append(spec.Warmups, warmup.Spec{
+		Name: "data", Image: "tools:2", Command: []string{"fetch", "<all>"}, MountPath: "/data", RunAsUser: ptr[int64](1000), ServiceAccountName: "reader",
+		Env: []corev1.EnvVar{{Name: "A", Value: "1"}, {Name: "B", ValueFrom: &corev1.EnvVarSource{
+			SecretKeyRef: &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: "s"}, Key: "k"},
+		}}},
+		Files:     []warmup.Files{{ConfigMap: "settings", MountPath: "/settings"}},
+		Resources: &corev1.ResourceRequirements{Limits: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("1Gi")}},
+	})
+	c := s.create("a", spec)
+	c.Owner.UID = "uid-a"
+	s.settle()
+
+	sample, err := os.ReadFile("testdata/open-v1.json")
+	require.NoError(t, err)
+	s.EditNode("n1", func(n *corev1.Node) {
+		n.Annotations[paddock.ClaimAnnotation] = string(sample)
+		n.Labels["zone"] = "changed" // The node stays only if its selector's hash still matches.
+	})
+	s.restart()
+	s.wantNoWritesFor(time.Minute)
+	s.wantReadyOn(c, "n1")
+}
