@@ -1,0 +1,14 @@
+# From the repository's root: docker build -f examples/operator/Dockerfile -t registry.example.com/paddock-operator:1 .
+FROM --platform=$BUILDPLATFORM golang:1.25 AS build
+WORKDIR /src
+COPY go.mod go.sum ./
+RUN go mod download
+COPY . .
+ARG TARGETARCH
+RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath -buildvcs=false -ldflags='-s -w' -o /operator ./examples/operator
+
+FROM scratch
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+COPY --from=build /operator /operator
+USER 65532:65532
+ENTRYPOINT ["/operator"]

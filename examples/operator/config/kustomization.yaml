@@ -1,0 +1,9 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - namespace.yaml
+  - crd/paddock.dev_activechecks.yaml
+  - crd/paddock.dev_virtualclusters.yaml
+  - rbac/role.yaml
+  - rbac/bindings.yaml
+  - deployment.yaml
