@@ -27,14 +27,9 @@ lint: ## Run golangci-lint and go vet.
 
 .PHONY: generate
 generate: ## Write the deep-copy methods, CRDs, RBAC rules and mocks.
-<<<<<<< Updated upstream
 	$(TOOL) controller-gen object paths='{.,./check,./lifecycle,./prepull,./warmup,./allocator/inventory/v1alpha1,./examples/internal/v1alpha1}'
 	$(TOOL) controller-gen crd paths='{./allocator/inventory/v1alpha1,./examples/internal/v1alpha1}' output:crd:dir=examples/operator/config/crd
-=======
-	$(TOOL) controller-gen object paths='{.,./check,./lifecycle,./prepull,./warmup,./examples/internal/v1alpha1}'
-	$(TOOL) controller-gen crd paths=./examples/internal/v1alpha1 output:crd:dir=examples/operator/config/crd
 	$(TOOL) controller-gen rbac:roleName=paddock-operator paths='{./examples/operator,./examples/internal/...,./lifecycle/kubeengine}' output:rbac:dir=examples/operator/config/rbac
->>>>>>> Stashed changes
 	go generate ./...
 
 .PHONY: verify

@@ -3,6 +3,7 @@ kind: Kustomization
 resources:
   - namespace.yaml
   - crd/paddock.dev_activechecks.yaml
+  - crd/paddock.dev_nodeinventories.yaml
   - crd/paddock.dev_virtualclusters.yaml
   - rbac/role.yaml
   - rbac/bindings.yaml
