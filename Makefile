@@ -37,3 +37,11 @@ verify: ## Fail unless the generated files and go.mod are current.
 	tools/unchanged-by $(MAKE) generate
 	go mod tidy -diff
 	@! grep -nE '^\s*replace\b' $$(git ls-files '*go.mod') || { echo 'go install refuses a module with replace lines'; exit 1; }
+
+.PHONY: apidiff
+apidiff: ## Fail if the public API has changed incompatibly since its baseline.
+	test/apidiff/check
+
+.PHONY: apidiff-baseline
+apidiff-baseline: ## Record today's public API as the baseline.
+	api=$$(go run ./test/apidiff) && printf '%s\n' "$$api" >test/apidiff/baseline.txt
