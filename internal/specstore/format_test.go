@@ -1,0 +1,86 @@
+package specstore
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/yaml"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/lifecycle"
+	"github.com/paddock/paddock/prepull"
+)
+
+// Clusters hold this format. Add samples, and never change one.
+const version1 = `
+metadata:
+  name: paddock-spec-etl
+  namespace: paddock-system
+  uid: 0b5c
+  creationTimestamp: "2026-01-02T03:04:05Z"
+  labels: {paddock.dev/spec-of: paddockctl}
+  annotations: {paddock.dev/cluster-name: etl}
+data:
+  cluster.json: |
+    {"version": 1, "generation": 3, "releasing": true, "store": "nodes", "cacheRoot": "/var/lib/paddock", "guard": true,
+     "spec": {"ttl": "12h0m0s", "nodes": {"names": ["a"]}, "prePull": {"images": ["app:1"]}},
+     "rules": [{"verbs": ["get"], "apiGroups": [""], "resources": ["pods"]}]}
+`
+
+func configMap(t *testing.T, text string) *corev1.ConfigMap {
+	t.Helper()
+	var cm corev1.ConfigMap
+	require.NoError(t, yaml.UnmarshalStrict([]byte(text), &cm))
+	return &cm
+}
+
+func TestTheStoredFormatStaysReadable(t *testing.T) {
+	cm := configMap(t, version1)
+	e, err := decode(cm)
+	require.NoError(t, err)
+	assert.Equal(t, lifecycle.Cluster{
+		Owner:      paddock.Owner{Manager: "paddockctl", Name: "etl", UID: "0b5c", Created: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)},
+		Generation: 3,
+		Deleting:   true,
+		Spec: lifecycle.Spec{
+			TTL:     &metav1.Duration{Duration: 12 * time.Hour},
+			Nodes:   lifecycle.Nodes{Names: []string{"a"}},
+			PrePull: prepull.Spec{Images: []string{"app:1"}},
+		},
+		Rules: []rbacv1.PolicyRule{{Verbs: []string{"get"}, APIGroups: []string{""}, Resources: []string{"pods"}}},
+	}, e.Cluster())
+	assert.Equal(t, Site{Store: "nodes", CacheRoot: "/var/lib/paddock", Guard: true}, e.Site)
+	assert.Equal(t, cm.Name, ObjectName("etl"))
+
+	again, err := encode(e)
+	require.NoError(t, err)
+	assert.JSONEq(t, cm.Data["cluster.json"], again)
+}
+
+func TestWhatCannotBeFullyReadIsRefused(t *testing.T) {
+	for _, c := range []struct{ from, to, want string }{
+		{`"version": 1`, `"version": 2`, "it has version 2"},
+		{`"version": 1, "generation": 3`, `"version": 2, "generation": "x"`, "it has version 2"},
+		{`"ttl"`, `"priority"`, `unknown field "spec.priority"`},
+		{`"generation": 3,`, ``, "lacks a version or a generation"},
+		{`cluster.json`, `other`, "mend it"},
+	} {
+		_, err := decode(configMap(t, strings.Replace(version1, c.from, c.to, 1)))
+		require.ErrorContains(t, err, c.want)
+		require.ErrorContains(t, err, "ConfigMap paddock-system/paddock-spec-etl")
+	}
+}
+
+func TestLongNamesGetValidAndDistinctConfigMaps(t *testing.T) {
+	stem := strings.Repeat("a", 199) + "." + strings.Repeat("b", 52)
+	assert.Equal(t, "paddock-spec-"+strings.Repeat("a", 199)+"-5c2e49706169d811", ObjectName(stem+"1"))
+	assert.NotEqual(t, ObjectName(stem+"1"), ObjectName(stem+"2"))
+	assert.Empty(t, validation.IsDNS1123Subdomain(ObjectName(stem+"1")))
+}

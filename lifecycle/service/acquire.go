@@ -1,0 +1,208 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/specstore"
+	"github.com/paddock/paddock/lifecycle"
+)
+
+// Errors that a caller may want to tell apart. They come wrapped.
+var (
+	// ErrNotFound means that no cluster has the name.
+	ErrNotFound = errors.New("no such cluster")
+	// ErrRefused means that the request cannot be met as it is. Nothing was stored.
+	ErrRefused = errors.New("refused")
+)
+
+// Request asks for a cluster.
+type Request struct {
+	// Name is a DNS subdomain, like the name of most Kubernetes objects.
+	Name string
+	Spec lifecycle.Spec
+	// Rules are the rights of the tenant's ServiceAccount.
+	Rules []rbacv1.PolicyRule
+}
+
+// Acquire creates a cluster, or edits the one of that name, and waits until it
+// is Ready. The same request again only waits. A release that is under way is
+// finished first. A spec whose desired state is Released is waited for until it
+// is, and a paused one not at all.
+//
+// If ctx ends first, the error wraps its cause and names what the cluster waits
+// for. The cluster stays, and the service goes on working at it.
+func (s *Service) Acquire(ctx context.Context, r Request, progress Progress) (lifecycle.Status, error) {
+	if s.readOnly {
+		return lifecycle.Status{}, errReadOnly
+	}
+	entry, err := s.put(ctx, r, progress)
+	if err != nil {
+		return lifecycle.Status{}, err
+	}
+	want := lifecycle.PhaseReady
+	if r.Spec.DesiredState == lifecycle.Released {
+		want = lifecycle.PhaseReleased
+	}
+	return s.wait(ctx, r.Name, progress, func(p pass) (bool, error) {
+		switch phase := p.result.Status.Phase; {
+		case p.entry.UID() != entry.UID() || p.entry.Releasing:
+			return false, fmt.Errorf("cluster %q was released by someone else", r.Name)
+		case !r.storedIn(p.entry):
+			return false, fmt.Errorf("cluster %q was edited by someone else", r.Name)
+		case r.Spec.Paused:
+			return true, nil
+		case phase == want:
+			// A program that is about to exit must not leave the tidying up undone.
+			busy := len(p.result.Actions) > 0 || p.result.RequeueAfter == time.Millisecond
+			return !s.onDemand || !busy, nil
+		case phase == lifecycle.PhaseReleased:
+			return false, fmt.Errorf("cluster %q has outlived its ttl; raise it, or release the cluster and acquire it again", r.Name)
+		}
+		return false, nil
+	})
+}
+
+// Plan returns the first pass that Acquire would make, or Acquire's refusal. It writes nothing.
+func (s *Service) Plan(ctx context.Context, r Request) (lifecycle.Result, error) {
+	entry, err := s.get(ctx, r.Name)
+	if err != nil {
+		return lifecycle.Result{}, err
+	}
+	if entry != nil && entry.Releasing {
+		return s.engine.Plan(ctx, s.loop.cluster(entry))
+	}
+	return s.plan(ctx, r.applyTo(entry))
+}
+
+// Release gives a cluster's nodes back under its scale-in policy, waits until
+// nothing is held, and forgets the cluster. If ctx ends first the release goes
+// on, also after a restart.
+func (s *Service) Release(ctx context.Context, name string, progress Progress) error {
+	if s.readOnly {
+		return errReadOnly
+	}
+	for {
+		entry, err := s.get(ctx, name)
+		switch {
+		case err != nil:
+			return err
+		case entry == nil:
+			return fmt.Errorf("cluster %q: %w", name, ErrNotFound)
+		case entry.Spec.Paused:
+			return fmt.Errorf("cluster %q: %w: it is paused; acquire it with paused set to false first", name, ErrRefused)
+		case entry.Releasing:
+			return s.waitGone(ctx, entry, progress)
+		}
+		entry.Releasing = true
+		entry.Generation++
+		if err := s.store.Put(ctx, entry); err != nil && !apierrors.IsConflict(err) {
+			return err
+		} else if err == nil {
+			return s.waitGone(ctx, entry, progress)
+		}
+	}
+}
+
+func (s *Service) waitGone(ctx context.Context, entry *specstore.Entry, progress Progress) error {
+	_, err := s.wait(ctx, entry.Owner.Name, progress, func(p pass) (bool, error) {
+		return p.entry.UID() != entry.UID() || p.result.Released, nil
+	})
+	return err
+}
+
+// put stores the request, unless it is stored or would be refused.
+func (s *Service) put(ctx context.Context, r Request, progress Progress) (*specstore.Entry, error) {
+	for {
+		entry, err := s.get(ctx, r.Name)
+		switch {
+		case err != nil:
+			return nil, err
+		case entry != nil && entry.Releasing:
+			if err := s.waitGone(ctx, entry, progress); err != nil {
+				return nil, err
+			}
+			continue
+		case r.storedIn(entry):
+			return entry, nil
+		}
+		entry = r.applyTo(entry)
+		if _, err := s.plan(ctx, entry); err != nil {
+			return nil, err
+		}
+		if err := s.store.Put(ctx, entry); !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
+			return entry, err
+		}
+	}
+}
+
+// get returns the manager's cluster of that name, or nil if the name is free.
+func (s *Service) get(ctx context.Context, name string) (*specstore.Entry, error) {
+	if err := context.Cause(s.life); err != nil {
+		return nil, err
+	}
+	if faults := validation.IsDNS1123Subdomain(name); len(faults) > 0 {
+		return nil, fmt.Errorf("cluster %q: %w: the name is not valid: %s", name, ErrRefused, faults[0])
+	}
+	entry, err := s.store.Get(ctx, name)
+	if entry != nil || err != nil {
+		return entry, err
+	}
+	nodes, err := s.engine.Nodes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	label := paddock.Owner{Name: name}.Label()
+	for _, n := range nodes {
+		if owner := n.Record.Owner; owner.Manager != s.store.Manager && owner.Label() == label {
+			return nil, specstore.Taken(owner)
+		}
+	}
+	return nil, nil
+}
+
+func (s *Service) plan(ctx context.Context, entry *specstore.Entry) (lifecycle.Result, error) {
+	cluster := s.loop.cluster(entry)
+	if cluster.Owner.UID == "" {
+		cluster.Owner.UID, cluster.Owner.Created = uuid.NewUUID(), time.Now()
+		defer s.engine.Forget(cluster.Owner.UID)
+	}
+	result, err := s.engine.Plan(ctx, cluster)
+	var faults []string
+	for _, p := range result.Status.Problems {
+		if p.Step == "Spec" && (p.Reason == "InvalidSpec" || p.Reason == "NotAdmitted") {
+			faults = append(faults, p.Message)
+		}
+	}
+	if len(faults) > 0 {
+		err = fmt.Errorf("cluster %q: %w: %s", entry.Owner.Name, ErrRefused, strings.Join(faults, "; "))
+	}
+	return result, err
+}
+
+func (r Request) storedIn(entry *specstore.Entry) bool {
+	return entry != nil && equality.Semantic.DeepEqual(r.Spec, entry.Spec) && equality.Semantic.DeepEqual(r.Rules, entry.Rules)
+}
+
+// applyTo edits an entry in memory, or makes a new one.
+func (r Request) applyTo(entry *specstore.Entry) *specstore.Entry {
+	if r.storedIn(entry) {
+		return entry
+	}
+	if entry == nil {
+		entry = &specstore.Entry{Owner: paddock.Owner{Name: r.Name}}
+	}
+	entry.Generation++
+	entry.Spec, entry.Rules = r.Spec, r.Rules
+	return entry
+}

@@ -1,0 +1,180 @@
+package service
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/paddock/paddock/internal/specstore"
+	"github.com/paddock/paddock/lifecycle"
+	"github.com/paddock/paddock/lifecycle/kubeengine"
+)
+
+const workers = 8
+
+// pass is one look at a cluster.
+type pass struct {
+	// entry is nil if the cluster does not exist, or could not be read.
+	entry  *specstore.Entry
+	result lifecycle.Result
+	err    error
+}
+
+// loop runs a pass over a cluster whenever one is due, and never two at once over the same.
+type loop struct {
+	engine *kubeengine.Engine
+	store  *specstore.Store
+	log    logr.Logger
+	queue  workqueue.TypedRateLimitingInterface[string]
+
+	mu sync.Mutex
+	// asked holds the names to look after. If it is nil, all are.
+	asked    map[string]bool
+	statuses map[string]lifecycle.Cluster
+	watchers map[string][]chan pass
+}
+
+func newLoop(engine *kubeengine.Engine, store *specstore.Store, log logr.Logger, onDemand bool) *loop {
+	backOff := workqueue.NewTypedItemExponentialFailureRateLimiter[string](50*time.Millisecond, 30*time.Second)
+	l := &loop{
+		engine: engine, store: store, log: log, queue: workqueue.NewTypedRateLimitingQueue(backOff),
+		statuses: map[string]lifecycle.Cluster{}, watchers: map[string][]chan pass{},
+	}
+	if onDemand {
+		l.asked = map[string]bool{}
+	}
+	return l
+}
+
+func (l *loop) wake(name string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.asked == nil || l.asked[name] {
+		l.queue.Add(name)
+	}
+}
+
+// watch delivers the latest of the cluster's passes that begin after this call.
+func (l *loop) watch(name string) (passes <-chan pass, stop func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.asked != nil {
+		l.asked[name] = true
+	}
+	latest := make(chan pass, 1)
+	l.watchers[name] = append(l.watchers[name], latest)
+	l.queue.Add(name)
+	return latest, func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.watchers[name] = slices.DeleteFunc(l.watchers[name], func(c chan pass) bool { return c == latest })
+		if len(l.watchers[name]) == 0 {
+			delete(l.watchers, name)
+		}
+	}
+}
+
+func (l *loop) run(ctx context.Context) {
+	var running sync.WaitGroup
+	for range workers {
+		running.Go(func() {
+			for name, closed := l.queue.Get(); !closed; name, closed = l.queue.Get() {
+				if ctx.Err() == nil {
+					l.work(ctx, name)
+				}
+				l.queue.Done(name)
+			}
+		})
+	}
+	<-ctx.Done()
+	l.queue.ShutDown()
+	running.Wait()
+}
+
+func (l *loop) work(ctx context.Context, name string) {
+	switch p := l.passAndTell(ctx, name); {
+	case ctx.Err() != nil:
+	case p.err != nil:
+		l.log.Error(p.err, "A pass failed and will be repeated", "cluster", name)
+		l.queue.AddRateLimited(name)
+	default:
+		l.queue.Forget(name)
+		if p.result.RequeueAfter > 0 {
+			l.queue.AddAfter(name, p.result.RequeueAfter)
+		}
+	}
+}
+
+func (l *loop) passAndTell(ctx context.Context, name string) pass {
+	l.mu.Lock()
+	watchers := slices.Clone(l.watchers[name])
+	l.mu.Unlock()
+	p := l.pass(ctx, name)
+	if ctx.Err() != nil {
+		return p
+	}
+	for _, latest := range watchers {
+		select {
+		case <-latest:
+		default:
+		}
+		latest <- p
+	}
+	return p
+}
+
+// pass reads the spec afresh, so that a lagging watch never claims nodes for a
+// cluster that another process has released.
+func (l *loop) pass(ctx context.Context, name string) pass {
+	entry, err := l.store.Get(ctx, name)
+	if err != nil {
+		return pass{err: err}
+	}
+	l.mu.Lock()
+	last, known := l.statuses[name]
+	vanished := known && last.Owner.UID != entry.UID()
+	if vanished {
+		delete(l.statuses, name)
+	}
+	l.mu.Unlock()
+	if vanished {
+		l.engine.Forget(last.Owner.UID)
+	}
+	if entry == nil {
+		return pass{}
+	}
+
+	if entry.Guard != l.store.Site.Guard {
+		if err := l.store.Put(ctx, entry); err != nil {
+			return pass{err: err}
+		}
+	}
+	cluster := l.cluster(entry)
+	result, err := l.engine.Reconcile(ctx, cluster)
+	if err != nil {
+		return pass{err: err}
+	}
+	cluster.Status = *result.Status.DeepCopy()
+	l.mu.Lock()
+	l.statuses[name] = cluster
+	l.mu.Unlock()
+	if entry.Releasing && result.Released {
+		err = l.store.Delete(ctx, entry)
+	}
+	return pass{entry, result, err}
+}
+
+// cluster joins an entry with its last status, which is kept only in memory.
+func (l *loop) cluster(entry *specstore.Entry) lifecycle.Cluster {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	cluster := entry.Cluster()
+	if last := l.statuses[entry.Owner.Name]; last.Owner.UID == entry.Owner.UID {
+		cluster.Status = *last.Status.DeepCopy()
+	}
+	return cluster
+}

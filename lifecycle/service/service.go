@@ -1,0 +1,155 @@
+// Package service gives a plain program virtual clusters, from a rest.Config
+// alone: it needs no custom resource and no controller manager.
+//
+// [Service.Acquire] stores a cluster's spec in a ConfigMap of Paddock's
+// namespace and waits until the cluster is Ready. [Service.Release] takes it
+// down again. The ConfigMap is the cluster's identity, so a program that is
+// restarted goes on where it was, also in the middle of a release.
+//
+// Nothing runs in Kubernetes on the program's behalf. Repair, the replacement
+// of nodes and the spec's ttl act only while a Service is open.
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/kubecache"
+	"github.com/paddock/paddock/internal/specstore"
+	"github.com/paddock/paddock/kube"
+	"github.com/paddock/paddock/lifecycle"
+	"github.com/paddock/paddock/lifecycle/kubeengine"
+	"github.com/paddock/paddock/warmup/kubewarm"
+)
+
+// Options configure a [Service].
+type Options struct {
+	// Manager names the program, as [lifecycle.Options.Manager] does. It is required.
+	Manager string
+	// Engine has the platform's other choices. The service sets its Lifecycle's
+	// Manager and OwnerExists. With ReadOnly, only Plan and Clusters work. The store
+	// and the cache root cannot change, nor the guard be turned off, under a cluster.
+	Engine kubeengine.Options
+	// OnDemand looks after only the clusters that this Service is asked to acquire
+	// or release, as suits a command. The default is all of the manager's.
+	OnDemand bool
+}
+
+// Service keeps a manager's clusters as their specs say. It is safe for concurrent use.
+type Service struct {
+	engine *kubeengine.Engine
+	store  *specstore.Store
+	specs  *kubecache.View[*corev1.ConfigMap]
+	loop   *loop
+
+	onDemand, readOnly bool
+
+	// life ends with Close, or with the error that stopped the engine.
+	life    context.Context
+	end     context.CancelCauseFunc
+	running sync.WaitGroup
+}
+
+var (
+	errClosed   = errors.New("the service was closed")
+	errReadOnly = errors.New("the service was opened read-only")
+)
+
+// Open connects, and takes up the clusters that the manager already has. ctx
+// bounds only the connecting: the service runs until [Service.Close].
+//
+// Besides [kubeengine.Rules] it needs all rights on ConfigMaps in Paddock's
+// namespace. The first cluster creates that namespace if it is missing.
+func Open(ctx context.Context, config *rest.Config, opts Options) (*Service, error) {
+	s := &Service{onDemand: opts.OnDemand, readOnly: opts.Engine.ReadOnly}
+	var err error
+	if s.engine, err = kubeengine.New(config, s.engineOptions(opts)); err != nil {
+		return nil, err
+	}
+	s.loop = newLoop(s.engine, s.store, opts.Engine.Log, s.onDemand || s.readOnly)
+	s.engine.Notify(func(owner paddock.Owner) { s.loop.wake(owner.Name) }, func() {})
+	s.specs.OnChange(func(before, after *corev1.ConfigMap) { s.wake(cmp.Or(after, before)) })
+
+	s.life, s.end = context.WithCancelCause(context.WithoutCancel(ctx))
+	s.running.Go(func() { s.end(s.engine.Start(s.life)) })
+	s.running.Go(func() { s.loop.run(s.life) })
+	if err := s.resume(ctx); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Service) engineOptions(opts Options) kubeengine.Options {
+	engine := opts.Engine
+	engine.Lifecycle.Manager = cmp.Or(opts.Manager, engine.Lifecycle.Manager)
+	engine.Lifecycle.OwnerExists = s.ownerExists
+	engine.Backends = func(client *kube.Client, backends *lifecycle.Backends) error {
+		cache := kubecache.Of(client)
+		s.store = &specstore.Store{
+			Client: cache.Clientset().CoreV1(), Namespace: cache.Namespace(), Manager: engine.Lifecycle.Manager,
+			Site: specstore.Site{
+				Store:     string(cmp.Or(engine.Store, kubeengine.StoreNodes)),
+				CacheRoot: cmp.Or(engine.CacheRoot, kubewarm.DefaultRoot),
+				Guard:     engine.Guard,
+			},
+		}
+		var err error
+		scope := kubecache.Scope{Namespace: s.store.Namespace, Labels: s.store.Selector()}
+		if s.specs, err = kubecache.Watch(cache, &corev1.ConfigMap{}, scope, kubecache.Whole); err != nil || opts.Engine.Backends == nil {
+			return err
+		}
+		return opts.Engine.Backends(client, backends)
+	}
+	return engine
+}
+
+func (s *Service) resume(ctx context.Context) error {
+	if err := s.engine.WaitForSync(ctx); err != nil {
+		return err
+	}
+	specs, err := s.specs.List(ctx)
+	for _, cm := range specs {
+		s.wake(cm)
+	}
+	return err
+}
+
+func (s *Service) wake(cm *corev1.ConfigMap) { s.loop.wake(specstore.OwnerOf(cm).Name) }
+
+// ownerExists trusts the watch only where it says yes.
+func (s *Service) ownerExists(ctx context.Context, owner paddock.Owner, fresh bool) (bool, error) {
+	cm := s.specs.Peek(kubecache.Key{Namespace: s.store.Namespace, Name: specstore.ObjectName(owner.Name)})
+	if !fresh && cm != nil && cm.UID == owner.UID {
+		return true, nil
+	}
+	return s.store.Exists(ctx, owner)
+}
+
+// Close stops all work and waits until it has stopped. The clusters stay as they are.
+func (s *Service) Close() {
+	s.end(errClosed)
+	s.running.Wait()
+}
+
+// Engine returns the engine, for the pool's sake: Nodes and Unquarantine. Passes are the service's to run.
+func (s *Service) Engine() *kubeengine.Engine { return s.engine }
+
+// Clusters returns the manager's clusters by name, each with the status of this
+// Service's last pass over it, if any. Those that cannot be read are in the error.
+func (s *Service) Clusters(ctx context.Context) ([]lifecycle.Cluster, error) {
+	entries, err := s.store.List(ctx)
+	var clusters []lifecycle.Cluster
+	for _, entry := range entries {
+		clusters = append(clusters, s.loop.cluster(entry))
+	}
+	slices.SortFunc(clusters, func(a, b lifecycle.Cluster) int { return cmp.Compare(a.Owner.Name, b.Owner.Name) })
+	return clusters, err
+}
