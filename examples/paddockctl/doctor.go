@@ -1,0 +1,111 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/allocator"
+	"github.com/paddock/paddock/examples/paddockctl/internal/doctor"
+	"github.com/paddock/paddock/examples/paddockctl/internal/progress"
+	"github.com/paddock/paddock/lifecycle/kubeengine"
+)
+
+func doctorCommand(s *settings) *cobra.Command {
+	return &cobra.Command{
+		Use:   "doctor",
+		Short: "Find what would keep Paddock from working",
+		Long: "Doctor checks your rights, Paddock's namespace, the pool and the DaemonSets, and changes nothing.\n" +
+			"To check an operator's rights, add --as system:serviceaccount:NAMESPACE:NAME.",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return s.connect(func(ctx context.Context, c *connection) error {
+				var report strings.Builder
+				var failed error
+				for _, f := range c.examine(ctx) {
+					fmt.Fprintf(&report, "%-4s  %s\n", f.Level, progress.Line(f.Message))
+					for line := range strings.Lines(f.Remedy) {
+						fmt.Fprintf(&report, "      %s\n", progress.Line(line))
+					}
+					if f.Level == doctor.Fail {
+						failed = errors.New("some checks failed")
+					}
+				}
+				_, err := fmt.Fprint(cmd.OutOrStdout(), report.String())
+				return errors.Join(failed, err)
+			})
+		},
+	}
+}
+
+func (c *connection) examine(ctx context.Context) []doctor.Finding {
+	findings := slices.Concat(c.examineRights(ctx), c.examineNamespace(ctx))
+	nodes, err := c.nodes(ctx)
+	if err != nil {
+		return append(findings, doctor.Finding{Level: doctor.Fail, Message: "the pool cannot be read: " + err.Error()})
+	}
+	return slices.Concat(findings, doctor.Pool(nodes), c.examineDaemonSets(ctx, nodes))
+}
+
+func unchecked(what string, err error) []doctor.Finding {
+	return []doctor.Finding{{Level: doctor.Warn, Message: fmt.Sprintf("could not check %s: %v", what, err)}}
+}
+
+func (c *connection) examineRights(ctx context.Context) []doctor.Finding {
+	specs := rbacv1.PolicyRule{
+		APIGroups: []string{""}, Resources: []string{"configmaps"}, Verbs: []string{"get", "list", "watch", "create", "update", "delete"},
+	}
+	findings, err := doctor.Rights(append(kubeengine.Rules(c.engine), specs), c.engine.Namespace,
+		func(action authorizationv1.ResourceAttributes) (bool, error) {
+			review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &action}}
+			review, err := c.client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
+			return err == nil && review.Status.Allowed, err
+		})
+	if err != nil {
+		return unchecked("your rights", err)
+	}
+	return findings
+}
+
+func (c *connection) examineNamespace(ctx context.Context) []doctor.Finding {
+	// A list, which is among the rights that Paddock needs anyway.
+	found, err := c.client.CoreV1().Namespaces().List(ctx, metav1.ListOptions{
+		FieldSelector: fields.OneTermEqualSelector("metadata.name", c.engine.Namespace).String(),
+	})
+	if err != nil {
+		return unchecked("Paddock's namespace", err)
+	}
+	if len(found.Items) == 0 {
+		return []doctor.Finding{{Level: doctor.OK, Message: "namespace " + c.engine.Namespace + " will be created with the first cluster"}}
+	}
+	return []doctor.Finding{doctor.Namespace(&found.Items[0])}
+}
+
+func (c *connection) examineDaemonSets(ctx context.Context, nodes []allocator.Node) []doctor.Finding {
+	sets, err := c.client.AppsV1().DaemonSets("").List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return unchecked("the DaemonSets", err)
+	}
+	guarded := func(string) bool { return false }
+	if c.engine.Guard {
+		exempt, err := c.client.CoreV1().Namespaces().List(ctx, metav1.ListOptions{LabelSelector: paddock.ExemptLabel + "=true"})
+		if err != nil {
+			return unchecked("the DaemonSets", err)
+		}
+		guarded = func(name string) bool {
+			return name != c.engine.Namespace && !strings.HasPrefix(name, "kube-") &&
+				!slices.ContainsFunc(exempt.Items, func(n corev1.Namespace) bool { return n.Name == name })
+		}
+	}
+	return doctor.DaemonSets(sets.Items, nodes, guarded)
+}

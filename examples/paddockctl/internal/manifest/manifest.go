@@ -1,0 +1,119 @@
+// Package manifest reads VirtualClusters from files as people save them.
+package manifest
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	kjson "sigs.k8s.io/json"
+
+	"github.com/paddock/paddock/examples/internal/v1alpha1"
+	"github.com/paddock/paddock/lifecycle"
+)
+
+const kind = "VirtualCluster"
+
+// Manifest is what a file holds.
+type Manifest struct {
+	// Clusters have a name, a valid spec and rules, and nothing else.
+	Clusters []lifecycle.Cluster
+	// Skipped names the objects that are not Paddock's.
+	Skipped []string
+}
+
+// Read reads YAML or JSON, in UTF-8 or UTF-16, with any number of documents and
+// Lists and at least one cluster. source names the input in errors.
+func Read(source string, r io.Reader) (Manifest, error) {
+	text, err := readText(r)
+	var docs []json.RawMessage
+	if err == nil {
+		docs, err = documents(text)
+	}
+	if err != nil {
+		return Manifest{}, fmt.Errorf("%s: %w", source, err)
+	}
+	var m Manifest
+	for i, doc := range docs {
+		if err := m.add(doc, true); err != nil && len(docs) > 1 {
+			return Manifest{}, fmt.Errorf("%s, document %d: %w", source, i+1, err)
+		} else if err != nil {
+			return Manifest{}, fmt.Errorf("%s: %w", source, err)
+		}
+	}
+	if len(m.Clusters) == 0 {
+		return Manifest{}, fmt.Errorf("%s holds no %s", source, kind)
+	}
+	return m, nil
+}
+
+func (m *Manifest) add(doc json.RawMessage, topLevel bool) error {
+	var head struct {
+		metav1.TypeMeta `json:",inline"`
+		Metadata        json.RawMessage   `json:"metadata"`
+		Items           []json.RawMessage `json:"items"`
+	}
+	if kjson.UnmarshalCaseSensitivePreserveInts(doc, &head) != nil || head.Kind == "" || head.APIVersion == "" {
+		return fmt.Errorf("this is no Kubernetes object; start it with \"apiVersion: %s\" and \"kind: %s\"", v1alpha1.GroupVersion, kind)
+	}
+	ours := strings.HasPrefix(head.APIVersion, v1alpha1.GroupVersion.Group)
+	switch {
+	case topLevel && (head.Kind == "List" || head.Kind == kind+"List"):
+		for i, item := range head.Items {
+			if err := m.add(item, false); err != nil {
+				return fmt.Errorf("items[%d]: %w", i, err)
+			}
+		}
+	case head.Kind == kind && head.APIVersion == v1alpha1.GroupVersion.String():
+		cluster, err := readCluster(doc)
+		m.Clusters = append(m.Clusters, cluster)
+		return err
+	case head.Kind == kind:
+		return fmt.Errorf("\"apiVersion\" is %q; give %s", head.APIVersion, v1alpha1.GroupVersion)
+	case ours && head.Kind == "ActiveCheck":
+		return errors.New("only the operator runs an ActiveCheck; install it, and apply this with kubectl")
+	case ours || head.Kind == "List":
+		return fmt.Errorf("\"kind\" is %q; give %s", head.Kind, kind)
+	default:
+		var meta struct{ Name string }
+		_ = json.Unmarshal(head.Metadata, &meta) // The name only helps to find the object.
+		m.Skipped = append(m.Skipped, fmt.Sprintf("%s %q", head.Kind, meta.Name))
+	}
+	return nil
+}
+
+func readCluster(doc json.RawMessage) (lifecycle.Cluster, error) {
+	var vc v1alpha1.VirtualCluster
+	if err := decode(doc, &vc); err != nil {
+		return lifecycle.Cluster{}, err
+	}
+	cluster := vc.Cluster()
+	spec, metadata := field.NewPath("spec"), field.NewPath("metadata")
+	faults := append(cluster.Spec.Validate(spec), cluster.Faults...)
+	if vc.Name == "" {
+		faults = append(faults, field.Required(metadata.Child("name"), "give the cluster a name"))
+	} else if why := validation.IsDNS1123Subdomain(vc.Name); len(why) > 0 {
+		faults = append(faults, field.Invalid(metadata.Child("name"), vc.Name, why[0]))
+	}
+	if vc.Namespace != "" {
+		faults = append(faults, field.Forbidden(metadata.Child("namespace"), "a cluster is in no namespace; the tenant's is spec.namespace"))
+	}
+	if len(vc.Spec.Checks) > 0 {
+		faults = append(faults, field.Forbidden(spec.Child("checks"), "only the operator has the checks' definitions; use it, or remove this field"))
+	}
+	if vc.Spec.Spark != nil && vc.Spec.Spark.Standalone != nil {
+		faults = append(faults, field.Forbidden(spec.Child("spark", "standalone"), "only the operator runs a standalone Spark; use it, or remove this field"))
+	}
+	var errs []error
+	for _, fault := range faults[:min(len(faults), maxFaults)] {
+		errs = append(errs, fault)
+	}
+	result := lifecycle.Cluster{Spec: cluster.Spec, Rules: cluster.Rules}
+	result.Owner.Name = vc.Name
+	return result, errors.Join(errs...)
+}

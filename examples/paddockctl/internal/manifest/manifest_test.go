@@ -1,0 +1,174 @@
+package manifest
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+	"testing/iotest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/lifecycle"
+	"github.com/paddock/paddock/warmup"
+)
+
+const (
+	head  = "apiVersion: paddock.dev/v1alpha1\nkind: VirtualCluster\n"
+	clean = head + `metadata:
+  name: etl
+spec:
+  ttl: 12h
+  nodes:
+    count: 3
+  warmups:
+    - name: models
+      image: tools:1
+      mountPath: /cache
+      command:
+        - sh
+        - |
+          echo café # 1
+            exit
+`
+	asJSON = `{"apiVersion": "paddock.dev/v1alpha1", "kind": "VirtualCluster", "metadata": {"name": "etl"},
+	"spec": {"ttl": "12h", "nodes": {"count": 3},
+	"warmups": [{"name": "models", "image": "tools:1", "mountPath": "\/cache", "command": ["sh", "echo caf\u00e9 # 1\n  exit\n"]}]}}`
+)
+
+func cluster(name string) lifecycle.Cluster {
+	count := int32(3)
+	return lifecycle.Cluster{Owner: paddock.Owner{Name: name}, Spec: lifecycle.Spec{
+		TTL:     &metav1.Duration{Duration: 12 * time.Hour},
+		Nodes:   lifecycle.Nodes{Count: &count},
+		Warmups: []warmup.Spec{{Name: "models", Image: "tools:1", MountPath: "/cache", Command: []string{"sh", "echo café # 1\n  exit\n"}}},
+	}}
+}
+
+func read(text string) (Manifest, error) { return Read("f.yaml", strings.NewReader(text)) }
+
+func TestFilesAsPeopleSaveThemReadLikeCleanOnes(t *testing.T) {
+	utf16 := func(text string, order unicode.Endianness, bom unicode.BOMPolicy) string {
+		text, err := unicode.UTF16(order, bom).NewEncoder().String(text)
+		require.NoError(t, err)
+		return text
+	}
+	crlf := strings.ReplaceAll(clean, "\n", "\r\n")
+	for name, text := range map[string]string{
+		"clean":              clean,
+		"BOM":                "\ufeff" + clean,
+		"CRLF":               crlf,
+		"CR":                 strings.ReplaceAll(clean, "\n", "\r"),
+		"UTF-16 from a >":    utf16(crlf, unicode.LittleEndian, unicode.UseBOM),
+		"UTF-16 big-endian":  utf16(clean, unicode.BigEndian, unicode.UseBOM),
+		"UTF-16 with no BOM": utf16(clean, unicode.LittleEndian, unicode.IgnoreBOM),
+		"comments":           "# etl\n\n" + strings.Replace(clean, "count: 3", "count: 3 # for now\n# more?", 1),
+		"empty documents":    "---\n# nothing\n--- # here\n" + clean + "---\n",
+		"folded text":        strings.Replace(clean, "- |", "- >", 1),
+		"an alias":           strings.NewReplacer("name: etl", "name: etl\n  labels: {a: &i tools:1}", "image: tools:1", "image: *i").Replace(clean),
+		"from kubectl get":   strings.Replace(clean, "name: etl", "name: etl\n  uid: x\n  creationTimestamp: 2026-01-02T03:04:05Z", 1) + "status: {phase: Ready}",
+		"JSON":               asJSON,
+		"JSON with a BOM":    "\ufeff" + asJSON,
+		"JSON in UTF-16":     utf16(asJSON, unicode.LittleEndian, unicode.UseBOM),
+		"a List":             `{"apiVersion": "v1", "kind": "List", "items": [` + asJSON + `]}`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			m, err := read(text)
+			require.NoError(t, err)
+			assert.Equal(t, Manifest{Clusters: []lifecycle.Cluster{cluster("etl")}}, m)
+		})
+	}
+}
+
+func TestEveryClusterOfAFileIsRead(t *testing.T) {
+	rename := strings.NewReplacer("etl", "ml").Replace
+	for name, text := range map[string]string{
+		"documents":        clean + "---\n" + rename(clean),
+		"joined with cat":  "\ufeff---\n" + clean + "\ufeff---\n" + rename(clean),
+		"a stream of JSON": asJSON + "\n" + rename(asJSON),
+	} {
+		m, err := read(text)
+		require.NoError(t, err, name)
+		assert.Equal(t, []lifecycle.Cluster{cluster("etl"), cluster("ml")}, m.Clusters, name)
+	}
+}
+
+func TestOtherObjectsAreSkippedAndNamed(t *testing.T) {
+	m, err := read("{apiVersion: v1, kind: Namespace, metadata: {name: etl}}\n---\n" + clean)
+	require.NoError(t, err)
+	assert.Equal(t, Manifest{Clusters: []lifecycle.Cluster{cluster("etl")}, Skipped: []string{`Namespace "etl"`}}, m)
+}
+
+func TestSparkSettingsBecomeImagesAndRights(t *testing.T) {
+	m, err := read(clean + "  spark: {conf: {spark.kubernetes.container.image: 'spark:4'}}")
+	require.NoError(t, err)
+	assert.Equal(t, []string{"spark:4"}, m.Clusters[0].Spec.PrePull.Images)
+	assert.NotEmpty(t, m.Clusters[0].Rules)
+}
+
+func TestMistakesAreRefusedByName(t *testing.T) {
+	edit := func(from, to string) string { return strings.Replace(clean, from, to, 1) }
+	for _, c := range []struct{ text, want string }{
+		{edit("ttl:", "tll:"), `f.yaml: "spec.tll" is not a known field`},
+		{edit("    count", "  count"), `"spec.count" is not a known field; did you mean "spec.nodes.count"?`},
+		{edit("mountPath", "mountpath"), `"spec.warmups[0].mountpath" is not a known field; did you mean "spec.warmups[].mountPath"?`},
+		{clean + "paused: true", `"paused" is not a known field; did you mean "spec.paused"?`},
+		{edit("12h", "2d"), `"spec.ttl" is "2d": give a duration`},
+		{edit("count: 3", "count: '3'"), `"spec.nodes.count" is "3": give a whole number`},
+		{edit("count: 3", "count: 2.5"), `"spec.nodes.count" is 2.5: give a whole number`},
+		{edit("count: 3", "count: -1"), `spec.nodes.count`},
+		{edit("- sh", "- no"), `"spec.warmups[0].command[0]" is false: give text, in quotes`},
+		{edit("count: 3", "names: node-1"), `"spec.nodes.names" is "node-1": give a list`},
+		{clean + "  spark: {conf: {a: 1.10}}", `"spec.spark.conf[a]" is 1.1: give text, in quotes`},
+		{clean + "  ttl: 1h", `line 18: "ttl" was already given on line 6`},
+		{strings.Replace(asJSON, `"ttl"`, `"ttl": "1h", "ttl"`, 1), `duplicate field "spec.ttl"`},
+		{clean + clean, `put --- between two objects`},
+		{clean + "---\n" + edit("ttl", "tll"), `f.yaml, document 2: "spec.tll"`},
+		{edit("    count", "\tcount"), "line 8"},
+		{edit("é", "\xe9"), "line 16 is not UTF-8"},
+		{edit("name: etl", "name: ETL"), "metadata.name"},
+		{edit("name: etl", "labels: {}"), "metadata.name: Required"},
+		{edit("name: etl", "name: etl\n  namespace: a"), "the tenant's is spec.namespace"},
+		{clean + "  checks: [gpu]", "spec.checks: Forbidden: only the operator"},
+		{clean + "  spark: {standalone: {workers: 1}}", "spec.spark.standalone: Forbidden: only the operator"},
+		{clean + "  spark: {conf: {spark.jars.packages: nonsense}}", "spec.spark.conf[spark.jars.packages]"},
+		{edit("VirtualCluster", "ActiveCheck"), "only the operator runs an ActiveCheck"},
+		{edit("VirtualCluster", "VirtualCluser"), `"kind" is "VirtualCluser"`},
+		{edit("v1alpha1", "v2"), `"apiVersion" is "paddock.dev/v2"`},
+		{"nodes: {count: 1}", "this is no Kubernetes object"},
+		{"# empty", "f.yaml holds no VirtualCluster"},
+		{"", "f.yaml holds no VirtualCluster"},
+	} {
+		_, err := read(c.text)
+		assert.ErrorContains(t, err, c.want)
+	}
+}
+
+func TestAHugeFileIsRefusedWithoutBeingReadToItsEnd(t *testing.T) {
+	_, err := Read("f", io.MultiReader(strings.NewReader(strings.Repeat("#", maxBytes+1)), iotest.ErrReader(io.ErrNoProgress)))
+	assert.ErrorContains(t, err, "over 4 MiB")
+
+	_, err = read(clean + strings.Repeat("#", maxBytes-len(clean)))
+	assert.NoError(t, err)
+}
+
+func TestAliasesThatBlowUpAreRefused(t *testing.T) {
+	nested := "a0: &a0 [x]\n"
+	for i := 1; i < 30; i++ {
+		nested += fmt.Sprintf("a%d: &a%d [%s]\n", i, i, strings.Repeat(fmt.Sprintf("*a%d,", i-1), 9))
+	}
+	for name, text := range map[string]string{
+		"nested":     nested,
+		"long":       "a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a,", 10) + "]",
+		"its own":    "a: &a [*a]",
+		"by a merge": "a: &a {<<: *a}",
+	} {
+		_, err := read(text)
+		assert.ErrorIs(t, err, errAliases, name)
+	}
+}

@@ -1,0 +1,105 @@
+package progress
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/paddock/paddock/lifecycle"
+)
+
+// view is what there is to say about a cluster.
+type view struct {
+	summary string
+	// problems are those of no node that the cluster holds.
+	problems []string
+	nodes    []row
+}
+
+type row struct {
+	name, state, detail string
+	// rank puts nodes with a problem first and ready ones last.
+	rank int
+}
+
+func viewOf(result lifecycle.Result) view {
+	status := result.Status
+	v := view{summary: string(status.Phase)}
+	if len(result.Nodes) > 0 && status.Phase == lifecycle.PhaseReleasing {
+		v.summary += fmt.Sprintf(", nodes held: %d", len(result.Nodes))
+	} else if len(result.Nodes) > 0 {
+		v.summary += fmt.Sprintf(", %d of %d nodes ready", status.ReadyNodes, len(result.Nodes))
+	}
+	problems := slices.Clone(status.Problems)
+	for _, node := range result.Nodes {
+		r := row{name: node.Name, state: node.State.String(), detail: node.Step, rank: 1}
+		if node.Ready && node.Step == "" {
+			r.rank = 2
+		}
+		if i := slices.IndexFunc(problems, func(p lifecycle.Problem) bool { return p.Node == node.Name }); i >= 0 {
+			problems[i].Node = ""
+			r.detail, r.rank = Problem(problems[i]), 0
+			problems = slices.Delete(problems, i, i+1)
+		}
+		v.nodes = append(v.nodes, r)
+	}
+	for _, p := range problems {
+		v.problems = append(v.problems, Problem(p))
+	}
+	return v
+}
+
+func (v view) changesSince(before view) []string {
+	var lines []string
+	old := map[string]row{}
+	for _, r := range before.nodes {
+		old[r.name] = r
+	}
+	for _, r := range v.nodes {
+		if was := old[r.name]; was.state != r.state || was.detail != r.detail {
+			lines = append(lines, strings.TrimSpace(r.name+" "+r.state+" "+r.detail))
+		}
+		delete(old, r.name)
+	}
+	for _, r := range before.nodes {
+		if _, left := old[r.name]; left {
+			lines = append(lines, r.name+" left")
+		}
+	}
+	for _, p := range v.problems {
+		if !slices.Contains(before.problems, p) {
+			lines = append(lines, p)
+		}
+	}
+	if v.summary != before.summary {
+		lines = append(lines, v.summary)
+	}
+	return lines
+}
+
+// table returns at most room lines. If nodes must be left out, the ready ones go first.
+func (v view) table(room int) []string {
+	if room < 1 {
+		return nil
+	}
+	nodes := slices.Clone(v.nodes)
+	if len(v.problems)+len(nodes) > room {
+		slices.SortStableFunc(nodes, func(a, b row) int { return cmp.Compare(a.rank, b.rank) })
+	}
+	width := 0
+	for _, r := range nodes {
+		width = max(width, len(r.name))
+	}
+	var lines []string
+	for _, p := range v.problems {
+		lines = append(lines, "  "+p)
+	}
+	for _, r := range nodes {
+		lines = append(lines, strings.TrimRight(fmt.Sprintf("  %-*s  %-9s  %s", width, r.name, r.state, r.detail), " "))
+	}
+	if len(lines) > room {
+		lines = append(lines[:room-1], fmt.Sprintf("  and %d more", len(lines)-room+1))
+	}
+	return lines
+}

@@ -1,0 +1,57 @@
+// Command paddockctl brings virtual clusters up and down with nothing installed
+// in Kubernetes, and looks after the pool. It is built on package
+// lifecycle/service. See docs/paddockctl.md.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/paddock/paddock/examples/paddockctl/internal/progress"
+)
+
+// manager is this program's name in the claims that it makes. It never changes.
+const manager = "paddockctl"
+
+func main() {
+	// What the client libraries log would tear the display. Their errors are returned too.
+	klog.SetLogger(logr.Discard())
+	ctrllog.SetLogger(logr.Discard())
+	os.Exit(run(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}
+
+func run(args []string, stdin io.Reader, stdout, stderr io.Writer) (exitCode int) {
+	root := &cobra.Command{
+		Use:           "paddockctl",
+		Short:         "Turn nodes of a shared Kubernetes pool into a virtual cluster",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	s := newSettings(root.PersistentFlags())
+	root.AddCommand(upCommand(s), releaseCommand(s), nodesCommand(s), unquarantineCommand(s), doctorCommand(s))
+	root.SetArgs(args)
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	err := root.Execute()
+	if err == nil {
+		return 0
+	}
+	prefix := "error: "
+	for line := range strings.Lines(err.Error()) {
+		_, _ = fmt.Fprintln(stderr, prefix+progress.Line(line))
+		prefix = "  "
+	}
+	if errors.Is(err, errInterrupted) {
+		return 130
+	}
+	return 1
+}

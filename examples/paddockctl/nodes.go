@@ -1,0 +1,153 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/allocator"
+	"github.com/paddock/paddock/allocator/inventory"
+	"github.com/paddock/paddock/allocator/kubenodes"
+	"github.com/paddock/paddock/examples/paddockctl/internal/progress"
+	"github.com/paddock/paddock/kube"
+	"github.com/paddock/paddock/lifecycle/kubeengine"
+)
+
+func nodesCommand(s *settings) *cobra.Command {
+	var output format
+	cmd := &cobra.Command{
+		Use:   "nodes",
+		Short: "Show who holds each node of the pool, and how it stands",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return s.connect(func(ctx context.Context, c *connection) error {
+				nodes, err := c.nodes(ctx)
+				if err != nil {
+					return err
+				}
+				rows := make([]nodeRow, len(nodes))
+				for i := range nodes {
+					rows[i] = rowOf(&nodes[i])
+				}
+				if output != "" {
+					return output.print(cmd.OutOrStdout(), rows)
+				}
+				if len(rows) == 0 {
+					cmd.PrintErrln("the pool is empty; run paddockctl doctor")
+					return nil
+				}
+				return printNodes(cmd.OutOrStdout(), rows, time.Now())
+			})
+		},
+	}
+	cmd.Flags().VarP(&output, "output", "o", "Print a list in this format, not a table")
+	return cmd
+}
+
+// nodes reads the store alone, which takes far fewer rights than an engine.
+func (c *connection) nodes(ctx context.Context) (nodes []allocator.Node, err error) {
+	client, err := kube.New(c.config, kube.Options{Namespace: c.engine.Namespace})
+	if err != nil {
+		return nil, err
+	}
+	var store allocator.NodeStore
+	if c.engine.Store == kubeengine.StoreInventory {
+		store, err = inventory.New(client, inventory.Options{Pool: c.engine.Pool})
+	} else {
+		store, err = kubenodes.New(client, kubenodes.Options{Pool: c.engine.Pool})
+	}
+	if err != nil {
+		return nil, err
+	}
+	err = while(ctx, client, func() (err error) {
+		nodes, err = store.List(ctx, allocator.Query{})
+		return err
+	})
+	slices.SortFunc(nodes, func(a, b allocator.Node) int { return cmp.Compare(a.String(), b.String()) })
+	return nodes, err
+}
+
+// nodeRow is what scripts read, so its fields stay as they are.
+type nodeRow struct {
+	Name    string    `json:"name"`
+	State   string    `json:"state"`
+	Since   time.Time `json:"since,omitzero"`
+	Owner   string    `json:"owner,omitempty"`
+	Manager string    `json:"manager,omitempty"`
+	// Steps maps each step that the record knows to Done, Pending or the reason that it failed.
+	Steps       map[string]string `json:"steps,omitempty"`
+	LastVerdict *verdict          `json:"lastVerdict,omitempty"`
+	// Note says why the node is quarantined or cannot be used.
+	Note string `json:"note,omitempty"`
+}
+
+type verdict struct {
+	Check   string    `json:"check"`
+	Verdict string    `json:"verdict"`
+	At      time.Time `json:"at"`
+	Message string    `json:"message,omitempty"`
+}
+
+func rowOf(n *allocator.Node) nodeRow {
+	r := &n.Record
+	row := nodeRow{
+		Name: n.String(), State: r.State.String(), Since: r.Since, Owner: r.Owner.String(), Manager: r.Owner.Manager,
+		Steps: map[string]string{}, Note: n.Unusable(),
+	}
+	for name, step := range r.Steps {
+		row.Steps[name] = cmp.Or(step.Reason, "Pending")
+		if step.Done {
+			row.Steps[name] = "Done"
+		}
+	}
+	for _, c := range r.Checks {
+		if row.LastVerdict == nil || c.At.After(row.LastVerdict.At) {
+			row.LastVerdict = &verdict{c.Check, c.Verdict, c.At, c.Message}
+		}
+	}
+	switch {
+	case n.Unreadable != "":
+		row.State, row.Note = "Unknown", n.Unreadable
+	case r.State == allocator.Quarantined:
+		row.Note = r.Reason + ": " + r.Message
+	case r.State == allocator.Idle && n.Labels[paddock.ClusterKey] != "":
+		row.State, row.Note = "Unknown", fmt.Sprintf("fenced for %q but not in this store; try --store", n.Labels[paddock.ClusterKey])
+	case !n.InPool && row.Note == "":
+		row.Note = "NotInPool"
+	}
+	return row
+}
+
+func printNodes(out io.Writer, rows []nodeRow, now time.Time) error {
+	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
+	_, _ = fmt.Fprintln(table, "NAME\tSTATE\tOWNER\tMANAGER\tSTEPS\tVERDICT\tAGE\tNOTE")
+	for _, row := range rows {
+		var steps []string
+		for _, name := range slices.Sorted(maps.Keys(row.Steps)) {
+			steps = append(steps, strings.TrimSuffix(name+"="+row.Steps[name], "=Done"))
+		}
+		var last, age string
+		if v := row.LastVerdict; v != nil {
+			last = v.Check + "=" + v.Verdict
+		}
+		if !row.Since.IsZero() {
+			age = duration.HumanDuration(max(now.Sub(row.Since), 0))
+		}
+		cells := []string{row.Name, row.State, row.Owner, row.Manager, strings.Join(steps, ","), last, age, row.Note}
+		for i, cell := range cells {
+			cells[i] = cmp.Or(progress.Line(cell), "-")
+		}
+		_, _ = fmt.Fprintln(table, strings.Join(cells, "\t"))
+	}
+	return table.Flush()
+}

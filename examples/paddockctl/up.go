@@ -1,0 +1,167 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/examples/paddockctl/internal/manifest"
+	"github.com/paddock/paddock/examples/paddockctl/internal/progress"
+	"github.com/paddock/paddock/lifecycle"
+	"github.com/paddock/paddock/lifecycle/service"
+)
+
+func upCommand(s *settings) *cobra.Command {
+	var files []string
+	var dryRun bool
+	output := format("yaml")
+	cmd := &cobra.Command{
+		Use:   "up -f FILE",
+		Short: "Create or edit the clusters of a manifest, and wait until they are ready",
+		Long: "Up creates or edits each VirtualCluster of a manifest, waits until it is ready, and prints its placement.\n" +
+			"Run it again to resume after an interruption, to repair a cluster, or to apply an edit.",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			requests, err := readManifests(cmd, files)
+			if err != nil {
+				return err
+			}
+			return s.connect(func(ctx context.Context, c *connection) error {
+				for _, r := range requests {
+					if err := c.refuseOperators(ctx, r.Name); err != nil {
+						return err
+					}
+				}
+				c.engine.ReadOnly = dryRun
+				svc, err := c.openService(ctx)
+				if err != nil {
+					return err
+				}
+				defer svc.Close()
+				// One refused cluster stops them all, before any is touched.
+				plans, err := plan(ctx, svc, requests)
+				if err != nil {
+					return err
+				}
+				if dryRun {
+					return printPlans(cmd.OutOrStdout(), requests, plans)
+				}
+				return up(ctx, cmd, svc, requests, output)
+			})
+		},
+	}
+	cmd.Flags().StringArrayVarP(&files, "filename", "f", nil, "Manifest in YAML or JSON, or - for standard input")
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "Print what would be done first, and write nothing")
+	cmd.Flags().VarP(&output, "output", "o", "Format of the placement")
+	cobra.CheckErr(cmd.MarkFlagRequired("filename"))
+	return cmd
+}
+
+func (c *connection) openService(ctx context.Context) (*service.Service, error) {
+	// A command touches only the clusters that it was given.
+	c.engine.ManualPool = true
+	return service.Open(ctx, c.config, service.Options{Manager: manager, Engine: c.engine, OnDemand: true})
+}
+
+func readManifests(cmd *cobra.Command, files []string) ([]service.Request, error) {
+	var requests []service.Request
+	seen := map[string]bool{}
+	for _, name := range files {
+		m, err := readManifest(cmd.InOrStdin(), name)
+		if err != nil {
+			return nil, err
+		}
+		for _, object := range m.Skipped {
+			cmd.PrintErrf("skipping %s; apply it with kubectl\n", progress.Line(object))
+		}
+		for _, c := range m.Clusters {
+			if seen[c.Owner.Name] {
+				return nil, fmt.Errorf("%s: cluster %q is given twice; remove or rename one", name, c.Owner.Name)
+			}
+			seen[c.Owner.Name] = true
+			requests = append(requests, service.Request{Name: c.Owner.Name, Spec: c.Spec, Rules: c.Rules})
+		}
+	}
+	return requests, nil
+}
+
+func readManifest(stdin io.Reader, name string) (manifest.Manifest, error) {
+	if name == "-" {
+		return manifest.Read("standard input", stdin)
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return manifest.Manifest{}, err
+	}
+	defer file.Close()
+	return manifest.Read(name, file)
+}
+
+func plan(ctx context.Context, svc *service.Service, requests []service.Request) ([]lifecycle.Result, error) {
+	plans, errs := make([]lifecycle.Result, len(requests)), make([]error, len(requests))
+	for i, r := range requests {
+		plans[i], errs[i] = svc.Plan(ctx, r)
+	}
+	return plans, errors.Join(errs...)
+}
+
+func printPlans(out io.Writer, requests []service.Request, plans []lifecycle.Result) error {
+	var errs []error
+	for i, plan := range plans {
+		var lines []string
+		for _, action := range plan.Actions {
+			lines = append(lines, "would "+progress.Line(action.String()))
+		}
+		for _, problem := range plan.Status.Problems {
+			lines = append(lines, "held up by "+progress.Problem(problem))
+		}
+		if len(lines) == 0 {
+			lines = []string{string(plan.Status.Phase) + ", nothing to do"}
+		}
+		for _, line := range lines {
+			_, err := fmt.Fprintf(out, "%s: %s\n", requests[i].Name, line)
+			errs = append(errs, err)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// outcome is what up prints of a cluster.
+type outcome struct {
+	Name      string            `json:"name"`
+	Phase     lifecycle.Phase   `json:"phase"`
+	Paused    bool              `json:"paused,omitempty"`
+	Namespace string            `json:"namespace,omitempty"`
+	Nodes     []string          `json:"nodes,omitempty"`
+	Placement paddock.Placement `json:"placement,omitzero"`
+}
+
+func up(ctx context.Context, cmd *cobra.Command, svc *service.Service, requests []service.Request, output format) error {
+	display := progress.New(cmd.ErrOrStderr())
+	statuses, errs := make([]lifecycle.Status, len(requests)), make([]error, len(requests))
+	var waiting sync.WaitGroup
+	for i, r := range requests {
+		waiting.Go(func() {
+			statuses[i], errs[i] = svc.Acquire(ctx, r, func(pass lifecycle.Result) { display.Update(r.Name, pass) })
+		})
+	}
+	waiting.Wait()
+	display.Close()
+
+	var outcomes []any
+	for i, r := range requests {
+		if s := statuses[i]; errs[i] == nil {
+			outcomes = append(outcomes, outcome{r.Name, s.Phase, r.Spec.Paused, s.Namespace, s.AssignedNodes, s.Placement})
+			if r.Spec.TTL != nil && s.Phase != lifecycle.PhaseReleased {
+				cmd.PrintErrf("%s: the ttl acts only while paddockctl runs; release the cluster when you are done\n", r.Name)
+			}
+		}
+	}
+	return errors.Join(append(errs, output.print(cmd.OutOrStdout(), outcomes...))...)
+}
