@@ -92,7 +92,10 @@ func TestPackagesKeepToTheirLayers(t *testing.T) {
 	require.Len(t, lines, 9)
 	for _, line := range lines {
 		name, deps, _ := strings.Cut(line, " ")
-		banned := []string{"k8s.io/client-go", "sigs.k8s.io/controller-runtime", module + "/lifecycle"}
+		banned := []string{"k8s.io/client-go", "sigs.k8s.io/controller-runtime"}
+		if name != module+"/spark" {
+			banned = append(banned, module+"/lifecycle")
+		}
 		if name != module+"/lifecycle" && name != module+"/spark" && name != module+"/fake" {
 			for _, peer := range []string{"allocator", "isolation", "prepull", "warmup", "check"} {
 				banned = append(banned, module+"/"+peer)

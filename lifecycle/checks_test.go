@@ -358,3 +358,16 @@ func TestBadDefinitionsAreRefused(t *testing.T) {
 		})
 	}
 }
+
+func TestACordonedNodeFailsAndRecoversAndStaysCordoned(t *testing.T) {
+	s := newSite(t, 1)
+	s.defineGPU(everyMinute)
+	s.cordon("n1", true)
+	s.gpu("n1", fake.Fail)
+	s.wait(time.Minute)
+	require.Equal(t, allocator.Quarantined, s.state("n1"))
+	s.gpu("n1", fake.Succeed)
+	s.wait(3 * time.Minute)
+	assert.Equal(t, allocator.Idle, s.state("n1"))
+	assert.True(t, s.Node("n1").Spec.Unschedulable)
+}

@@ -33,7 +33,7 @@ func (p *poolPlanner) checkStatus(d *definition) check.Status {
 		size += count(n.InPool)
 		i := p.resultIndex(&n.Record, d.Name)
 		if i < 0 {
-			pending = pending || d.watchesIdle() && n.InPool && n.Record.State == allocator.Idle && n.Unusable() == ""
+			pending = pending || d.watchesIdle() && n.InPool && n.Record.State == allocator.Idle && n.up()
 			continue
 		}
 		c := &n.Record.Checks[i]

@@ -27,7 +27,7 @@ func (p *clusterPlanner) examine(n *node, exams []exam) bool {
 		busy := open && x.OnlyWhenEmpty && n.has(workload)
 		p.sit(n, x, func() bool {
 			if n.gatedBy(x) {
-				return !busy && (!x.current() || p.reached(x.last.At.Add(backoff(x.last.Streak))))
+				return !busy && !n.Cordoned && (!x.current() || p.reached(x.last.At.Add(backoff(x.last.Streak))))
 			}
 			return open && !busy && p.repeatDue(n, x, x.named)
 		})
@@ -74,7 +74,7 @@ func (p *clusterPlanner) examineAfterRelease(n *node) bool {
 		x := p.exam(n, d)
 		// A node that failed stays fenced for a while, so that the pool can take it from here.
 		held := x.last.Failure != "" && d.Reactions.Quarantine && !p.reached(x.last.At.Add(2*askAgain))
-		if !x.current() && (n.Unusable() == "" || n.task(x.key) != nil) {
+		if !x.current() && (n.up() || n.task(x.key) != nil) {
 			p.sit(n, &x, always)
 		} else if !held {
 			continue

@@ -97,6 +97,9 @@ func (n *node) marked() bool { return n.fence.Fence != paddock.Fence{} || n.fenc
 // missing reports whether no Kubernetes Node stands behind the store's entry.
 func (n *node) missing() bool { return n.UID == "" || n.fence.Gone }
 
+// up reports whether the node can run a task. A cordon does not keep Paddock's own off it.
+func (n *node) up() bool { return n.Ready && !n.Terminating }
+
 // restarted reports whether the node was rebooted or re-created since its record last noticed.
 func (n *node) restarted() bool { return n.rec.NodeUID != n.UID || n.rec.BootID != n.BootID }
 

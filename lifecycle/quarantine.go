@@ -47,7 +47,7 @@ func (p *poolPlanner) tend(n *node) {
 	case !p.clean(n):
 	case n.condemned() != nil:
 		p.recheck(n)
-	case n.Ready && !n.Terminating:
+	case n.up():
 		p.release(n)
 	}
 	if n.Record.State == allocator.Quarantined {

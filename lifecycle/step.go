@@ -206,9 +206,10 @@ func (p *planner) runOf(t *task) Run {
 }
 
 // quiet reports whether no task of the step may still be running on the node.
+// One that was aborted may be, as when somebody deleted its pod.
 func (p *planner) quiet(n *node, step string) bool {
 	for i := range n.tasks {
-		if t := &n.tasks[i]; t.Key.Step == step && t.active() {
+		if t := &n.tasks[i]; t.Key.Step == step && (t.active() || t.State == paddock.TaskAborted && !t.spared) {
 			if t.State == paddock.TaskStopping && p.reached(t.Since.Add(p.stuckTimeout)) {
 				p.stall(n, step, "StuckTerminating", t.ID+" was removed but has not stopped")
 			}

@@ -57,7 +57,7 @@ func (p *planner) sit(n *node, x *exam, due func() bool) {
 	t := n.task(x.key)
 	switch {
 	case t == nil:
-		if n.Unusable() != "" || !due() {
+		if !n.up() || !due() {
 			return
 		}
 		if err := p.blind[x.Backend()]; err != nil {
