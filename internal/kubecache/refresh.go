@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -110,7 +109,12 @@ func (v *View[T]) missing(version uint64, leftOut func(Key, T) bool) []Key {
 }
 
 func (v *View[T]) narrow(scope Scope) Scope {
-	and := func(a, b string) string { return strings.Trim(a+","+b, ",") }
+	and := func(a, b string) string {
+		if a == "" || b == "" {
+			return a + b
+		}
+		return a + "," + b
+	}
 	return Scope{
 		Namespace: cmp.Or(v.scope.Namespace, scope.Namespace),
 		Labels:    and(v.scope.Labels, scope.Labels),
