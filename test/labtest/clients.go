@@ -72,7 +72,7 @@ func ConfigFor(t testing.TB, namespace, name string) *rest.Config {
 	t.Helper()
 	day := int64(24 * 60 * 60)
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: &day}}
-	request, err := Clientset(t).CoreV1().ServiceAccounts(namespace).CreateToken(t.Context(), name, request, metav1.CreateOptions{})
+	request, err := Clientset(t).CoreV1().ServiceAccounts(namespace).CreateToken(context.Background(), name, request, metav1.CreateOptions{})
 	require.NoError(t, err)
 	config := Config(t)
 	config.BearerToken = request.Status.Token
@@ -136,9 +136,9 @@ func RestrictedNamespace(t testing.TB, name string) {
 func createNamespace(t testing.TB, name string, labels map[string]string) {
 	t.Helper()
 	c := Client(t)
-	err := c.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}})
+	err := c.Create(context.Background(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}})
 	require.NoError(t, client.IgnoreAlreadyExists(err))
 	Eventually(t, "namespace "+name+" has its ServiceAccount", func() error {
-		return c.Get(t.Context(), client.ObjectKey{Namespace: name, Name: "default"}, &corev1.ServiceAccount{})
+		return c.Get(context.Background(), client.ObjectKey{Namespace: name, Name: "default"}, &corev1.ServiceAccount{})
 	})
 }

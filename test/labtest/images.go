@@ -1,6 +1,7 @@
 package labtest
 
 import (
+	"context"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -83,7 +84,7 @@ func PullSecret(t testing.TB, namespace, name string) {
 		"auths": {PrivateRegistry(): {"auth": []byte(os.Getenv("LAB_PRIVATE_LOGIN"))}},
 	})
 	require.NoError(t, err)
-	require.NoError(t, client.IgnoreAlreadyExists(Client(t).Create(t.Context(), &corev1.Secret{
+	require.NoError(t, client.IgnoreAlreadyExists(Client(t).Create(context.Background(), &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
 		Type:       corev1.SecretTypeDockerConfigJson,
 		Data:       map[string][]byte{corev1.DockerConfigJsonKey: auths},

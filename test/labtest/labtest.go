@@ -1,7 +1,8 @@
 // Package labtest runs Go tests against the real, throw-away Kubernetes cluster of test/lab.
 //
 // A test package gets a fresh lab of its own by calling [Main] from TestMain.
-// Every other function works only inside that lab, and fails the test on an error.
+// Every other function works only inside that lab, also in a cleanup, and fails
+// the test on an error.
 package labtest
 
 import (
@@ -93,7 +94,7 @@ func Dir() string { return os.Getenv("LAB_DIR") }
 // Host returns the address on which pods reach a server that the test starts.
 func Host() string { return os.Getenv("LAB_HOST") }
 
-// Run runs a command and returns its standard output, trimmed. It also works in a cleanup.
+// Run runs a command and returns its standard output, trimmed.
 func Run(t testing.TB, name string, args ...string) string {
 	t.Helper()
 	out, err := output(name, args...)

@@ -47,7 +47,7 @@ func NewAPILink(t testing.TB) *APILink {
 	t.Helper()
 	server := strings.TrimPrefix(Config(t).Host, "https://")
 	// The API server's certificate is valid for Host on any port.
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", net.JoinHostPort(Host(), "0"))
+	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", net.JoinHostPort(Host(), "0"))
 	require.NoError(t, err)
 	l := &APILink{address: listener.Addr().String()}
 	l.Restore()

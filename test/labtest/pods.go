@@ -42,7 +42,7 @@ func NewPod(namespace, name, script string) *corev1.Pod {
 // Create creates an object, and deletes it when the test ends.
 func Create(t testing.TB, obj client.Object) {
 	t.Helper()
-	require.NoError(t, Client(t).Create(t.Context(), obj))
+	require.NoError(t, Client(t).Create(context.Background(), obj))
 	t.Cleanup(func() { require.NoError(t, client.IgnoreNotFound(Client(t).Delete(context.Background(), obj))) })
 }
 
@@ -74,7 +74,7 @@ func WaitGone(t testing.TB, obj client.Object) {
 // Logs returns the output of a pod with one container on a real node.
 func Logs(t testing.TB, pod *corev1.Pod) string {
 	t.Helper()
-	text, err := Clientset(t).CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{}).DoRaw(t.Context())
+	text, err := Clientset(t).CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{}).DoRaw(context.Background())
 	require.NoError(t, err)
 	return string(text)
 }
