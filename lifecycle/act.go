@@ -16,13 +16,14 @@ import (
 
 // These bound a pass, so that it soon sees an edit, reports progress and frees its worker.
 const (
-	maxOps     = 512
-	maxTidyOps = 64
+	maxOps = 512
+	// maxTidyOps applies while other work is under way, which tidying must not delay.
+	maxTidyOps = 32
 )
 
 // pick chooses the ops of this pass. After passes that failed, it starts
 // further along, so that ops that keep failing cannot crowd out the others.
-func pick(ops []op, failedPasses int, tidy bool) []op {
+func pick(ops []op, failedPasses, tidy int) []op {
 	var urgent, chores []op
 	var seal *op
 	claims := 0
@@ -41,8 +42,8 @@ func pick(ops []op, failedPasses int, tidy bool) []op {
 	for _, o := range picked {
 		claims -= count(o.Verb == VerbClaim)
 	}
-	if tidy && len(picked) < maxOps {
-		picked = append(picked, window(chores, failedPasses, maxTidyOps)...)
+	if room := min(tidy, maxOps-len(picked)); room > 0 {
+		picked = append(picked, window(chores, failedPasses, room)...)
 	}
 	if seal != nil && claims == 0 {
 		picked = append(picked, *seal)

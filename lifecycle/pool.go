@@ -52,7 +52,7 @@ func (e *Engine) ReconcilePool(ctx context.Context) (PoolResult, error) {
 	}
 	h := &e.memory.pool
 	result := PoolResult{Nodes: map[allocator.State]int{}, Checks: map[string]check.Status{}}
-	result.Actions = e.act(ctx, pick(p.ops, h.failedPasses, true))
+	result.Actions = e.act(ctx, pick(p.ops, h.failedPasses, maxOps))
 	after := h.pause(result.Actions, len(p.ops) > 0)
 	p.reportErrors(result.Actions)
 	for _, n := range p.nodes {

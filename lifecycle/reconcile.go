@@ -72,8 +72,7 @@ func (e *Engine) reconcile(ctx context.Context, c Cluster, orphan bool) (Result,
 
 	var actions []Action
 	if !p.Spec.Paused {
-		// Finished tasks can wait for one pass while a first Ready is reported.
-		actions = e.act(ctx, pick(p.ops, h.failedPasses, h.settled || !p.settled()))
+		actions = e.act(ctx, pick(p.ops, h.failedPasses, p.roomToTidy()))
 	}
 	result := p.report(actions)
 	after := h.pause(actions, len(p.ops) > 0 && !p.Spec.Paused)
@@ -106,6 +105,17 @@ func (e *Engine) reconcile(ctx context.Context, c Cluster, orphan bool) (Result,
 		e.memory.forget(uid)
 	}
 	return result, nil
+}
+
+// roomToTidy is how many finished tasks this pass may remove.
+func (p *clusterPlanner) roomToTidy() int {
+	switch {
+	case p.settled() && !p.hints.settled:
+		return 0 // Ready is reported first.
+	case p.settled() || len(p.held) == 0:
+		return maxOps
+	}
+	return maxTidyOps
 }
 
 // pass says how to plan.
