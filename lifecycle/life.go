@@ -132,9 +132,12 @@ func (p *clusterPlanner) wipe(n *node) bool {
 // giveUpIfStuck ends a wait that nothing will end. A live pod has no deadline.
 func (p *clusterPlanner) giveUpIfStuck(n *node) {
 	deadline := func(t time.Time) bool { return p.reached(later(t, n.rec.Since).Add(p.stuckTimeout)) }
-	if !n.UnreachableSince.IsZero() && deadline(n.UnreachableSince) {
-		p.quarantine(n, "NodeUnreachable", "the node could not be reached to drain and wipe it")
-		return
+	if !n.UnreachableSince.IsZero() {
+		if deadline(n.UnreachableSince) {
+			p.quarantine(n, "NodeUnreachable", "the node could not be reached to drain and wipe it")
+			return
+		}
+		p.stall(n, stepNode, "NodeUnreachable", "the node cannot be reached, and is quarantined unless it comes back")
 	}
 	if name, since := p.lastToStop(n); name != "" && deadline(since) {
 		p.quarantine(n, "StuckTerminating", name+" was told to stop and has not")

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/warmup"
@@ -44,6 +45,10 @@ func (e *Engine) collectOrphans(ctx context.Context, p *poolPlanner, result *Poo
 			result.Actions = append(result.Actions, released.Actions...)
 			p.problems = append(p.problems, released.Status.Problems...)
 			after = sooner(after, released.RequeueAfter)
+		} else if err == nil && gone {
+			var held Result
+			held, err = e.reconcile(ctx, r.onHold(), true)
+			result.Actions = append(result.Actions, held.Actions...)
 		}
 		if err != nil {
 			p.problem("", stepRelease, "BackendError", fmt.Sprintf("cluster %q: %v", r.owner.String(), err))
@@ -55,6 +60,13 @@ func (e *Engine) collectOrphans(ctx context.Context, p *poolPlanner, result *Poo
 // cluster is a deletion that destroys nothing.
 func (r *remnant) cluster() Cluster {
 	return Cluster{Owner: r.owner, Generation: r.generation, Deleting: true, Spec: Spec{Namespace: r.namespace, Nodes: Nodes{Count: new(int32)}}}
+}
+
+// onHold is a refused spec, under which fences and the guard follow the records and nothing else changes.
+func (r *remnant) onHold() Cluster {
+	c := r.cluster()
+	c.Deleting, c.Faults = false, field.ErrorList{field.NotFound(specPath, r.owner.String())}
+	return c
 }
 
 func (e *Engine) gone(ctx context.Context, owner paddock.Owner) (bool, error) {

@@ -131,6 +131,8 @@ func (p *clusterPlanner) planRelease() {
 // planHold keeps the nodes of a cluster with a refused spec as their records say.
 func (p *clusterPlanner) planHold() {
 	p.failing = true
+	// A guard must not go on reserving a name whose Node went, since another cluster may claim it.
+	p.planGuard()
 	for _, n := range p.held {
 		n.keep = true
 		if !n.missing() && !n.fenced() {
