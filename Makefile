@@ -10,6 +10,14 @@ help: ## List the targets.
 test: ## Run the tests that need only Go, with the race detector.
 	go test -race ./...
 
+.PHONY: sim
+sim: ## Run the whole fault simulation, of which "make test" runs a sample.
+	cd internal/sim && go test
+
+.PHONY: soak
+soak: ## Run over a million random steps of the simulation from a new seed.
+	cd internal/sim && go test -timeout 2h -run Random -rapid.seed 0 -rapid.checks 22000
+
 .PHONY: e2e
 e2e: ## Run the tests on real Kubernetes, each package in a fresh lab (see test/lab).
 	test/lab/install

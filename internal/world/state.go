@@ -17,7 +17,6 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
-	"github.com/paddock/paddock/internal/digest"
 	"github.com/paddock/paddock/isolation"
 	"github.com/paddock/paddock/warmup"
 )
@@ -52,8 +51,8 @@ type Machine struct {
 	Node   Node
 	// Stored is the encoded record. Record and Unreadable are what it decodes to.
 	Stored     string
-	Record     allocator.Record `json:"-"`
-	Unreadable string           `json:"-"`
+	Record     allocator.Record
+	Unreadable string
 
 	Pods  []Pod
 	Tasks []Task
@@ -115,9 +114,6 @@ func (s *State) Clone() *State {
 	c.Rules = slices.Clone(s.Rules)
 	return &c
 }
-
-// Hash is equal for equal states.
-func (s *State) Hash() string { return digest.JSON(s) }
 
 // Machine returns the machine of that name, which is blank if there is none.
 func (s *State) Machine(name string) *Machine {

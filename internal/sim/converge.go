@@ -1,0 +1,158 @@
+package sim
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/allocator"
+	"github.com/paddock/paddock/check"
+	"github.com/paddock/paddock/internal/world"
+)
+
+// converge stops the faults. The world must then come to what the specs ask and
+// fall silent, and once every cluster is deleted it must be as it was found.
+func (s *Sim) converge() {
+	transcript := s.Transcript
+	if !s.Verbose {
+		s.Transcript = nil
+	}
+	clear(s.planned)
+	s.resume()
+	s.wait(2 * time.Second)
+	s.probe()
+	s.mend()
+	s.await(takeEffect, s.unmet)
+
+	for _, c := range s.clusters {
+		if !c.gone && !c.Deleting {
+			c.Deleting = true
+			s.edited(c)
+		}
+	}
+	// A stale twin can claim for a cluster that is gone.
+	if !s.options.releaseOrphans && (s.vanished || s.oracle.twins) {
+		s.options.releaseOrphans = true
+		for _, r := range s.replicas {
+			r.start()
+		}
+	}
+	s.await(noLeak, func() string { return cmp.Or(s.unmet(), s.leftover()) })
+	if s.Transcript = transcript; s.err == nil {
+		s.printf("converged, fell silent, and left nothing behind")
+	}
+}
+
+// mend ends all that a cluster could rightly wait on for ever, and all that never rests.
+func (s *Sim) mend() {
+	truth := s.oracle.truth()
+	if len(truth.Rules) > 0 {
+		s.world.SetRule(world.Rule{})
+	}
+	for namespace := range truth.Budgets {
+		s.world.SetBudget(namespace, -1)
+	}
+	for _, m := range truth.Machines {
+		s.world.SetDown(m.Name, false)
+		s.world.EditNode(m.Name, func(m *world.Machine) {
+			if m.Node.Cordoned, m.Node.Terminating = false, false; m.Drained == outsideDrain {
+				m.Drained = ""
+			}
+		})
+	}
+	s.oracle.observe()
+	defs := slices.Clone(s.checks)
+	for i := range defs {
+		if defs[i].Every != nil {
+			defs[i].Every = nil
+			s.setChecks(defs)
+		}
+	}
+	for _, c := range s.clusters {
+		if !c.gone && c.Spec.Paused {
+			c.Spec.Paused = false
+			s.edited(c)
+		}
+		if c.Spec.TTL != nil {
+			s.wait(max(0, c.Owner.Created.Add(c.Spec.TTL.Duration).Sub(s.world.Now())))
+		}
+	}
+}
+
+// await waits until nothing is unmet, and then demands silence.
+func (s *Sim) await(promise string, unmet func() string) {
+	start := s.world.Now()
+	for d := 2 * time.Second; s.err == nil; d *= 2 {
+		s.clearTheWay()
+		// Timers may fire late, which spares the passes of a pool that only polls.
+		s.advance(max(0, d-20*time.Second))
+		s.wait(min(d, 20*time.Second))
+		why := unmet()
+		if why == "" {
+			break
+		}
+		if s.world.Now().Sub(start) > 12*time.Hour {
+			s.failf("%s: 12 hours after the last fault, %s", promise, why)
+		}
+	}
+	writes := s.Writes
+	s.wait(s.lastTimer().Sub(s.world.Now()))
+	if s.Writes != writes {
+		s.failf("%s: %d writes at rest", takeEffect, s.Writes-writes)
+	}
+	s.probe()
+}
+
+// clearTheWay ends the pods that something waits for, and gives the administrator's word where only that helps.
+func (s *Sim) clearTheWay() {
+	needEmpty := slices.ContainsFunc(s.checks, func(def check.Definition) bool { return def.OnlyWhenEmpty })
+	for _, m := range s.oracle.truth().Machines {
+		for _, p := range m.Pods {
+			if needEmpty || !p.StopBy.IsZero() || m.Record.State != allocator.Idle && (m.Record.State != allocator.Open || p.Namespace != m.Record.Namespace) {
+				s.world.FinishPod(p.Namespace, p.Name)
+			}
+		}
+		if s.oracle.erased[m.Name] && m.Unreadable == "" {
+			s.tidyAfterErasure(m)
+		}
+		s.oracle.observe()
+		if m.Drained != "" && m.Record.State == allocator.Quarantined {
+			s.do("unquarantine " + m.Name)
+		}
+	}
+}
+
+// tidyAfterErasure does by hand what no record is left to ask for.
+func (s *Sim) tidyAfterErasure(m *world.Machine) {
+	restorable := m.Pooled && slices.ContainsFunc(s.clusters, func(c *cluster) bool {
+		return !c.gone && !s.excused(c) && c.Owner.Label() == m.Node.Labels[paddock.ClusterKey]
+	})
+	if m.Record.State == allocator.Idle && (m.Node.Fence() != paddock.Fence{} || m.Node.Damaged()) && !restorable {
+		s.world.EditNode(m.Name, func(m *world.Machine) {
+			delete(m.Node.Labels, paddock.ClusterKey)
+			m.Node.Taints, m.Node.Annotations, m.Node.Added = nil, nil, nil
+		})
+	}
+	if m.Drained != "" && !slices.ContainsFunc(m.Record.Checks, reacts) {
+		s.world.EditNode(m.Name, func(m *world.Machine) { m.Drained = "" })
+	}
+}
+
+// leftover names something of Paddock's that remains with no cluster.
+func (s *Sim) leftover() string {
+	truth := s.oracle.truth()
+	for _, m := range truth.Machines {
+		switch {
+		case m.Node.UID == "" || m.Unreadable != "":
+		case m.Record.State != allocator.Idle:
+			return fmt.Sprintf("%s is %s", m.Name, m.Record.State)
+		case m.Node.Fence() != paddock.Fence{} || len(m.Node.Annotations)+len(m.Record.Checks) > 0:
+			return fmt.Sprintf("%s still has marks: %+v %s", m.Name, m.Node, m.Stored)
+		case s.oracle.leak(m) != "":
+			return fmt.Sprintf("%s has the cache %s", m.Name, s.oracle.leak(m))
+		}
+	}
+	return ""
+}

@@ -1,0 +1,196 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/allocator"
+	"github.com/paddock/paddock/check"
+	"github.com/paddock/paddock/internal/world"
+	"github.com/paddock/paddock/isolation"
+	"github.com/paddock/paddock/lifecycle"
+	"github.com/paddock/paddock/warmup"
+)
+
+// unmet says how the world differs from what the specs ask of a healthy pool, or returns "".
+func (s *Sim) unmet() string {
+	truth := s.oracle.truth()
+	for _, c := range s.clusters {
+		if why := s.unmetFor(c, truth); why != "" {
+			return fmt.Sprintf("%s %s; its status is %s with %v", c.Owner, why, c.Status.Phase, c.Status.Problems)
+		}
+	}
+	for name, ns := range truth.Namespaces {
+		if ns.Terminating {
+			return "namespace " + name + " is still terminating"
+		}
+	}
+	for _, m := range truth.Machines {
+		if owner := s.byUID(m.Record.Owner.UID); m.Node.UID == "" || m.Unreadable != "" || owner != nil && (owner.gone || s.excused(owner)) {
+			continue
+		}
+		switch state := m.Record.State; {
+		case state != allocator.Idle && state != allocator.Open:
+			return fmt.Sprintf("%s is %s (%s)", m.Name, state, m.Record.Message)
+		case m.Node.Fence() != m.Record.Fence() || m.Node.Damaged():
+			return fmt.Sprintf("%s is %s with the fence %+v", m.Name, state, m.Node.Fence())
+		case slices.ContainsFunc(m.Tasks, func(t world.Task) bool {
+			c := s.byUID(t.Key.Owner)
+			return c == nil || !c.gone || s.options.releaseOrphans
+		}):
+			return fmt.Sprintf("%s still has the task %s", m.Name, m.Tasks[0].Key.Step)
+		case m.Record.Owner.Manager != rival && (len(m.Node.Conditions) > 0 || slices.ContainsFunc(m.Record.Checks, failed)):
+			return m.Name + " has not recovered from a check"
+		case m.Drained != "":
+			return fmt.Sprintf("%s is %s and drained by %s", m.Name, state, m.Drained)
+		}
+	}
+	return ""
+}
+
+func (s *Sim) unmetFor(c *cluster, truth *world.State) string {
+	held := holds(truth, c.Owner.UID)
+	switch {
+	case c.gone && len(held) > 0 && s.options.releaseOrphans:
+		return "is gone but holds " + held[0].Name
+	case c.gone && len(held) > 0 && c.Owner.Manager != rival && !slices.ContainsFunc(s.oracle.pool.Orphans, func(o paddock.Owner) bool { return o.UID == c.Owner.UID }):
+		return "is not reported as an orphan"
+	case c.gone && len(held) == 0 && remains(c, truth):
+		return "is gone but has a workspace, volume or guard"
+	case c.gone:
+		return ""
+	case c.Deleting:
+		return "is still being deleted"
+	case c.Status.ObservedGeneration != c.Generation:
+		return "has the status of an older generation"
+	case releasing(&c.Cluster, truth.Now):
+		if len(held) > 0 || c.Status.Phase != lifecycle.PhaseReleased || remains(c, truth) {
+			return "is not released"
+		}
+		return ""
+	case c.Status.Phase == lifecycle.PhaseReady:
+		return s.falselyReady(c, truth, held)
+	case !s.excused(c) && !s.starved(c, truth, held):
+		return "could be Ready"
+	case len(c.Status.Problems) == 0:
+		return "breaks the promise that " + namesCause
+	}
+	return ""
+}
+
+func failed(r allocator.CheckResult) bool { return r.Failure != "" || reacts(r) }
+
+// remains reports whether a cluster has anything besides nodes.
+func remains(c *cluster, truth *world.State) bool {
+	for _, v := range truth.Volumes {
+		if v.Owner.UID == c.Owner.UID {
+			return true
+		}
+	}
+	workspace := truth.Compare(isolation.Tenancy{Owner: c.Owner})
+	return workspace.Leftovers || c.gone && workspace.OwnsNamespace || len(truth.Guards[c.Owner.UID].Nodes) > 0
+}
+
+// excused reports whether something other than a lack of nodes rightly stops a cluster as it is.
+func (s *Sim) excused(c *cluster) bool {
+	truth, namespace := s.oracle.truth(), namespaceOf(c)
+	if releasing(&c.Cluster, truth.Now) {
+		return false
+	}
+	for _, name := range c.Spec.Checks {
+		if c.Owner.Manager == rival || !slices.ContainsFunc(s.checks, func(def check.Definition) bool { return def.Name == name }) {
+			return true
+		}
+	}
+	for _, m := range truth.Machines {
+		owner := m.Record.Owner
+		if owner.UID == c.Owner.UID && m.Record.Namespace != namespace || owner.UID != "" && owner.UID != c.Owner.UID && owner.Label() == c.Owner.Label() {
+			return true
+		}
+	}
+	_, exists := truth.Namespaces[namespace]
+	return refused(&c.Spec) || c.Owner.Namespace != "" && (c.Owner.Namespace != namespace || !exists) ||
+		truth.Compare(isolation.Tenancy{Owner: c.Owner, Namespace: namespace}).Refused != nil
+}
+
+func namespaceOf(c *cluster) string {
+	switch {
+	case c.Spec.Namespace != "":
+		return c.Spec.Namespace
+	case c.Owner.Namespace != "":
+		return c.Owner.Namespace
+	}
+	return "paddock-" + c.Owner.Name
+}
+
+func wanted(spec *lifecycle.Spec) int {
+	if spec.Nodes.Count != nil {
+		return int(*spec.Nodes.Count)
+	}
+	return len(slices.Compact(slices.Sorted(slices.Values(spec.Nodes.Names))))
+}
+
+// starved reports whether the pool lacks the nodes to complete a cluster.
+func (s *Sim) starved(c *cluster, truth *world.State, held []*world.Machine) bool {
+	key, free, have := c.Spec.Nodes.SameTopologyKey, map[string]int{}, 0
+	for _, m := range held {
+		if m.Node.UID == "" {
+			return true // An inventory keeps the machine for its cluster.
+		}
+		have++
+	}
+	for _, m := range truth.Machines {
+		if m.Record.State == allocator.Idle && m.Unreadable == "" && m.Pooled && usable(m) && matches(&c.Spec, m) &&
+			!slices.ContainsFunc(m.Record.Checks, reacts) {
+			free[m.Node.Labels[key]]++
+		}
+	}
+	if key != "" && have > 0 {
+		// Outsiders may have relabelled its nodes, so any of their domains may be the cluster's.
+		return slices.ContainsFunc(held, func(m *world.Machine) bool { return have+free[m.Node.Labels[key]] < wanted(&c.Spec) })
+	}
+	for _, n := range free {
+		if have+n >= wanted(&c.Spec) {
+			return false
+		}
+	}
+	return have < wanted(&c.Spec)
+}
+
+// falselyReady says what a cluster that calls itself Ready lacks.
+func (s *Sim) falselyReady(c *cluster, truth *world.State, held []*world.Machine) string {
+	var names []string
+	p := &pass{key: c.Owner.UID, cluster: &c.Cluster, cached: s.oracle.now()}
+	for _, m := range held {
+		names = append(names, m.Name)
+		if !m.Schedulable(c.Status.Placement) || m.Schedulable(paddock.Placement{}) {
+			return "has a placement that does not fit " + m.Name
+		}
+		if lack := s.oracle.unprepared(p, m.Name, nil); lack != "" {
+			return fmt.Sprintf("has %s, which %s", m.Name, lack)
+		}
+		if !matches(&c.Spec, m) && (c.Spec.Nodes.Count == nil || !s.relabelled) {
+			return "has " + m.Name + ", which it does not ask for"
+		}
+	}
+	ready := 0
+	for _, v := range truth.Volumes {
+		if v.Owner.UID == c.Owner.UID && v.State == warmup.VolumeReady && slices.ContainsFunc(c.Spec.Warmups, func(w warmup.Spec) bool { return w.Name == v.Name }) {
+			ready++
+		}
+	}
+	switch {
+	case refused(&c.Spec):
+		return "has a bad spec"
+	case len(held) != wanted(&c.Spec) || !slices.Equal(names, c.Status.AssignedNodes) || int(c.Status.ReadyNodes) != len(held):
+		return fmt.Sprintf("holds %v", names)
+	case !s.options.bare && !truth.Compare(isolation.Tenancy{Owner: c.Owner, Namespace: namespaceOf(c)}).Current:
+		return "lacks its workspace"
+	case ready != len(c.Spec.Warmups):
+		return "lacks a volume"
+	case s.options.guard && !slices.Equal(names, truth.Guards[c.Owner.UID].Nodes):
+		return "lacks its guard"
+	}
+	return ""
+}

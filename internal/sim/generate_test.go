@@ -1,0 +1,148 @@
+package sim
+
+import (
+	"fmt"
+	"math/bits"
+	"strings"
+
+	"pgregory.net/rapid"
+)
+
+type text = *rapid.Generator[string]
+
+// oneOf draws from space-separated words, in which "-" stands for none.
+func oneOf(words string) text {
+	var choices []text
+	for word := range strings.FieldsSeq(words) {
+		if word == "-" {
+			word = ""
+		}
+		choices = append(choices, rapid.Just(word))
+	}
+	return anyOf(choices...)
+}
+
+// line fills each %s of a format from a generator.
+func line(format string, parts ...text) text {
+	if len(parts) == 0 {
+		return rapid.Just(format)
+	}
+	return rapid.Custom(func(t *rapid.T) string {
+		args := make([]any, len(parts))
+		for i, part := range parts {
+			args[i] = part.Draw(t, "")
+		}
+		return strings.Join(strings.Fields(fmt.Sprintf(format, args...)), " ")
+	})
+}
+
+// anyOf gives each generator about the same chance, where rapid would favour the first.
+func anyOf(choices ...text) text {
+	return rapid.Custom(func(t *rapid.T) string {
+		i, precision := 0, bits.Len(uint(len(choices)))+2
+		for range precision {
+			if i *= 2; rapid.Bool().Draw(t, "") {
+				i++
+			}
+		}
+		return choices[i*len(choices)>>precision].Draw(t, "")
+	})
+}
+
+var (
+	node      = oneOf("n1 n2 n3 n4")
+	name      = oneOf("etl ml etl team/etl")
+	namespace = oneOf("paddock-etl paddock-ml team web shared")
+	podName   = oneOf("a b c")
+	replicas  = oneOf("- - on=twin")
+	labels    = line("zone=%s disk=%s", oneOf("a b"), oneOf("ssd hdd"))
+	warmups   = anyOf(
+		line("[{name: jars, image: tools, mountPath: /jars, command: [%s]}]", oneOf("a b")),
+		line("[{name: %s, image: tools, mountPath: /data, runAsUser: %s, timeout: 20s}, {name: jars, image: tools, mountPath: /jars, command: [a]}]", oneOf("data models"), oneOf("1 2")),
+		line("null"),
+	)
+	nodes = anyOf(
+		line("{count: %s, names: null}", oneOf("1 2 3 0")),
+		line("{count: %s, names: null}", oneOf("1 2")),
+		line("{names: [%s, %s], count: null, selector: null, sameTopologyKey: null, replaceAfter: null}", node, node),
+		line("{count: %s, names: null, selector: %s}", oneOf("1 2"), anyOf(line("null"), line("{matchLabels: {disk: %s}}", oneOf("ssd hdd")))),
+		line("{count: 2, names: null, sameTopologyKey: %s}", oneOf("zone null")),
+		line("{count: %s, names: null, replaceAfter: %s, minReady: %s}", oneOf("1 2"), oneOf("5s null"), oneOf("1 null")),
+	)
+	spec = line("{nodes: %s, prePull: {images: %s}, warmups: %s, scaleInPolicy: %s}",
+		nodes, oneOf("null [spark]"), warmups, oneOf("BlockIfRunning Drain Force"))
+	create = line("apply %s %s %s", name, oneOf("- - - on=rival"), spec)
+	edit   = line("edit %s {%s}", name, anyOf(
+		line("nodes: %s", nodes),
+		line("nodes: %s", nodes),
+		line("nodes: {count: %s, names: null}", oneOf("-1 99 null")),
+		line("desiredState: %s", oneOf("Released Active")),
+		line("paused: %s", oneOf("false true")),
+		line("ttl: %s", oneOf("null 30s")),
+		line("namespace: %s", oneOf("null shared paddock-ml")),
+		line("deleteNamespace: %s", oneOf("true false")),
+		line("scaleInPolicy: %s, drainAfter: %s", oneOf("BlockIfRunning Drain Force"), oneOf("null 10s")),
+		line("prePull: {images: %s}", oneOf("[spark] [spark,torch] null")),
+		line("prePull: {%s}", anyOf(line("refresh: %s", oneOf("a b null")), line("pullPolicy: Always, pullSecrets: [s]"), line("timeout: 20s, parallelism: 1"))),
+		line("warmups: %s", warmups),
+		line("checks: %s", oneOf("[gpu] null")),
+	))
+	checks = anyOf(
+		line("check gpu {pod: {image: diag}, required: %s, when: %s, every: %s, onlyWhenEmpty: %s, timeout: 20s, recoverAfter: %s, reactions: {setCondition: %s, quarantine: %s}}",
+			yes, moments, oneOf("null 20s"), oneOf("false true"), oneOf("1 2"), yes, yes),
+		line(`check disk {slurm: {script: "#!/bin/sh"}, required: true, when: %s, every: %s, timeout: 20s, reactions: {quarantine: %s}}`, moments, oneOf("null 20s"), yes),
+		line("tasks fail node=%s step=Check/%s", node, oneOf("gpu disk")),
+		line("tasks fail step=Check/%s", oneOf("gpu disk")),
+		anyOf(line("check %s", oneOf("gpu disk")), line("unquarantine %s", node), line("node drain-outside %s", node)),
+	)
+	yes     = oneOf("true false")
+	moments = oneOf("null [BeforeOpen,AfterRelease] [AfterRelease]")
+
+	nodeEvent = anyOf(
+		line("node add %s %s", node, labels),
+		line("node %s %s", oneOf("reboot down up delete cordon uncordon"), node),
+		line("node %s %s", oneOf("reboot down up terminate leave-pool join-pool taint kill-tasks future-record"), node),
+		line("node %s %s", oneOf("strip-label strip-taints strip-annotations strip-conditions strip-record"), node),
+		line("node label %s %s", node, labels),
+	)
+	podEvent = anyOf(
+		line("schedule %s %s %s", name, podName, oneOf("- - stuck daemonset")),
+		line("schedule %s %s", name, podName),
+		line("pod %s/%s %s %s", namespace, podName, node, oneOf("- - stuck daemonset static")),
+		line("finish %s/%s", namespace, podName),
+	)
+	outside = anyOf(
+		line("tasks %s %s %s", oneOf("fail abort stall refuse"), anyOf(line(""), line("node=%s", node)), oneOf("- step=PrePull step=CacheDirs step=Warmup/jars step=Wipe")),
+		line("tasks succeed"),
+		line("budget %s %s", namespace, oneOf("0 1 -1")),
+		line("namespace %s %s", namespace, oneOf("- delete exempt")),
+		line("break %s %s", name, oneOf("workspace guard volumes")),
+	)
+	removal = line("%s %s", oneOf("delete delete vanish"), name)
+	onePass = line("pass %s %s", oneOf("etl ml team/etl pool"), replicas)
+	call    = rapid.Map(rapid.IntRange(1, 60), func(n int) string { return fmt.Sprint(n) })
+	trouble = anyOf(
+		line("at %s %s", call, oneOf("error lost crash stale lost+stale")),
+		line("at %s %s", call, anyOf(nodeEvent, podEvent, edit, onePass, onePass, line("step"))),
+		line("stall %s %s", oneOf("all nodes records pods tasks specs workspaces guards volumes"), replicas),
+		anyOf(line("resume"), line("resume"), line("crash"), line("stop on=twin")),
+	)
+	progress = anyOf(line("settle"), line("settle"), line("round"), line("step"), onePass, line("probe"), line("%s %s", oneOf("wait advance"), oneOf("20s 1s 6m")))
+
+	// themes are what a run can be about. One that keeps to a few gets much deeper into them.
+	themes = []text{anyOf(create, edit, edit, removal), edit, nodeEvent, podEvent, outside, checks, trouble, trouble}
+
+	script = rapid.Custom(func(t *rapid.T) []string {
+		lines := []string{
+			line("options %s %s %s foreign=%s budget=%s", oneOf("- inventory"), oneOf("- guard"), oneOf("- release-orphans"), oneOf("Wait Evict Ignore"), oneOf("1 2")).Draw(t, ""),
+			"node add n1 n2 zone=a disk=ssd", "node add n3 zone=b disk=hdd",
+			line("apply etl %s", spec).Draw(t, ""), create.Draw(t, ""),
+		}
+		events := anyOf(append(rapid.Permutation(themes).Draw(t, "")[:rapid.IntRange(2, 5).Draw(t, "")], anyOf(themes...))...)
+		// Slices of slices are long on average, and still shrink to nothing.
+		for _, part := range rapid.SliceOfN(rapid.SliceOfN(anyOf(events, events, progress), 1, 30), 3, 15).Draw(t, "") {
+			lines = append(lines, part...)
+		}
+		return lines
+	})
+)

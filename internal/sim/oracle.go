@@ -1,0 +1,219 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/allocator"
+	"github.com/paddock/paddock/check"
+	"github.com/paddock/paddock/internal/world"
+	"github.com/paddock/paddock/isolation"
+	"github.com/paddock/paddock/lifecycle"
+	"github.com/paddock/paddock/prepull"
+	"github.com/paddock/paddock/warmup"
+)
+
+// moment is an index into the oracle's history.
+type moment int
+
+// oracle remembers all that has been true, and judges each write against it.
+type oracle struct {
+	sim     *Sim
+	history []*world.State
+	// started holds the spec from which each task was started, and ended those whose end is in work.
+	started map[paddock.TaskKey]lifecycle.Spec
+	ended   map[paddock.TaskKey]bool
+	// work is what really ran on each node, oldest first.
+	work map[string][]work
+	// closed is when each node last began to drain.
+	closed map[string]time.Time
+	// forgotten holds "NODE/OWNER-UID" for each claim that went with a deleted Node.
+	forgotten map[string]bool
+	// erased holds the nodes whose record an outsider has removed, by itself or with its Node.
+	erased map[string]bool
+	// pardoned holds the nodes for which an administrator has spoken.
+	pardoned map[string]bool
+	// twins says that two replicas of one program have run.
+	twins bool
+	// pool is the last outcome of the primary's pool pass.
+	pool lifecycle.PoolResult
+}
+
+// work is a task that ran to its end.
+type work struct {
+	step, claim, boot string
+	uid               types.UID
+	done              bool
+	spec              lifecycle.Spec
+}
+
+func newOracle(s *Sim) oracle {
+	return oracle{
+		sim: s, history: []*world.State{s.world.Snapshot()},
+		started: map[paddock.TaskKey]lifecycle.Spec{}, ended: map[paddock.TaskKey]bool{}, work: map[string][]work{},
+		closed: map[string]time.Time{}, forgotten: map[string]bool{}, pardoned: map[string]bool{}, erased: map[string]bool{},
+	}
+}
+
+func (o *oracle) now() moment { return moment(len(o.history) - 1) }
+
+func (o *oracle) truth() *world.State { return o.history[len(o.history)-1] }
+
+// observe follows every change of the world.
+func (o *oracle) observe() {
+	before, after := o.truth(), o.sim.world.Snapshot()
+	o.history = append(o.history, after)
+	for _, m := range after.Machines {
+		old := before.Machine(m.Name)
+		if old == m {
+			continue
+		}
+		if old.Node.UID != m.Node.UID && !o.sim.options.inventory {
+			o.erase(old)
+		}
+		for _, t := range m.Tasks {
+			if (t.State == paddock.TaskDone || t.State == paddock.TaskFailed) && !o.ended[t.Key] {
+				o.ended[t.Key] = true
+				o.work[m.Name] = append(o.work[m.Name], work{t.Key.Step, m.Record.Claim, t.Boot, m.Node.UID, t.State == paddock.TaskDone, o.started[t.Key]})
+			}
+		}
+	}
+}
+
+// erase notes that a record is lost, and with it the means to undo what it spoke of.
+func (o *oracle) erase(m *world.Machine) {
+	if m.Stored != "" {
+		o.erased[m.Name] = true
+		o.forgotten[m.Name+"/"+string(m.Record.Owner.UID)] = true
+		o.forgotten[m.Name+"/"+string(m.Record.Unwiped)] = true
+	}
+}
+
+// ever reports whether something was true of a node at any moment from since on.
+func (o *oracle) ever(since moment, node string, holds func(*world.State, *world.Machine) bool) bool {
+	return slices.ContainsFunc(o.history[since:], func(s *world.State) bool { return holds(s, s.Machine(node)) })
+}
+
+// always returns a pod that matched, on the node, at every moment from since on.
+func (o *oracle) always(since moment, node string, match func(isolation.Pod) bool) (isolation.Pod, bool) {
+	for _, pod := range o.truth().PodsOn(o.truth().Machine(node)) {
+		if !o.ever(since, node, func(s *world.State, m *world.Machine) bool {
+			return !slices.ContainsFunc(s.PodsOn(m), func(p isolation.Pod) bool { return p.UID == pod.UID && match(p) })
+		}) {
+			return pod, true
+		}
+	}
+	return isolation.Pod{}, false
+}
+
+// The promises, as failures name them.
+const (
+	exclusive  = "exclusive"
+	prepared   = "open means prepared"
+	unasked    = "no job dies unasked"
+	noLeak     = "nothing leaks"
+	othersStay = "others' changes stay"
+	takeEffect = "every edit takes effect"
+	namesCause = "a stall names its cause"
+	reactions  = "only a fail causes a reaction, within the budget"
+)
+
+func (o *oracle) broken(promise string, by fmt.Stringer, format string, args ...any) {
+	o.sim.failf("%s: %s %s", promise, by, fmt.Sprintf(format, args...))
+}
+
+// judgeWrite runs after each write. The history does not have its effect yet.
+func (o *oracle) judgeWrite(p *pass, call world.Call, err error) {
+	defer o.observe()
+	if p.cluster != nil && p.cluster.Spec.Paused {
+		o.broken(takeEffect, p, "is paused, but called %s", call)
+	}
+	if err != nil {
+		return
+	}
+	before, after := o.truth().Machine(call.Node), o.sim.world.Machine(call.Node)
+	switch arg := call.Arg.(type) {
+	case allocator.Change:
+		o.judgeRecord(p, before, after)
+		o.judgeReactions(p, before, after)
+		if !o.sim.options.inventory {
+			o.judgeFence(p, before, after)
+		}
+	case world.FenceChange:
+		if !o.sim.options.inventory {
+			o.broken(exclusive, p, "set a fence on %s that the store holds", call.Node)
+		}
+		o.judgeFence(p, before, after)
+	case isolation.Pod:
+		o.judgeEviction(p, arg, call.Method == "Delete")
+	case world.Removal:
+		o.judgeRemoval(p, arg)
+	case prepull.Request:
+		o.noteStart(p, before, arg.Key)
+	case warmup.Request:
+		o.noteStart(p, before, arg.Key)
+		if arg.Wipe != "" {
+			o.judgeWipe(p, call.Node)
+		}
+	case check.Request:
+		o.noteStart(p, before, arg.Key)
+	case check.DrainRequest:
+		o.judgeCause(p, call.Node, arg.Check, call.Method == "Drain")
+	case check.Condition:
+		o.judgeCause(p, call.Node, arg.Check, call.Method == "Set")
+	}
+}
+
+func (o *oracle) noteStart(p *pass, m *world.Machine, key paddock.TaskKey) {
+	if _, exists := m.Task(key); exists {
+		return
+	}
+	delete(o.ended, key)
+	if p.cluster != nil {
+		o.started[key] = p.cluster.Spec
+	}
+}
+
+// holds returns the machines whose record names the owner.
+func holds(s *world.State, owner types.UID) (machines []*world.Machine) {
+	for _, m := range s.Machines {
+		if m.Record.Owner.UID == owner {
+			machines = append(machines, m)
+		}
+	}
+	return machines
+}
+
+// heldThroughout reports whether the owner held some node at every moment from since on.
+func (o *oracle) heldThroughout(since moment, owner types.UID) bool {
+	return !slices.ContainsFunc(o.history[since:], func(s *world.State) bool { return len(holds(s, owner)) == 0 })
+}
+
+// refused reports whether a spec is one of those that scripts get wrong on purpose.
+func refused(spec *lifecycle.Spec) bool {
+	n := spec.Nodes
+	return (n.Count == nil) == (n.Names == nil) || n.Count != nil && (*n.Count < 0 || *n.Count >= refusedCount)
+}
+
+// judgeResult holds what a pass reports against the truth.
+func (o *oracle) judgeResult(p *pass, result lifecycle.Result) {
+	if result.Released && o.heldThroughout(p.fresh, p.key) {
+		o.broken(noLeak, p, "reported itself released, but holds nodes")
+	}
+	if result.Status.Phase != lifecycle.PhaseReady {
+		return
+	}
+	for _, node := range result.Status.AssignedNodes {
+		if !o.ever(p.cached, node, func(_ *world.State, m *world.Machine) bool {
+			return m.Record.Owner.UID == p.key && m.Record.State == allocator.Open
+		}) {
+			o.broken(prepared, p, "reported Ready, but %s is not open to it", node)
+		} else if lack := o.unprepared(p, node, nil); lack != "" {
+			o.broken(prepared, p, "reported Ready, but %s %s", node, lack)
+		}
+	}
+}

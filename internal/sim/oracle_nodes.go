@@ -1,0 +1,204 @@
+package sim
+
+import (
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/allocator"
+	"github.com/paddock/paddock/check"
+	"github.com/paddock/paddock/internal/world"
+	"github.com/paddock/paddock/isolation"
+	"github.com/paddock/paddock/lifecycle"
+	"github.com/paddock/paddock/prepull"
+	"github.com/paddock/paddock/warmup"
+)
+
+// judgeRecord judges who wrote a record, and the step in the node's life that it takes.
+func (o *oracle) judgeRecord(p *pass, before, after *world.Machine) {
+	was, is, node := &before.Record, &after.Record, after.Name
+	held := was.Owner.UID != ""
+	switch {
+	case before.Unreadable != "":
+		o.broken(othersStay, p, "overwrote the record of %s, which it cannot read", node)
+	case after.Unreadable != "":
+		o.broken(exclusive, p, "wrote a record to %s that nobody can read: %s", node, after.Unreadable)
+	case held && is.Owner.UID != "" && is.Owner.UID != was.Owner.UID:
+		o.broken(exclusive, p, "passed %s from %s to %s without a release", node, was.Owner, is.Owner)
+	case held && p.cluster != nil && was.Owner.UID != p.key:
+		o.broken(exclusive, p, "wrote to %s, which %s holds", node, was.Owner)
+	case held && p.cluster != nil && p.cluster.Generation < was.Generation:
+		o.broken(takeEffect, p, "at generation %d overwrote generation %d on %s", p.cluster.Generation, was.Generation, node)
+	case was.State == is.State:
+	case was.Owner.Manager != "" && was.Owner.Manager != p.by.manager && p.key != "admin":
+		o.broken(exclusive, p, "moved %s, which is another program's", node)
+	case held && p.cluster == nil && (!o.sim.byUID(was.Owner.UID).gone || !o.sim.options.releaseOrphans):
+		o.broken(exclusive, p, "took %s from %s, which is no orphan to release", node, was.Owner)
+	case was.State == allocator.Wiping && is.Fence().Cluster != "":
+		o.broken(prepared, p, "took %s back from being wiped", node)
+	case !held && is.Owner.UID != "":
+		o.judgeClaim(p, before)
+	case is.State == allocator.Open:
+		o.judgeOpen(p, before)
+	case is.State == allocator.Draining:
+		o.closed[node] = o.history[p.fresh].Now
+	case is.State == allocator.Quarantined:
+		o.judgeQuarantine(p, before)
+	case (is.State == allocator.Idle || is.State == allocator.Unfencing) && was.State != allocator.Unfencing:
+		o.judgeRelease(p, before)
+	}
+}
+
+func (o *oracle) judgeClaim(p *pass, m *world.Machine) {
+	switch {
+	case p.cluster != nil && m.Record.State == allocator.Idle && o.ever(p.fresh, m.Name, func(_ *world.State, m *world.Machine) bool {
+		return m.Node.Labels[paddock.ClusterKey] == p.cluster.Owner.Label() && o.erased[m.Name]
+	}): // It takes back what was its own.
+	case p.cluster == nil && o.erased[m.Name]:
+	case p.cluster == nil || refused(&p.cluster.Spec) || releasing(p.cluster, o.history[p.fresh].Now):
+		o.broken(takeEffect, p, "claimed %s though it wants no nodes", m.Name)
+	case m.Record.State != allocator.Idle:
+		o.broken(exclusive, p, "claimed %s, which is %s", m.Name, m.Record.State)
+	case !o.ever(p.cached, m.Name, func(_ *world.State, m *world.Machine) bool {
+		return usable(m) && m.Pooled && matches(&p.cluster.Spec, m)
+	}):
+		o.broken(exclusive, p, "claimed %s, which is outside the pool, unusable or not asked for", m.Name)
+	}
+}
+
+func usable(m *world.Machine) bool { return m.Up() && !m.Node.Cordoned && !m.Node.Terminating }
+
+func matches(spec *lifecycle.Spec, m *world.Machine) bool {
+	if spec.Nodes.Count == nil {
+		return slices.Contains(spec.Nodes.Names, m.Name)
+	}
+	if spec.Nodes.Selector != nil {
+		for key, value := range spec.Nodes.Selector.MatchLabels {
+			if m.Node.Labels[key] != value {
+				return false
+			}
+		}
+	}
+	return spec.Nodes.SameTopologyKey == "" || m.Node.Labels[spec.Nodes.SameTopologyKey] != ""
+}
+
+func (o *oracle) judgeOpen(p *pass, m *world.Machine) {
+	if p.cluster == nil {
+		o.broken(prepared, p, "opened %s", m.Name)
+		return
+	}
+	label := p.cluster.Owner.Label()
+	if !o.ever(p.cached, m.Name, func(_ *world.State, m *world.Machine) bool {
+		return m.Node.Labels[paddock.ClusterKey] == label && m.Node.Taint(paddock.ClusterKey) == label
+	}) {
+		o.broken(prepared, p, "opened %s before it was fenced", m.Name)
+	}
+	if pod, ok := o.always(p.cached, m.Name, func(pod isolation.Pod) bool { return foreign(pod, m.Record.Namespace) }); ok && o.sim.options.foreign != isolation.Ignore {
+		o.broken(prepared, p, "opened %s with the foreign pod %s on it", m.Name, pod)
+	}
+	if lack := o.unprepared(p, m.Name, p.checks); lack != "" {
+		o.broken(prepared, p, "opened %s, which %s", m.Name, lack)
+	}
+}
+
+func foreign(p isolation.Pod, namespace string) bool {
+	system := p.Exempt || p.Static || p.DaemonSet && !p.TenantNamespace
+	return p.Namespace != namespace && !system && !p.Helper
+}
+
+// unprepared says what work a node lacks for the pass's spec, under every claim and boot that the pass can have seen.
+func (o *oracle) unprepared(p *pass, node string, checks []check.Definition) (lack string) {
+	var claims, boots []string
+	o.ever(p.cached, node, func(_ *world.State, m *world.Machine) bool {
+		claims, boots = append(claims, m.Record.Claim), append(boots, m.Node.BootID)
+		return false
+	})
+	spec := &p.cluster.Spec
+	ran := func(step string, same func(*lifecycle.Spec) bool) bool {
+		for _, w := range slices.Backward(o.work[node]) {
+			if w.step != step || !w.done || !slices.Contains(claims, w.claim) || !slices.Contains(boots, w.boot) {
+				continue
+			}
+			// A stale twin can run an old spec's step at any time. Otherwise the last run is what counts.
+			if ok := same(&w.spec); ok || !o.twins {
+				return ok
+			}
+		}
+		return false
+	}
+	for _, def := range checks {
+		before := slices.Contains(def.When, check.BeforeOpen) || len(def.When) == 0 && def.Every == nil
+		if before && (def.Required || slices.Contains(spec.Checks, def.Name)) && slices.Equal(names(checks), names(o.sim.checks)) &&
+			!ran(check.StepPrefix+def.Name, func(*lifecycle.Spec) bool { return true }) {
+			return "has not passed check " + def.Name
+		}
+	}
+	if len(spec.PrePull.Images) > 0 && !ran(prepull.Step, func(from *lifecycle.Spec) bool {
+		return from.PrePull.Refresh == spec.PrePull.Refresh &&
+			!slices.ContainsFunc(spec.PrePull.Images, func(image string) bool { return !slices.Contains(from.PrePull.Images, image) })
+	}) {
+		return "has not pulled the spec's images"
+	}
+	for _, want := range spec.Warmups {
+		if !ran(warmup.StepPrefix+want.Name, func(from *lifecycle.Spec) bool {
+			return slices.ContainsFunc(from.Warmups, func(have warmup.Spec) bool {
+				have.Timeout = want.Timeout
+				return equality.Semantic.DeepEqual(have, want)
+			})
+		}) || !o.ever(p.cached, node, func(_ *world.State, m *world.Machine) bool { return m.Caches[string(p.key)+"/"+want.Name] != "" }) {
+			return "has not run warm-up " + want.Name
+		}
+	}
+	return ""
+}
+
+func names(defs []check.Definition) (names []string) {
+	for _, def := range defs {
+		names = append(names, def.Name)
+	}
+	return names
+}
+
+// judgeFence judges the marks that decide where pods land. A fence that is kept
+// apart from the record follows it, so it may be one write behind.
+func (o *oracle) judgeFence(p *pass, before, after *world.Machine) {
+	was, is, record := before.Node.Fence(), after.Node.Fence(), &after.Record
+	switch {
+	case !o.sim.options.inventory && is != record.Fence():
+		o.broken(exclusive, p, "gave %s the fence %+v with a record that is %s for %s", after.Name, is, record.State, record.Owner)
+	case !o.sim.options.inventory || was == is || is == record.Fence():
+	case was == record.Fence() && was != paddock.Fence{} && was.Cluster != is.Cluster && record.State != allocator.Unfencing && (is.Closed == "" || was.Closed == ""):
+		o.broken(exclusive, p, "replaced the fence %+v of %s by %+v", was, after.Name, is)
+	case !o.ever(p.cached, after.Name, func(_ *world.State, m *world.Machine) bool { return m.Record.Fence() == is }):
+		o.broken(exclusive, p, "gave %s the fence %+v, which its record never asked for", after.Name, is)
+	case is.Cluster != "" && is.Closed == "" && record.Claim != "" && record.Owner.Label() != is.Cluster:
+		o.broken(exclusive, p, "opened %s to %s while %s holds it", after.Name, is.Cluster, record.Owner)
+	}
+}
+
+// judgeRelease judges a node's return to the pool.
+func (o *oracle) judgeRelease(p *pass, m *world.Machine) {
+	if o.ever(p.cached, m.Name, func(_ *world.State, m *world.Machine) bool { return m.Node.UID == "" }) ||
+		m.Record.State == allocator.Quarantined && o.pardoned[m.Name] {
+		o.forgotten[m.Name+"/"+string(m.Record.Unwiped)] = true
+		return
+	}
+	if pod, ok := o.always(p.fresh, m.Name, func(pod isolation.Pod) bool { return pod.Namespace == m.Record.Namespace && !pod.Static }); ok {
+		o.broken(noLeak, p, "released %s with the pod %s on it", m.Name, pod)
+	}
+	if path := o.leak(m); path != "" {
+		o.broken(noLeak, p, "released %s with the cache %s on it", m.Name, path)
+	}
+}
+
+// leak returns a cache directory that Paddock had the means to wipe.
+func (o *oracle) leak(m *world.Machine) string {
+	for path := range m.Caches {
+		if owner, _, _ := strings.Cut(path, "/"); !o.forgotten[m.Name+"/"+owner] {
+			return path
+		}
+	}
+	return ""
+}

@@ -1,0 +1,153 @@
+package sim
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/world"
+)
+
+var results = map[string]world.Result{
+	"succeed": world.Succeed, "fail": world.Fail, "abort": world.Abort, "stall": world.Stall, "refuse": world.Refuse,
+}
+
+// doWorld runs the commands by which things happen behind the operators' backs.
+func (s *Sim) doWorld(c command) {
+	w := s.world
+	namespace, name, _ := strings.Cut(c.word(1), "/")
+	switch c.word(0) {
+	case "node":
+		for _, node := range c.words[2:] {
+			s.doNode(c.word(1), node, c.keys)
+		}
+	case "pod":
+		pod := world.Pod{Namespace: namespace, Name: name, Stuck: c.has("stuck"), DaemonSet: c.has("daemonset"), Static: c.has("static")}
+		if err := w.Bind(c.word(2), pod); err != nil {
+			s.printf("refused: %v", err)
+		}
+	case "finish":
+		w.FinishPod(namespace, name)
+	case "budget":
+		w.SetBudget(namespace, must(strconv.Atoi(c.word(2))))
+	case "namespace":
+		if c.has("delete") {
+			w.DeleteNamespace(namespace)
+		} else {
+			w.AddNamespace(namespace, c.has("exempt"))
+		}
+	case "tasks":
+		result, ok := results[c.word(1)]
+		if !ok {
+			s.failf("unknown result %q", c.word(1))
+		}
+		w.SetRule(world.Rule{
+			Node: c.keys["node"], Step: c.keys["step"], Image: c.keys["image"], Result: result,
+			Reason: cmp.Or(c.keys["reason"], "Error"), Message: cmp.Or(strings.Join(c.words[2:], " "), "it went wrong"),
+		})
+	case "nodes":
+		s.printNodes()
+	case "pool":
+		s.printProblems(s.oracle.pool.Problems)
+	default:
+		s.failf("unknown command %q", c.word(0))
+	}
+}
+
+const (
+	outsideTaint = "example.com/maintenance"
+	outsideDrain = "administrator"
+)
+
+// nodeEdits are what an outsider can do to a Node.
+var nodeEdits = map[string]func(*world.Node){
+	"cordon":     func(n *world.Node) { n.Cordoned = true },
+	"uncordon":   func(n *world.Node) { n.Cordoned = false },
+	"terminate":  func(n *world.Node) { n.Terminating = true },
+	"leave-pool": func(n *world.Node) { delete(n.Labels, paddock.PoolLabel) },
+	"join-pool":  func(n *world.Node) { n.Labels[paddock.PoolLabel] = "true" },
+	"taint": func(n *world.Node) {
+		if n.Taint(outsideTaint) == "" {
+			n.Taints = append(n.Taints, corev1.Taint{Key: outsideTaint, Value: "soon", Effect: corev1.TaintEffectPreferNoSchedule})
+		}
+	},
+	"strip-label":       func(n *world.Node) { delete(n.Labels, paddock.ClusterKey) },
+	"strip-taints":      func(n *world.Node) { n.Taints = nil },
+	"strip-annotations": func(n *world.Node) { n.Annotations = nil },
+	"strip-conditions":  func(n *world.Node) { n.Conditions = nil },
+}
+
+func (s *Sim) doNode(verb, name string, labels map[string]string) {
+	w := s.world
+	switch verb {
+	case "add":
+		labels[paddock.PoolLabel] = "true"
+		s.relabelled = s.relabelled || w.Machine(name).Registered
+		w.AddNode(name, labels)
+	case "delete":
+		w.DeleteNode(name)
+	case "reboot":
+		w.Reboot(name)
+	case "down", "up":
+		w.SetDown(name, verb == "down")
+	case "label":
+		s.relabelled = true
+		w.EditNode(name, func(m *world.Machine) { maps.Copy(m.Node.Labels, labels) })
+	case "kill-tasks":
+		w.DeleteTasks(name)
+	case "drain-outside":
+		w.EditNode(name, func(m *world.Machine) { m.Drained = cmp.Or(m.Drained, outsideDrain) })
+	case "strip-record":
+		w.EditNode(name, func(m *world.Machine) {
+			if m.Record.Fence().Cluster != "" && m.Node.Labels[paddock.ClusterKey] != "" && m.Pooled {
+				s.oracle.erase(m)
+				m.Store("")
+			}
+		})
+	case "future-record":
+		w.EditNode(name, func(m *world.Machine) {
+			if m.Stored == "" && m.Node.Fence() == (paddock.Fence{}) {
+				m.Store(`{"version":99}`)
+			}
+		})
+	default:
+		edit, ok := nodeEdits[verb]
+		if !ok {
+			s.failf("unknown node command %q", verb)
+			return
+		}
+		w.EditNode(name, func(m *world.Machine) { edit(&m.Node) })
+	}
+}
+
+func (s *Sim) printNodes() {
+	for _, m := range s.world.Snapshot().Machines {
+		var notes []string
+		note := func(label string, values ...string) {
+			if list := strings.Join(values, ","); list != "" {
+				notes = append(notes, label+"="+list)
+			}
+		}
+		if m.Node.UID == "" {
+			note("node", "missing")
+		}
+		note("fence", m.Node.Fence().Cluster)
+		note("closed", string(m.Node.Fence().Closed))
+		note("reason", m.Record.Reason)
+		note("conditions", slices.Sorted(maps.Keys(m.Node.Conditions))...)
+		note("drained", m.Drained)
+		note("images", m.Images...)
+		note("caches", slices.Sorted(maps.Keys(m.Caches))...)
+		var pods []string
+		for _, p := range m.Pods {
+			pods = append(pods, p.Namespace+"/"+p.Name)
+		}
+		note("pods", pods...)
+		s.printf("%s %-11s %s", m.Name, m.Record.State, strings.Join(notes, " "))
+	}
+}

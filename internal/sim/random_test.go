@@ -1,0 +1,67 @@
+package sim
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"regexp"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+)
+
+// TestRandomRuns has a fixed seed. With -rapid.seed=0 it picks one, and prints it on failure.
+func TestRandomRuns(t *testing.T) {
+	set := map[string]bool{}
+	flag.Visit(func(f *flag.Flag) { set[f.Name] = true })
+	for name, value := range map[string]string{
+		"rapid.seed": "1", "rapid.checks": fmt.Sprint(1000 / sample), "rapid.nofailfile": "true", "rapid.shrinktime": "1ms",
+	} {
+		if !set[name] {
+			require.NoError(t, flag.Set(name, value))
+		}
+	}
+	var runs, steps, calls, writes int
+	rapid.Check(t, func(rt *rapid.T) {
+		lines := script.Draw(rt, "script")
+		s := converged(t.Context(), lines)
+		if s.err != nil {
+			rt.Fatal(converged(t.Context(), shrink(t.Context(), lines)).Err())
+		}
+		runs, steps, calls, writes = runs+1, steps+len(lines), calls+s.Calls, writes+s.Writes
+	})
+	report("random: %d runs, %d steps, %d backend calls, %d writes", runs, steps, calls, writes)
+}
+
+func converged(ctx context.Context, lines []string) *Sim {
+	s := New(ctx)
+	for _, line := range lines {
+		s.Do(line)
+	}
+	s.Do("converge")
+	return s
+}
+
+var particulars = regexp.MustCompile(`(?s)\d+|[;{\n].*`)
+
+// shrink drops lines for as long as the script fails in the same way. Any subset of a
+// script is one, so this gets much further than shrinking the random draws.
+func shrink(ctx context.Context, lines []string) []string {
+	kind := func(lines []string) string {
+		return particulars.ReplaceAllString(fmt.Sprint(converged(ctx, lines).err), "")
+	}
+	want := kind(lines)
+	for before := 0; before != len(lines); {
+		before = len(lines)
+		for size := (len(lines) + 1) / 2; size > 0; size /= 2 {
+			for i := len(lines) - size; i >= 0; i -= size {
+				if shorter := slices.Concat(lines[:i], lines[i+size:]); kind(shorter) == want {
+					lines = shorter
+				}
+			}
+		}
+	}
+	return lines
+}

@@ -1,0 +1,6 @@
+//go:build !race
+
+package sim
+
+// sample is 1 to run everything.
+const sample = 1
