@@ -1,0 +1,111 @@
+//go:build e2e
+
+// Package spark_test runs real Spark on clusters of the example operator.
+package spark_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock/paddock/spark"
+	"github.com/paddock/paddock/test/labtest"
+)
+
+const (
+	sparkImageTool = "test/lab/spark-image"
+	probeJar       = "local:///opt/spark/examples/jars/probe.jar"
+	keyImage       = "spark.kubernetes.container.image"
+	keyPackages    = "spark.jars.packages"
+
+	// awkward is what a shell, the kubelet or a properties file would each take for their own.
+	awkward = "a b\t\"c\" 'd' $(HOME) `id` $HOME; \\n \\ # =: é😀\nspark.second=line"
+)
+
+func TestMain(m *testing.M) {
+	labtest.Main(m, labtest.Options{Nodes: 3, Build: []string{labtest.OperatorPackage}, Before: [][]string{{sparkImageTool}}})
+}
+
+var image struct {
+	sync.Once
+	reference string
+}
+
+// start runs the operator, makes a restricted namespace for a cluster of the same
+// name, and returns a conf for small jobs that use the repository's package "app".
+func start(t testing.TB, name string) (spark.Conf, *labtest.Process) {
+	t.Helper()
+	image.Do(func() { image.reference = labtest.Run(t, labtest.Path(sparkImageTool)) })
+	labtest.AddToPool(t)
+	labtest.RestrictedNamespace(t, name)
+	operator := labtest.StartOperator(t)
+	t.Cleanup(func() {
+		if t.Failed() {
+			for _, pod := range pods(t, name) {
+				log := logs(t, &pod)
+				t.Logf("%s:\n%s", pod.Name, log[max(0, len(log)-4000):])
+			}
+			labtest.PatchCluster(t, name, `{"scaleInPolicy": "Force"}`)
+		}
+		labtest.DeleteCluster(t, name)
+	})
+	return spark.Conf{
+		keyImage:                   image.reference,
+		keyPackages:                "com.example:app:1.0",
+		"spark.jars.excludes":      "com.example:unpublished",
+		"spark.ui.enabled":         "false",
+		"spark.driver.memory":      "512m",
+		"spark.executor.memory":    "512m",
+		"spark.executor.instances": "1",
+
+		"spark.kubernetes.driver.request.cores":         "100m",
+		"spark.kubernetes.executor.request.cores":       "100m",
+		"spark.kubernetes.executor.deleteOnTermination": "false",
+	}, operator
+}
+
+// apply writes a cluster with the given nodes. The settings are more of spec.spark, in YAML.
+func apply(t testing.TB, name string, nodes []string, conf spark.Conf, settings string) {
+	t.Helper()
+	values, err := json.Marshal(conf)
+	require.NoError(t, err)
+	labtest.ApplyCluster(t, name, fmt.Sprintf("{namespace: %s, nodes: {names: [%s]}, spark: {conf: %s, %s}}",
+		name, strings.Join(nodes, ", "), values, settings))
+}
+
+func pods(t testing.TB, namespace string, opts ...client.ListOption) []corev1.Pod {
+	t.Helper()
+	var list corev1.PodList
+	require.NoError(t, labtest.Client(t).List(context.Background(), &list, append(opts, client.InNamespace(namespace))...))
+	return list.Items
+}
+
+// logs is empty for a pod that has not started, or has gone.
+func logs(t testing.TB, pod *corev1.Pod) string {
+	t.Helper()
+	text, err := labtest.Clientset(t).CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{}).DoRaw(context.Background())
+	if err != nil {
+		return ""
+	}
+	return string(text)
+}
+
+// cutOff drops the nodes' packets to the registry and the repository until the test ends.
+func cutOff(t testing.TB, repo *repository) {
+	t.Helper()
+	for _, address := range []string{labtest.Registry(), repo.address} {
+		_, port, err := net.SplitHostPort(address)
+		require.NoError(t, err)
+		rule := []string{"INPUT", "!", "-i", "lo", "-p", "tcp", "--dport", port, "-j", "DROP"}
+		labtest.Run(t, "iptables", append([]string{"-I"}, rule...)...)
+		t.Cleanup(func() { labtest.Run(t, "iptables", append([]string{"-D"}, rule...)...) })
+	}
+}

@@ -1,0 +1,149 @@
+//go:build e2e
+
+package spark_test
+
+import (
+	"fmt"
+	"html"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock/paddock/lifecycle"
+	"github.com/paddock/paddock/spark"
+	"github.com/paddock/paddock/test/labtest"
+)
+
+func TestAStandaloneClusterFollowsItsSpec(t *testing.T) {
+	const name, master, worker, oneWorker = "shared", "shared-spark-master-0", "shared-spark-worker-0", "standalone: {workers: 1}"
+	conf, _ := start(t, name)
+	repo := serveRepository(t, 0)
+	conf["spark.kubernetes.driverEnv.DEFAULT_ARTIFACT_REPOSITORY"] = repo.publicURL()
+	conf["spark.master.ui.title"] = "Before"
+	uids := func() []types.UID { return []types.UID{getPod(t, name, master).UID, getPod(t, name, worker).UID} }
+	page := func(port int, path string) string {
+		return html.UnescapeString(labtest.Kubectl(t, "get", "--raw", fmt.Sprintf("/api/v1/namespaces/%s/pods/%s:%d/proxy/%s", name, master, port, path)))
+	}
+
+	apply(t, name, []string{"node-1"}, conf, oneWorker)
+	status, _ := waitSpark(t, name, "Running")
+	assert.Contains(t, page(8080, ""), "Before")
+	first := uids()
+
+	t.Log("An application runs on it. A job may list fewer packages than the cluster, or more.")
+	app := startApplication(t, status, edited(conf, keyPackages, "com.example:app:1.0,com.example:extra:1.0"), repo)
+
+	t.Log("An edit waits for its packages, and then for the application.")
+	conf[keyPackages] = "com.example:extra:1.0"
+	conf["spark.master.ui.title"] = "After"
+	conf["spark.master.ui.port"] = "8090"
+	conf["spark.driver.host"] = "driver.example.com"
+	conf["spark.driver.bindAddress"] = "0.0.0.0"
+	conf["spark.probe.echo"] = awkward
+	waitForRequest, release := repo.hold(t)
+	apply(t, name, []string{"node-1"}, conf, oneWorker)
+	waitForRequest()
+	waitSpark(t, name, "WaitingForNodes")
+	release()
+	_, waiting := waitSpark(t, name, "WaitingForApplications")
+	assert.Contains(t, waiting.Message, "app-")
+	assert.Equal(t, first, uids())
+
+	t.Log("So does a move to another node.")
+	apply(t, name, []string{"node-2"}, conf, oneWorker)
+	labtest.WaitCluster(t, name, "waits to leave node-1", func(s lifecycle.Status) bool {
+		c := meta.FindStatusCondition(s.Conditions, "SparkReady")
+		return c != nil && c.Reason == "WaitingForApplications" && strings.Contains(c.Message, "nodes that leave")
+	})
+	assert.Equal(t, first, uids())
+	assert.Equal(t, corev1.PodRunning, getPod(t, name, app.Name).Status.Phase)
+
+	t.Log("Once the application has ended, both happen.")
+	require.NoError(t, labtest.Client(t).Delete(t.Context(), app))
+	status, _ = waitSpark(t, name, "Running")
+	assert.Equal(t, []string{"node-2"}, status.AssignedNodes)
+	assert.Contains(t, page(8090, ""), "After")
+	environment := page(8090, "environment/")
+	for _, key := range []string{"spark.driver.host", "spark.driver.bindAddress", "spark.probe.echo"} {
+		assert.Contains(t, environment, "<td>"+key+"</td><td>"+conf[key]+"</td>")
+	}
+	assert.Equal(t, "node-2", getPod(t, name, worker).Spec.NodeName)
+	assert.Contains(t, labtest.Kubectl(t, "exec", "-n", name, worker, "--", "cat", "/opt/spark/conf/spark-defaults.conf"), "spark.master.ui.title=After")
+
+	t.Log("An idle cluster restarts where it is, and a conf that Spark dies of is reported.")
+	apply(t, name, []string{"node-2"}, edited(conf, "spark.worker.timeout", "soon"), oneWorker)
+	labtest.WaitCluster(t, name, "reports the master's exception", func(s lifecycle.Status) bool {
+		c := meta.FindStatusCondition(s.Conditions, "SparkReady")
+		return c != nil && c.Status == metav1.ConditionFalse && strings.Contains(c.Message, "soon")
+	})
+
+	t.Log("Neither that nor a refused conf holds up the release.")
+	apply(t, name, []string{"node-2"}, edited(conf, keyPackages, "oops"), oneWorker)
+	waitSpark(t, name, "SpecRefused")
+	labtest.DeleteCluster(t, name)
+	assert.Empty(t, labtest.Kubectl(t, "get", "statefulsets,services", "-n", name, "-o", "name"))
+}
+
+func TestAnUnquotedNumberOrBooleanIsRefusedByKey(t *testing.T) {
+	labtest.InstallOperator(t)
+	for key, value := range map[string]string{"spark.executor.instances": "2", "spark.ui.enabled": "true"} {
+		err := labtest.TryApply(t, fmt.Sprintf(`{apiVersion: paddock.dev/v1alpha1, kind: VirtualCluster, metadata: {name: unquoted},
+			spec: {nodes: {count: 0}, spark: {conf: {%s: %s}}}}`, key, value))
+		assert.ErrorContains(t, err, key)
+		assert.ErrorContains(t, err, "string")
+	}
+}
+
+func waitSpark(t *testing.T, name, reason string) (status lifecycle.Status, condition *metav1.Condition) {
+	t.Helper()
+	status = labtest.WaitCluster(t, name, "has SparkReady with the reason "+reason, func(s lifecycle.Status) bool {
+		condition = meta.FindStatusCondition(s.Conditions, "SparkReady")
+		return condition != nil && condition.Reason == reason && condition.ObservedGeneration == s.ObservedGeneration
+	})
+	assert.Equal(t, reason == "Running", condition.Status == metav1.ConditionTrue)
+	return status, condition
+}
+
+// startApplication returns a driver in client mode that has run a task and stays registered.
+func startApplication(t *testing.T, status lifecycle.Status, conf spark.Conf, repo *repository) *corev1.Pod {
+	t.Helper()
+	conf = conf.WithCache(status.Placement)
+	conf["spark.master"] = fmt.Sprintf("spark://%[1]s-spark-master.%[1]s.svc:7077", status.Namespace)
+	conf["spark.probe.hold"] = "true"
+	const submit = `printf %s "$CONF" >/tmp/conf; exec /opt/spark/bin/spark-submit --properties-file /tmp/conf --conf "spark.driver.host=$POD_IP" "$@"`
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: status.Namespace, Name: "application"}, Spec: corev1.PodSpec{
+		RestartPolicy: corev1.RestartPolicyNever,
+		Containers: []corev1.Container{{
+			Name: "driver", Image: conf[keyImage],
+			Command: []string{"bash", "-c", submit, "submit", "--class", "Probe", "/opt/spark/examples/jars/probe.jar", "dep.txt", "extra.txt"},
+			Env: []corev1.EnvVar{
+				{Name: "CONF", Value: conf.Properties()},
+				{Name: "DEFAULT_ARTIFACT_REPOSITORY", Value: repo.publicURL()},
+				{Name: "POD_IP", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "status.podIP"}}},
+			},
+		}},
+	}}
+	spark.PlacePod(&pod.Spec, status.Placement, spark.PodOptions{})
+	require.NoError(t, labtest.Client(t).Create(t.Context(), pod))
+
+	var log string
+	labtest.Eventually(t, "the application has run a task", func() error {
+		require.NoError(t, labtest.Client(t).Get(t.Context(), client.ObjectKeyFromObject(pod), pod))
+		require.NotEqual(t, corev1.PodFailed, pod.Status.Phase)
+		if log = logs(t, pod); !strings.Contains(log, "executor read extra 1.0") {
+			return fmt.Errorf("it is %s", pod.Status.Phase)
+		}
+		return nil
+	})
+	for _, line := range []string{"executor read dep 1.5", "found com.example#dep;1.5 in node", "found com.example#extra;1.0 in mirror"} {
+		assert.Contains(t, log, line)
+	}
+	return pod
+}
