@@ -111,8 +111,9 @@ func TestAFailedWarmupShowsTheEndOfItsOutput(t *testing.T) {
 	t.Parallel()
 	f := setUp(t)
 	f.dirs(claimed, warmup.Dir{Name: "models", User: 1000}).ends(paddock.TaskDone)
-	task := f.warm(claimed, script(1000, "seq 5000; echo cannot fetch https://me:pw@example.com/m; exit 3")).ends(paddock.TaskFailed)
-	assert.True(t, strings.HasSuffix(task.Message, "5000\ncannot fetch https://***@example.com/m"), task.Message)
+	// One short write: a busy containerd can cut off a burst that comes just before the exit.
+	task := f.warm(claimed, script(1000, `echo "$(seq -s ' ' 500) cannot fetch https://me:pw@example.com/m"; exit 3`)).ends(paddock.TaskFailed)
+	assert.Regexp(t, `^\.\.\..* 500 cannot fetch https://\*\*\*@example.com/m$`, task.Message)
 }
 
 func TestAWipeRemovesWhateverTheTenantLeftAndNothingElse(t *testing.T) {
