@@ -23,6 +23,11 @@ e2e: ## Run the tests on real Kubernetes, each package in a fresh lab (see test/
 	test/lab/install
 	go test -tags e2e -p 1 -count 1 -timeout 30m ./test/e2e/...
 
+.PHONY: bench-spark
+bench-spark: ## Time a Spark job on a cold node and on a warm one, behind a slow link.
+	test/lab/install
+	go test -tags e2e -timeout 30m -run '^$$' -bench JobStart -benchtime 1x ./test/e2e/spark
+
 .PHONY: demo
 demo: ## Show a virtual cluster's life on three real nodes in the lab.
 	go build -o bin/ ./examples/operator

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/examples/internal/standalone"
 	"github.com/paddock/paddock/examples/internal/v1alpha1"
 	"github.com/paddock/paddock/lifecycle/kubeengine"
 )
@@ -28,18 +29,22 @@ type reconciler struct {
 	client   client.Client
 	uncached client.Reader
 	engine   *kubeengine.Engine
+	spark    *standalone.Runner
 }
 
-func (r *reconciler) register(mgr ctrl.Manager) error {
+func (r *reconciler) register(mgr ctrl.Manager) (err error) {
 	forget := predicate.Funcs{DeleteFunc: func(e event.DeleteEvent) bool {
 		r.engine.Forget(e.Object.GetUID())
 		return true
 	}}
-	return ctrl.NewControllerManagedBy(mgr).
+	b := ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.VirtualCluster{}, builder.WithPredicates(forget)).
 		WatchesRawSource(r.engine.Source()).
-		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
-		Complete(r)
+		WithOptions(controller.Options{MaxConcurrentReconciles: workers})
+	if r.spark, err = standalone.New(mgr, b); err != nil {
+		return err
+	}
+	return b.Complete(r)
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
@@ -56,6 +61,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if err != nil {
 		return ctrl.Result{}, err
 	}
+	r.spark.Reconcile(ctx, &vc, &result)
 	if deleting && result.Released && controllerutil.ContainsFinalizer(&vc, v1alpha1.Finalizer) {
 		return ctrl.Result{}, r.editFinalizer(ctx, &vc, controllerutil.RemoveFinalizer)
 	}

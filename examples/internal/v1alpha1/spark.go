@@ -14,6 +14,12 @@ import (
 	"github.com/paddock/paddock/warmup"
 )
 
+// The operator can give a driver only the rights that it has itself.
+// +kubebuilder:rbac:groups="",resources=pods,verbs=create;get;list;watch;patch;delete;deletecollection
+// +kubebuilder:rbac:groups="",resources=configmaps,verbs=create;deletecollection
+// +kubebuilder:rbac:groups="",resources=services,verbs=deletecollection
+// +kubebuilder:rbac:groups="",resources=persistentvolumeclaims,verbs=create;get;list;delete;deletecollection
+
 // ConditionSparkReady is true once the standalone master and all its workers run
 // the spec of the condition's generation. It is absent without spec.spark.standalone.
 const ConditionSparkReady = "SparkReady"

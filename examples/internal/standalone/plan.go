@@ -1,0 +1,221 @@
+package standalone
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock/paddock/allocator"
+	"github.com/paddock/paddock/examples/internal/v1alpha1"
+	"github.com/paddock/paddock/isolation"
+	"github.com/paddock/paddock/lifecycle"
+)
+
+// The reasons of the SparkReady condition.
+const (
+	reasonRunning      = "Running"
+	reasonStarting     = "Starting"
+	reasonRestarting   = "Restarting"
+	reasonStopping     = "Stopping"
+	reasonStopped      = "Stopped"
+	reasonPaused       = "Paused"
+	reasonSpecRefused  = "SpecRefused"
+	reasonNodes        = "WaitingForNodes"
+	reasonApplications = "WaitingForApplications"
+	reasonMaster       = "WaitingForMaster"
+	reasonError        = "Error"
+)
+
+// observed is what a cluster has, sorted by name.
+type observed struct {
+	services []corev1.Service
+	sets     []appsv1.StatefulSet
+	// pods leaves out those that are being deleted.
+	pods []corev1.Pod
+	// ask is called only when the answer matters.
+	ask func(master *corev1.Pod) (answer, error)
+}
+
+// step is what to write now, and what to say. With no reason there is no condition.
+type step struct {
+	create, update, remove []client.Object
+	reason, message        string
+}
+
+func (s step) writes() bool { return len(s.create)+len(s.update)+len(s.remove) > 0 }
+
+// next returns what the master and workers need now. The first unmet step wins.
+func next(vc *v1alpha1.VirtualCluster, result lifecycle.Result, have observed) step {
+	wanted := vc.Spec.Spark != nil && vc.Spec.Spark.Standalone != nil
+	exists := len(have.services)+len(have.sets) > 0
+	releasing := result.Status.Phase == lifecycle.PhaseReleasing || result.Status.Phase == lifecycle.PhaseReleased
+	leaving := have.podsOnLeavingNodes(result.Nodes)
+
+	switch {
+	case !exists && !wanted:
+		return step{}
+	case !exists && (releasing || result.Released):
+		return step{reason: reasonStopped, message: "the cluster holds no nodes for Spark"}
+	case result.Released:
+		return have.stop()
+	// Under Drain and Force the engine itself takes a busy pod off a node that leaves.
+	case releasing:
+		return have.whenIdle(have.stop())
+	case len(leaving) > 0:
+		return have.whenIdle(step{remove: leaving, reason: reasonRestarting, message: "moving off the nodes that leave"})
+	case refused(vc, result.Status):
+		return step{reason: reasonSpecRefused, message: "the spec is refused, and Spark is left as it is; see status.problems"}
+	case !wanted:
+		return have.byPolicy(vc, have.stop())
+	}
+
+	want := desire(vc, result.Status)
+	change, disturbs := have.changes(want)
+	ready := meta.FindStatusCondition(result.Status.Conditions, lifecycle.ConditionReady)
+	switch {
+	case !change.writes():
+		return have.health(want)
+	case ready == nil || ready.Status != "True" || ready.ObservedGeneration != vc.Generation:
+		return step{reason: reasonNodes, message: "waiting until the cluster is Ready, with the images and packages on every node"}
+	case disturbs:
+		return have.byPolicy(vc, change)
+	}
+	return change
+}
+
+func refused(vc *v1alpha1.VirtualCluster, status lifecycle.Status) bool {
+	return len(vc.Cluster().Faults) > 0 || slices.ContainsFunc(status.Problems, func(p lifecycle.Problem) bool { return p.Step == "Spec" })
+}
+
+func (o observed) stop() step {
+	s := step{reason: reasonStopping, message: "removing the master and the workers"}
+	for i := range o.sets {
+		s.remove = append(s.remove, &o.sets[i])
+	}
+	for i := range o.services {
+		s.remove = append(s.remove, &o.services[i])
+	}
+	return s
+}
+
+func (o observed) podsOnLeavingNodes(nodes []lifecycle.NodeStatus) []client.Object {
+	leaves := map[string]bool{}
+	for _, n := range nodes {
+		leaves[n.Name] = n.State == allocator.Draining || n.State == allocator.Wiping
+	}
+	var pods []client.Object
+	for i, pod := range o.pods {
+		if leaves[pod.Spec.NodeName] {
+			pods = append(pods, &o.pods[i])
+		}
+	}
+	return pods
+}
+
+func (o observed) byPolicy(vc *v1alpha1.VirtualCluster, s step) step {
+	if vc.Spec.ScaleInPolicy == isolation.Drain || vc.Spec.ScaleInPolicy == isolation.Force {
+		return s
+	}
+	return o.whenIdle(s)
+}
+
+// whenIdle holds s back while the master has applications, or may have some.
+func (o observed) whenIdle(s step) step {
+	pod := o.runningMaster()
+	if pod == nil {
+		return s
+	}
+	a, err := o.ask(pod)
+	if err != nil {
+		return step{reason: reasonMaster, message: fmt.Sprintf("before %s, pod %s must say whether it has applications: %v", s.message, pod.Name, err)}
+	}
+	if running := a.running(); running != "" {
+		return step{reason: reasonApplications, message: fmt.Sprintf("before %s, waiting for the end of %s", s.message, running)}
+	}
+	return s
+}
+
+// runningMaster returns nil only if no master process can have applications.
+func (o observed) runningMaster() *corev1.Pod {
+	for i, pod := range o.pods {
+		if pod.Labels[roleLabel] == master && slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
+			return c.Name == master && c.State.Running != nil
+		}) {
+			return &o.pods[i]
+		}
+	}
+	return nil
+}
+
+// changes returns the writes that lead to want, and whether they can end an application.
+func (o observed) changes(want desired) (s step, disturbs bool) {
+	if have := find(o.services, want.service); have == nil {
+		s.create = append(s.create, want.service)
+	} else if !maps.Equal(want.service.Spec.Selector, have.Spec.Selector) || !equality.Semantic.DeepDerivative(want.service.Spec, have.Spec) {
+		have = have.DeepCopy()
+		have.Spec.Selector, have.Spec.Ports = want.service.Spec.Selector, want.service.Spec.Ports
+		s.update = append(s.update, have)
+	}
+
+	var stale []client.Object
+	settled := true
+	for _, set := range want.sets {
+		have := find(o.sets, set)
+		if have == nil {
+			s.create = append(s.create, set)
+			continue
+		}
+		settled = settled && have.Status.ObservedGeneration == have.Generation
+		stale = append(stale, o.stalePods(have)...)
+		replicas := ptr.Deref(have.Spec.Replicas, 1)
+		same := equality.Semantic.DeepDerivative(set.Spec.Template, have.Spec.Template)
+		if same && replicas == *set.Spec.Replicas && have.Spec.UpdateStrategy.Type == set.Spec.UpdateStrategy.Type {
+			continue
+		}
+		disturbs = disturbs || !same || replicas > *set.Spec.Replicas
+		have = have.DeepCopy()
+		if !same {
+			have.Spec.Template = set.Spec.Template
+		}
+		have.Spec.Replicas, have.Spec.UpdateStrategy = set.Spec.Replicas, set.Spec.UpdateStrategy
+		s.update = append(s.update, have)
+	}
+	// A pod deleted any sooner would come back as it was.
+	if !s.writes() && settled && len(stale) > 0 {
+		s.remove, disturbs = stale, true
+	}
+	s.reason, s.message = reasonStarting, "starting the master and the workers"
+	if disturbs {
+		s.reason, s.message = reasonRestarting, "applying the edit"
+	}
+	return s, disturbs
+}
+
+func (o observed) stalePods(set *appsv1.StatefulSet) []client.Object {
+	var stale []client.Object
+	for i, pod := range o.pods {
+		if pod.Labels[roleLabel] == set.Labels[roleLabel] && pod.Labels[appsv1.StatefulSetRevisionLabel] != set.Status.UpdateRevision {
+			stale = append(stale, &o.pods[i])
+		}
+	}
+	return stale
+}
+
+func find[T any, P interface {
+	*T
+	client.Object
+}](items []T, want P) P {
+	for i := range items {
+		if p := P(&items[i]); client.ObjectKeyFromObject(p) == client.ObjectKeyFromObject(want) {
+			return p
+		}
+	}
+	return nil
+}
