@@ -24,6 +24,7 @@ type settings struct {
 	leaderElect    bool
 	metricsAddress string
 	probeAddress   string
+	pprofAddress   string
 }
 
 func (s *settings) bind(f *flag.FlagSet) {
@@ -41,6 +42,7 @@ func (s *settings) bind(f *flag.FlagSet) {
 	f.BoolVar(&s.leaderElect, "leader-elect", false, "Act only while holding a lease, so that several replicas can run.")
 	f.StringVar(&s.metricsAddress, "metrics-bind-address", "0", "Where to serve /metrics, such as :8080. 0 is nowhere.")
 	f.StringVar(&s.probeAddress, "health-probe-bind-address", "0", "Where to serve /healthz and /readyz, such as :8081. 0 is nowhere.")
+	f.StringVar(&s.pprofAddress, "pprof-bind-address", "0", "Where to serve /debug/pprof, such as 127.0.0.1:6060. 0 is nowhere.")
 }
 
 func (s *settings) engineOptions() (kubeengine.Options, error) {
