@@ -1,0 +1,98 @@
+//go:build e2e
+
+package deploy
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/lifecycle"
+	"github.com/paddock/paddock/test/labtest"
+)
+
+func TestMain(m *testing.M) {
+	labtest.Main(m, labtest.Options{Nodes: 2, Build: []string{labtest.OperatorPackage}})
+}
+
+// overlay writes the kustomization that docs/operating.md shows, and returns its folder.
+func overlay(t *testing.T) string {
+	// The tests' binary may be linked dynamically, unlike the Dockerfile's.
+	files := map[string]string{"/operator": labtest.Binary("operator")}
+	for _, lib := range regexp.MustCompile(`/\S+`).FindAllString(labtest.Run(t, "sh", "-c", `ldd "$0" || true`, files["/operator"]), -1) {
+		files[lib] = lib
+	}
+	image := labtest.Push(t, labtest.Image{Name: "operator:1", Copy: files, User: "65532:65532", Entrypoint: []string{"/operator"}})
+
+	dir := t.TempDir()
+	base, err := filepath.Rel(dir, labtest.Path("examples/operator/config"))
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "kustomization.yaml"), fmt.Appendf(nil, `
+resources: [%q]
+images:
+  - {name: paddock-operator, newName: %q, newTag: "1"}
+patches:
+  - target: {kind: Deployment}
+    patch: |
+      - {op: add, path: /spec/template/spec/containers/0/args/-, value: "--helper-image=%s"}
+`, base, strings.TrimSuffix(image, ":1"), labtest.Busybox()), 0o644))
+	return dir
+}
+
+func TestTheManifestsInstallRunAndUninstallTheOperator(t *testing.T) {
+	kubectl := func(args ...string) string {
+		return labtest.Kubectl(t, append([]string{"--namespace", labtest.OperatorNamespace}, args...)...)
+	}
+	leader := func() string {
+		pod, _, _ := strings.Cut(kubectl("get", "lease", "paddock-operator", "-o", "jsonpath={.spec.holderIdentity}"), "_")
+		return pod
+	}
+	manifests := overlay(t)
+	labtest.AddToPool(t, "node-2")
+	before := labtest.Node(t, "node-2")
+	audit := labtest.StartAudit(t, labtest.OperatorUser)
+	labtest.Kubectl(t, "apply", "--server-side", "-k", manifests)
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(kubectl("logs", "-l", "app.kubernetes.io/name=paddock-operator", "--tail=30"))
+		}
+	})
+	kubectl("rollout", "status", "deployment/paddock-operator")
+
+	labtest.ApplyCluster(t, "etl", fmt.Sprintf(
+		`{nodes: {count: 1}, warmups: [{name: data, image: %q, command: [touch, /cache/warm], mountPath: /cache}]}`, labtest.Busybox()))
+	labtest.WaitPhase(t, "etl", lifecycle.PhaseReady)
+	assert.Regexp(t, `etl +Ready +1 +paddock-etl`, labtest.Kubectl(t, "get", "vc"))
+	first := leader()
+	address := net.JoinHostPort(kubectl("get", "pod", first, "-o", "jsonpath={.status.podIP}"), "8080")
+	assert.Contains(t, labtest.Run(t, "curl", "-fsS", "http://"+address+"/metrics"), "\npaddock_")
+
+	t.Log("after an upgrade another pod leads, and leaves the node as it is")
+	claim := labtest.Node(t, "node-2").Annotations[paddock.ClaimAnnotation]
+	kubectl("rollout", "restart", "deployment/paddock-operator")
+	kubectl("rollout", "status", "deployment/paddock-operator")
+	kubectl("wait", "--for=delete", "--timeout", labtest.Patience.String(), "pod/"+first)
+	labtest.PatchCluster(t, "etl", `{"deleteNamespace": true}`)
+	labtest.WaitPhase(t, "etl", lifecycle.PhaseReady)
+	assert.NotEqual(t, first, leader())
+	assert.Equal(t, claim, labtest.Node(t, "node-2").Annotations[paddock.ClaimAnnotation])
+
+	labtest.Kubectl(t, "delete", "virtualclusters,activechecks", "--all")
+	for _, r := range audit.Requests(t) {
+		assert.NotEqual(t, 403, r.Code, "the operator lacks the right to %v", r)
+	}
+	labtest.Kubectl(t, "delete", "-k", manifests)
+	after := labtest.Node(t, "node-2")
+	assert.Equal(t, before.Labels, after.Labels)
+	assert.Empty(t, after.Spec.Taints)
+	assert.NotContains(t, after.Annotations, paddock.ClaimAnnotation)
+	assert.Empty(t, labtest.Kubectl(t, "get", "crd,pv,pods", "-A", "-o", "name"))
+}
