@@ -77,6 +77,7 @@ func (p *planner) othersStopped(n *node) bool {
 		t := &n.tasks[i]
 		if t.active() && t.Key.Step != warmup.StepWipe && !strings.HasPrefix(t.Key.Step, check.StepPrefix) {
 			n.waitsAt(warmup.StepWipe)
+			p.reportSlowStop(n, warmup.StepWipe, t)
 			return false
 		}
 	}

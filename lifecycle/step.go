@@ -210,13 +210,19 @@ func (p *planner) runOf(t *task) Run {
 func (p *planner) quiet(n *node, step string) bool {
 	for i := range n.tasks {
 		if t := &n.tasks[i]; t.Key.Step == step && (t.active() || t.State == paddock.TaskAborted && !t.spared) {
-			if t.State == paddock.TaskStopping && p.reached(t.Since.Add(p.stuckTimeout)) {
-				p.stall(n, step, "StuckTerminating", t.ID+" was removed but has not stopped")
-			}
+			p.reportSlowStop(n, step, t)
 			return false
 		}
 	}
 	return true
+}
+
+// reportSlowStop names a task that holds up a step for longer than stopping takes.
+func (p *planner) reportSlowStop(n *node, step string, t *task) {
+	const grace = 30 * time.Second
+	if t.State == paddock.TaskStopping && p.reached(t.Since.Add(min(grace, p.stuckTimeout))) {
+		p.stall(n, step, "StuckTerminating", t.ID+" was removed but has not stopped")
+	}
 }
 
 // sweep removes the tasks of this pass's owner that nothing has spared.

@@ -112,7 +112,7 @@ var (
 		line("finish %s/%s", namespace, podName),
 	)
 	outside = anyOf(
-		line("tasks %s %s %s", oneOf("fail abort stall refuse"), anyOf(line(""), line("node=%s", node)), oneOf("- step=PrePull step=CacheDirs step=Warmup/jars step=Wipe")),
+		line("tasks %s %s %s", oneOf("fail abort stall refuse linger"), anyOf(line(""), line("node=%s", node)), oneOf("- step=PrePull step=CacheDirs step=Warmup/jars step=Wipe")),
 		line("tasks succeed"),
 		line("budget %s %s", namespace, oneOf("0 1 -1")),
 		line("namespace %s %s", namespace, oneOf("- delete exempt")),

@@ -39,9 +39,12 @@ func (o *oracle) judgeRecord(p *pass, before, after *world.Machine) {
 	case was.State == allocator.Wiping && is.Fence().Cluster != "":
 		o.broken(prepared, p, "took %s back from being wiped", node)
 	case !held && is.Owner.UID != "":
-		o.judgeClaim(p, before)
+		if o.judgeClaim(p, before); is.State == allocator.Open {
+			o.judgeOpen(p, after)
+		}
 	case is.State == allocator.Open:
-		o.judgeOpen(p, before)
+		o.judgeFenced(p, after)
+		o.judgeOpen(p, after)
 	case is.State == allocator.Draining:
 		o.closed[node] = o.history[p.fresh].Now
 	case is.State == allocator.Quarantined:
@@ -65,7 +68,19 @@ func (o *oracle) judgeClaim(p *pass, m *world.Machine) {
 		return usable(m) && m.Pooled && matches(&p.cluster.Spec, m)
 	}):
 		o.broken(exclusive, p, "claimed %s, which is outside the pool, unusable or not asked for", m.Name)
+	case !o.twins && !o.sim.relabelled && !slices.ContainsFunc(o.history[p.fresh:], func(s *world.State) bool { return mayNeedMore(p.cluster, s) }):
+		o.broken(exclusive, p, "claimed %s though it has all its nodes", m.Name)
 	}
+}
+
+func mayNeedMore(c *lifecycle.Cluster, s *world.State) bool {
+	good := 0
+	for _, m := range holds(s, c.Owner.UID) {
+		if state := m.Record.State; (state == allocator.Preparing || state == allocator.Open) && matches(&c.Spec, m) && !slices.ContainsFunc(m.Record.Checks, reacts) {
+			good++
+		}
+	}
+	return good < wanted(&c.Spec) || c.Spec.Nodes.ReplaceAfter != nil || c.Spec.Nodes.SameTopologyKey != ""
 }
 
 func usable(m *world.Machine) bool { return m.Up() && !m.Node.Cordoned && !m.Node.Terminating }
@@ -84,16 +99,20 @@ func matches(spec *lifecycle.Spec, m *world.Machine) bool {
 	return spec.Nodes.SameTopologyKey == "" || m.Node.Labels[spec.Nodes.SameTopologyKey] != ""
 }
 
-func (o *oracle) judgeOpen(p *pass, m *world.Machine) {
-	if p.cluster == nil {
-		o.broken(prepared, p, "opened %s", m.Name)
-		return
-	}
-	label := p.cluster.Owner.Label()
+// judgeFenced makes sure that a node was fenced while it was being prepared.
+func (o *oracle) judgeFenced(p *pass, m *world.Machine) {
+	label := m.Record.Owner.Label()
 	if !o.ever(p.cached, m.Name, func(_ *world.State, m *world.Machine) bool {
 		return m.Node.Labels[paddock.ClusterKey] == label && m.Node.Taint(paddock.ClusterKey) == label
 	}) {
 		o.broken(prepared, p, "opened %s before it was fenced", m.Name)
+	}
+}
+
+func (o *oracle) judgeOpen(p *pass, m *world.Machine) {
+	if p.cluster == nil {
+		o.broken(prepared, p, "opened %s", m.Name)
+		return
 	}
 	if pod, ok := o.always(p.cached, m.Name, func(pod isolation.Pod) bool { return foreign(pod, m.Record.Namespace) }); ok && o.sim.options.foreign != isolation.Ignore {
 		o.broken(prepared, p, "opened %s with the foreign pod %s on it", m.Name, pod)

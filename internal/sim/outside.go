@@ -14,7 +14,7 @@ import (
 )
 
 var results = map[string]world.Result{
-	"succeed": world.Succeed, "fail": world.Fail, "abort": world.Abort, "stall": world.Stall, "refuse": world.Refuse,
+	"succeed": world.Succeed, "fail": world.Fail, "abort": world.Abort, "stall": world.Stall, "refuse": world.Refuse, "linger": world.Linger,
 }
 
 // doWorld runs the commands by which things happen behind the operators' backs.

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/paddock/paddock/internal/world"
+	"github.com/paddock/paddock/lifecycle"
 )
 
 // race is two clusters, each on an engine of its own, with work to do at the same moment.
@@ -141,6 +142,7 @@ func (e *explorer) next(s *Sim) error {
 	for _, command := range slices.Concat([]string{"options " + e.store, "node add " + e.nodes}, e.before, []string{"settle"}, e.start) {
 		s.Do(command)
 	}
+	had := s.oracle.truth()
 	a, stopA := newThread(s.replica(primary), s.find("a"))
 	b, stopB := newThread(s.replica(rival), s.find("b"))
 	choices, ended := e.interleave(s, []*thread{a, b}, choices)
@@ -148,12 +150,29 @@ func (e *explorer) next(s *Sim) error {
 	stopB()
 	if ended {
 		e.ends++
+		s.Do("resume")
+		s.Do("wait 20s")
+		demandAllOrNothing(s, had)
 		s.Do("converge")
 	}
 	if err := s.Err(); err != nil {
 		return fmt.Errorf("%w\nwith the calls in the order %s", err, strings.Trim(fmt.Sprint(choices), "[]"))
 	}
 	return nil
+}
+
+// demandAllOrNothing rules out a deadlock: each race has a winner, and a loser keeps nothing that it gained.
+func demandAllOrNothing(s *Sim, had *world.State) {
+	for _, c := range s.clusters {
+		for _, m := range holds(s.oracle.truth(), c.Owner.UID) {
+			if c.Status.Phase != lifecycle.PhaseReady && had.Machine(m.Name).Record.Owner.UID != c.Owner.UID {
+				s.oracle.broken(takeEffect, c.Owner, "is %s and keeps %s from its rival", c.Status.Phase, m.Name)
+			}
+		}
+	}
+	if !slices.ContainsFunc(s.clusters, func(c *cluster) bool { return c.Status.Phase == lifecycle.PhaseReady }) {
+		s.failf("livelock: neither cluster is Ready")
+	}
 }
 
 // interleave follows the choices and then makes its own, until both engines wait or the state is a known one.

@@ -19,6 +19,8 @@ const (
 	Abort
 	Stall
 	Refuse
+	// Linger is Stall for a task that, once admitted, does not stop when it is removed either.
+	Linger
 )
 
 // Rule gives the tasks that it matches a result. An empty Node, Step or Image matches any.
@@ -62,6 +64,7 @@ func (w *World) stepTasks(m *Machine) (changed bool) {
 	for _, t := range old {
 		was := t
 		switch {
+		case t.State == paddock.TaskStopping && t.Boot != "" && w.state.ruleFor(&t).Result == Linger:
 		case t.State == paddock.TaskStopping:
 			// It may do its work in the moment before it stops.
 			if t.Boot != "" && t.Cache != nil && t.Cache.Run == nil && w.state.ruleFor(&t).Result == Succeed {
@@ -109,7 +112,7 @@ func (w *World) run(m *Machine, t *Task) {
 		t.end(w.state.Now, paddock.TaskFailed, rule.Reason, rule.Message)
 	case Abort:
 		t.end(w.state.Now, paddock.TaskAborted, rule.Reason, rule.Message)
-	case Stall:
+	case Stall, Linger:
 		t.Reason, t.Message = rule.Reason, rule.Message
 	case Succeed, Refuse:
 		m.apply(t)
