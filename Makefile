@@ -27,6 +27,10 @@ e2e: ## Run the tests on real Kubernetes, each package in a fresh lab (see test/
 bench-spark: ## Time a Spark job on a cold node and on a warm one, behind a slow link.
 	test/lab/install
 	go test -tags e2e -timeout 30m -run '^$$' -bench JobStart -benchtime 1x ./test/e2e/spark
+.PHONY: bench
+bench: ## Measure the operator beside the floor, in the lab. For example ARGS='-rows fence -nodes 200 -profile /tmp/profiles'.
+	test/lab/install
+	go test -tags e2e -count 1 -timeout 90m -v ./test/bench -args $(ARGS)
 
 .PHONY: demo
 demo: ## Show a virtual cluster's life on three real nodes in the lab.

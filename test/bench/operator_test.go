@@ -1,0 +1,136 @@
+//go:build e2e
+
+package bench
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/paddock/paddock/test/labtest"
+)
+
+const (
+	profileAddress = "127.0.0.1:6060"
+	// clockTick is the unit of CPU time in /proc.
+	clockTick = 10 * time.Millisecond
+)
+
+// withOperator runs fn beside an operator that has filled its cache. None runs
+// at other times, so that its watches do not slow the floor.
+func (b *bench) withOperator(fn func()) {
+	var flags []string
+	if *profiles != "" {
+		flags = []string{"--pprof-bind-address", profileAddress}
+	}
+	b.operator = labtest.StartOperator(b.t, flags...)
+	probe := b.name()
+	b.up(probe, fenceOnly(0))
+	b.down(probe)
+	fn()
+	b.operator.Stop(b.t)
+}
+
+// measure times fn once the lab is quiet.
+func (b *bench) measure(fn func()) sample {
+	b.settle()
+	if *profiles != "" {
+		defer b.profile()()
+	}
+	return b.time(fn)
+}
+
+func (b *bench) time(fn func()) sample {
+	audit, cpu, began := labtest.StartAudit(b.t, labtest.OperatorUser), b.operatorCPU(), time.Now()
+	fn()
+	s := sample{took: time.Since(began), cpu: b.operatorCPU() - cpu}
+	s.requests = audit.Requests(b.t)
+	return s
+}
+
+// settle waits until the API server has answered next to nothing for a while.
+func (b *bench) settle() {
+	const period, fewLines = 500 * time.Millisecond, 4 << 10
+	last := int64(-fewLines)
+	for range labtest.Patience / period {
+		info, err := os.Stat(filepath.Join(labtest.Dir(), "log", "audit.jsonl"))
+		require.NoError(b.t, err)
+		if info.Size()-last < fewLines {
+			return
+		}
+		last = info.Size()
+		time.Sleep(period)
+	}
+	b.t.Fatal("the lab does not come to rest")
+}
+
+func (b *bench) operatorFile(name string) string {
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", b.operator.PID(), name))
+	require.NoError(b.t, err)
+	return string(text)
+}
+
+func (b *bench) number(text string) int {
+	n, err := strconv.Atoi(text)
+	require.NoError(b.t, err)
+	return n
+}
+
+func (b *bench) operatorCPU() time.Duration {
+	const user, system = 13, 14
+	fields := strings.Fields(b.operatorFile("stat"))
+	return time.Duration(b.number(fields[user])+b.number(fields[system])) * clockTick
+}
+
+// operatorPeak returns the most memory, in MiB, that the operator has had resident.
+func (b *bench) operatorPeak() int {
+	_, rest, _ := strings.Cut(b.operatorFile("status"), "VmHWM:")
+	return b.number(strings.Fields(rest)[0]) >> 10
+}
+
+// profile saves one CPU profile after another until stop is called, since the
+// length of each is fixed in advance. "go tool pprof" merges them.
+func (b *bench) profile() (stop func()) {
+	require.NoError(b.t, os.MkdirAll(*profiles, 0o755))
+	ctx, cancel := context.WithCancel(b.t.Context())
+	done, prefix := make(chan error, 1), filepath.Join(*profiles, b.name())
+	go func() {
+		var err error
+		for i := 0; err == nil && ctx.Err() == nil; i++ {
+			err = download(b.t.Context(), "http://"+profileAddress+"/debug/pprof/profile?seconds=3", fmt.Sprintf("%s-%d.pprof", prefix, i))
+		}
+		done <- err
+	}()
+	return func() {
+		cancel()
+		require.NoError(b.t, <-done)
+	}
+}
+
+func download(ctx context.Context, url, path string) error {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return err
+	}
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	data, err := io.ReadAll(resp.Body)
+	if err != nil {
+		return err
+	}
+	if resp.StatusCode != http.StatusOK {
+		return fmt.Errorf("%s: %s", url, data)
+	}
+	return os.WriteFile(path, data, 0o644)
+}
