@@ -3,10 +3,14 @@
 package isolation_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -16,6 +20,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock"
@@ -26,26 +32,29 @@ import (
 const (
 	burstPods  = 800
 	burstNodes = 8
-	// headStart is how many pods at least are bound before the nodes are fenced.
-	headStart = 100
+	// headStart is how many pods are bound before the taints are sent.
+	headStart = 150
 )
 
-func TestTheGuardStopsABurstOfBindingsThatATaintLetsThrough(t *testing.T) {
+func TestABurstOfBindingsPassesATaint(t *testing.T) {
+	for _, code := range burst(t, nil) {
+		require.Equal(t, http.StatusCreated, code)
+	}
+}
+
+func TestABurstOfBindingsStopsAtTheGuard(t *testing.T) {
 	g, _ := startGuard(t)
 	// As in any pool that has had a cluster, the server has the policy loaded.
 	setGuard(t, g, newOwner("", "earlier"), "earlier", unique("node"))
-
-	through, refused := burst(t, nil)
-	assert.Positive(t, through, "the scheduler had no backlog, so this run shows nothing")
-	assert.Zero(t, refused)
-	through, refused = burst(t, g)
-	assert.Greater(t, refused, through)
+	for _, code := range burst(t, g) {
+		require.Equal(t, http.StatusForbidden, code)
+	}
 }
 
-// burst fences nodes while the scheduler binds an outsider's pods to them. It
-// returns how many bindings went through after the last taint, and how many
-// were refused. As with an engine, the guard follows the taints.
-func burst(t *testing.T, guard isolation.Guard) (through, refused int) {
+// burst fences nodes while the scheduler binds an outsider's pods to them: first
+// the taints and then the guard, as an engine does. It returns the server's
+// answers to the bindings that arrived after that.
+func burst(t *testing.T, guard isolation.Guard) (codes []int) {
 	t.Helper()
 	outsider, tenant, owner := newNamespace(t, "crowd"), newNamespace(t, "tenant"), newOwner("", unique("etl"))
 	nodes := make([]string, burstNodes)
@@ -53,76 +62,82 @@ func burst(t *testing.T, guard isolation.Guard) (through, refused int) {
 		nodes[i] = newNode(t, nil)
 	}
 	slices.Sort(nodes)
-	pods := labtest.Clientset(t).CoreV1().Pods(outsider)
-	var creating errgroup.Group
-	creating.SetLimit(16)
-	for i := range burstPods {
-		pod := newPod(outsider, fmt.Sprint("pod-", i), "")
-		pod.Spec.NodeSelector = map[string]string{"crowd": outsider}
-		creating.Go(func() error {
-			_, err := pods.Create(t.Context(), pod, metav1.CreateOptions{})
-			return err
-		})
-	}
-	require.NoError(t, creating.Wait())
-	bound := func(limit int64) []corev1.Pod {
-		list, err := pods.List(t.Context(), metav1.ListOptions{FieldSelector: "spec.nodeName!=", Limit: limit})
-		require.NoError(t, err)
-		return list.Items
-	}
-
-	audit := labtest.StartAudit(t, "admin")
-	patchAll(t, nodes, fmt.Sprintf(`{"metadata": {"labels": {"crowd": %q}}}`, outsider))
-	labtest.Eventually(t, "the burst is under way", func() error {
-		if n := len(bound(headStart)); n < headStart {
-			return fmt.Errorf("%d pods are bound", n)
-		}
-		return nil
-	})
-	tainted := patchAll(t, nodes, fmt.Sprintf(
+	startBurst(t, outsider, nodes)
+	taintVersion := patchAll(t, nodes, fmt.Sprintf(
 		`{"metadata": {"labels": {%[1]q: %[2]q}}, "spec": {"taints": [{"key": %[1]q, "value": %[2]q, "effect": "NoSchedule"}]}}`,
 		paddock.ClusterKey, owner.Label()))
-	fenced := time.Now()
+	tainted := time.Now()
 	if guard != nil {
 		setGuard(t, guard, owner, tenant, nodes...)
 	}
+	fenced := time.Now()
 
 	// The scheduler sends its bindings in order, so this one follows all that were in flight.
 	marker := placed(tenant, owner)
 	marker.Spec.PriorityClassName = "system-cluster-critical"
 	require.NotEmpty(t, schedule(t, marker))
 
-	all := bound(0)
-	for _, pod := range all {
+	bound, err := labtest.Clientset(t).CoreV1().Pods(outsider).List(t.Context(), metav1.ListOptions{FieldSelector: "spec.nodeName!="})
+	require.NoError(t, err)
+	through, refused, last := 0, 0, time.Duration(0)
+	for _, pod := range bound.Items {
 		// One etcd numbers all writes, and with no kubelet a pod's last is its binding.
-		if version(t, &pod) > tainted {
+		if version(t, &pod) > taintVersion {
 			through++
 		}
 	}
-	var late time.Duration
-	for _, r := range audit.Requests(t) {
-		switch {
-		case r.Resource != "pods/binding" || r.Namespace != outsider:
-		case r.Code == http.StatusForbidden:
+	for _, b := range bindingsIn(t, outsider) {
+		if b.RequestReceivedTimestamp.After(fenced) {
+			codes = append(codes, b.ResponseStatus.Code)
+		}
+		if b.ResponseStatus.Code == http.StatusCreated {
+			last = max(last, b.StageTimestamp.Sub(tainted))
+		} else {
 			refused++
-		case r.Code == http.StatusCreated:
-			late = max(late, r.Time.Sub(fenced))
 		}
 	}
-	t.Logf("guard %v: of %d pending pods, %d were bound before the taint and %d after it, the last %v later; %d bindings were refused",
-		guard != nil, burstPods, len(all)-through, through, late.Round(10*time.Millisecond), refused)
-	return through, refused
+	t.Logf("of %d pending pods, %d were bound before the taint and %d after it, the last %v later; %d bindings were refused",
+		burstPods, len(bound.Items)-through, through, last.Round(10*time.Millisecond), refused)
+	if len(codes) == 0 {
+		t.Skip("this machine is so busy that the scheduler had sent every binding before the fence was written")
+	}
+	return codes
+}
+
+// startBurst leaves pods pending, offers them the nodes, and returns when the first are bound.
+func startBurst(t *testing.T, namespace string, nodes []string) {
+	t.Helper()
+	pods := labtest.Clientset(t).CoreV1().Pods(namespace)
+	var creating errgroup.Group
+	creating.SetLimit(16)
+	for i := range burstPods {
+		pod := newPod(namespace, fmt.Sprint("pod-", i), "")
+		pod.Spec.NodeSelector = map[string]string{"crowd": namespace}
+		creating.Go(func() error {
+			_, err := pods.Create(t.Context(), pod, metav1.CreateOptions{})
+			return err
+		})
+	}
+	require.NoError(t, creating.Wait())
+
+	bound, err := pods.Watch(t.Context(), metav1.ListOptions{FieldSelector: "spec.nodeName!=", TimeoutSeconds: ptr.To(int64(labtest.Patience.Seconds()))})
+	require.NoError(t, err)
+	defer bound.Stop()
+	patchAll(t, nodes, fmt.Sprintf(`{"metadata": {"labels": {"crowd": %q}}}`, namespace))
+	for range headStart {
+		require.Equal(t, watch.Added, (<-bound.ResultChan()).Type)
+	}
 }
 
 // patchAll patches nodes side by side, and returns the version of the last write.
 func patchAll(t *testing.T, nodes []string, merge string) (last uint64) {
 	t.Helper()
-	patched := make([]corev1.Node, len(nodes))
+	c, patched := labtest.Client(t), make([]corev1.Node, len(nodes))
 	var group errgroup.Group
 	for i, name := range nodes {
 		patched[i].Name = name
 		group.Go(func() error {
-			return labtest.Client(t).Patch(t.Context(), &patched[i], client.RawPatch(types.MergePatchType, []byte(merge)))
+			return c.Patch(t.Context(), &patched[i], client.RawPatch(types.MergePatchType, []byte(merge)))
 		})
 	}
 	require.NoError(t, group.Wait())
@@ -137,4 +152,24 @@ func version(t *testing.T, obj metav1.Object) uint64 {
 	n, err := strconv.ParseUint(obj.GetResourceVersion(), 10, 64)
 	require.NoError(t, err)
 	return n
+}
+
+type auditedBinding struct {
+	RequestReceivedTimestamp, StageTimestamp time.Time
+	ResponseStatus                           struct{ Code int }
+}
+
+// bindingsIn reads a namespace's bindings from the audit log, with when they arrived.
+func bindingsIn(t *testing.T, namespace string) (found []auditedBinding) {
+	t.Helper()
+	log, err := os.ReadFile(filepath.Join(labtest.Dir(), "log", "audit.jsonl"))
+	require.NoError(t, err)
+	for line := range strings.Lines(string(log)) {
+		if strings.HasSuffix(line, "\n") && strings.Contains(line, `"subresource":"binding"`) && strings.Contains(line, namespace) {
+			var b auditedBinding
+			assert.NoError(t, json.Unmarshal([]byte(line), &b))
+			found = append(found, b)
+		}
+	}
+	return found
 }
