@@ -102,7 +102,7 @@ func TestPackagesKeepToTheirLayers(t *testing.T) {
 			}
 		}
 		for _, b := range banned {
-			assert.False(t, strings.Contains(deps, b), "%s depends on %s", name, b)
+			assert.NotContains(t, deps, b, "a dependency of %s", name)
 		}
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/paddock/paddock"
 )
 
-// StepPrefix, followed by the check's name, is the [paddock.TaskKey.Step] of a check.
+// StepPrefix and a check's name make up its [paddock.TaskKey.Step].
 const StepPrefix = "Check/"
 
 // Checker runs checks. The state of a task gives its verdict: see [VerdictOf].
@@ -91,7 +91,7 @@ type Fixed []Definition
 // Definitions implements [Source].
 func (f Fixed) Definitions(context.Context) ([]Definition, error) { return f, nil }
 
-// ConditionPrefix, followed by the check's name, is the type of the Node
+// ConditionPrefix and a check's name make up the type of the Node
 // condition that a failed check sets. Its status is False.
 const ConditionPrefix = "paddock.dev/"
 

@@ -26,7 +26,7 @@ import (
 	"github.com/paddock/paddock/check/slurm/internal/rest"
 )
 
-// NodeLabel, on a Node, is its name in Slurm. Without it the names are the same.
+// NodeLabel gives a Node's name in Slurm. Without it the names are the same.
 const NodeLabel = "paddock.dev/slurm-node"
 
 // Options say how to reach Slurm. URL and TokenFile are required.

@@ -5,7 +5,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// TaskLabel, with any value, marks a helper pod.
+// TaskLabel marks a helper pod, with any value.
 //
 // Of any pod, [Cache.Pods] keeps the name, namespace, UID, resourceVersion,
 // deletion time, grace periods, controller, mirror annotation, node and phase. Of a

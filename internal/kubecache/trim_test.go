@@ -17,7 +17,8 @@ func TestNodesShareTheirImageNames(t *testing.T) {
 			Images: []corev1.ContainerImage{{Names: []string{strings.Clone("example.com/app:1")}}},
 		}}).Images[0]
 	}
-	assert.Same(t, unsafe.StringData(image()), unsafe.StringData(image()))
+	first, second := image(), image()
+	assert.Same(t, unsafe.StringData(first), unsafe.StringData(second))
 }
 
 func TestOnlyAnUnknownReadyConditionIsUnreachable(t *testing.T) {
