@@ -18,6 +18,10 @@ sim: ## Run the whole fault simulation, of which "make test" runs a sample.
 soak: ## Run over a million random steps of the simulation from a new seed.
 	cd internal/sim && go test -timeout 2h -run Random -rapid.seed 0 -rapid.checks 22000
 
+.PHONY: mutants
+mutants: ## Plant faults in the engine, one at a time, and fail if the simulation misses one.
+	go test -tags mutants -count 1 -timeout 1h -v -run Mutant ./internal/sim
+
 .PHONY: e2e
 e2e: ## Run the tests on real Kubernetes, each package in a fresh lab (see test/lab).
 	test/lab/install
@@ -27,6 +31,7 @@ e2e: ## Run the tests on real Kubernetes, each package in a fresh lab (see test/
 bench-spark: ## Time a Spark job on a cold node and on a warm one, behind a slow link.
 	test/lab/install
 	go test -tags e2e -timeout 30m -run '^$$' -bench JobStart -benchtime 1x ./test/e2e/spark
+
 .PHONY: bench
 bench: ## Measure the operator beside the floor, in the lab. For example ARGS='-rows fence -nodes 200 -profile /tmp/profiles'.
 	test/lab/install
@@ -40,7 +45,7 @@ demo: ## Show a virtual cluster's life on three real nodes in the lab.
 .PHONY: lint
 lint: ## Run golangci-lint and go vet.
 	$(GOLANGCI_LINT) run
-	go vet -tags e2e ./...
+	go vet -tags e2e,mutants ./...
 
 .PHONY: generate
 generate: ## Write the deep-copy methods, CRDs, RBAC rules and mocks.

@@ -67,11 +67,12 @@ func TestAViewShowsEachWriteAheadOfItsWatch(t *testing.T) {
 	assert.Nil(t, view.Peek(key), "let go")
 }
 
+// The view is of a custom resource, whose history starts with its definition, so that version 1 is too old.
 func TestAViewCatchesUpAfterAnOutage(t *testing.T) {
 	for what, expired := range map[string]bool{"by its watch": false, "by a list if its watch has expired": true} {
 		t.Run(what, func(t *testing.T) {
 			link := labtest.NewAPILink(t)
-			config := link.Route(labtest.Config(t))
+			config := link.Route(config(t))
 			var tooOld atomic.Bool
 			var listed atomic.Int32
 			config.Wrap(func(next http.RoundTripper) http.RoundTripper {
@@ -89,16 +90,17 @@ func TestAViewCatchesUpAfterAnOutage(t *testing.T) {
 					return resp, err
 				})
 			})
-			oldKey, old := newConfigMap()
-			require.NoError(t, labtest.Client(t).Create(t.Context(), old))
-			view := configMaps(t, config)
+			oldKey := kubecache.Key{Name: setEntry(t, newName(), newName())}
+			view := start(t, config, func(c *kube.Client) (*kubecache.View[*v1alpha1.NodeInventory], error) {
+				require.NoError(t, v1alpha1.AddToScheme(kubecache.Of(c).Client().Scheme()))
+				return kubecache.Watch(kubecache.Of(c), &v1alpha1.NodeInventory{}, kubecache.Scope{}, kubecache.Whole)
+			})
 			require.NotNil(t, view.Peek(oldKey))
 
 			tooOld.Store(expired)
 			link.Cut()
-			newKey, added := newConfigMap()
-			require.NoError(t, labtest.Client(t).Delete(t.Context(), old))
-			require.NoError(t, labtest.Client(t).Create(t.Context(), added))
+			require.NoError(t, labtest.Client(t).Delete(t.Context(), entry(oldKey.Name)))
+			newKey := kubecache.Key{Name: setEntry(t, newName(), newName())}
 			link.Restore()
 			labtest.Eventually(t, "the view shows both changes", func() error {
 				if view.Peek(newKey) == nil || view.Peek(oldKey) != nil {
