@@ -22,7 +22,7 @@ type Store struct {
 }
 
 // Get returns a cluster's entry, or nil if there is none. One that belongs to
-// another manager or site is an error.
+// another manager or site is a [NotOursError].
 func (s *Store) Get(ctx context.Context, name string) (*Entry, error) {
 	cm, err := s.object(ctx, name)
 	if cm == nil {
@@ -30,7 +30,7 @@ func (s *Store) Get(ctx context.Context, name string) (*Entry, error) {
 	}
 	switch owner := OwnerOf(cm); {
 	case owner.Manager == "" || owner.Name != name:
-		return nil, fmt.Errorf("ConfigMap %s/%s is not that of cluster %q; remove it or choose another name", cm.Namespace, cm.Name, name)
+		return nil, notOurs("ConfigMap %s/%s is not that of cluster %q; remove it or choose another name", cm.Namespace, cm.Name, name)
 	case owner.Manager != s.Manager:
 		return nil, Taken(owner)
 	}
@@ -39,16 +39,23 @@ func (s *Store) Get(ctx context.Context, name string) (*Entry, error) {
 	case err != nil:
 		return nil, err
 	case e.Store != s.Site.Store || e.CacheRoot != s.Site.CacheRoot:
-		return nil, fmt.Errorf("cluster %q was acquired with the store %q and the cache root %q; use the same", name, e.Store, e.CacheRoot)
+		return nil, notOurs("cluster %q was acquired with the store %q and the cache root %q; use the same", name, e.Store, e.CacheRoot)
 	case e.Guard && !s.Site.Guard:
-		return nil, fmt.Errorf("cluster %q has a guard; turn the guard on to edit or release it", name)
+		return nil, notOurs("cluster %q has a guard; turn the guard on to edit or release it", name)
 	}
 	return e, nil
 }
 
+// NotOursError says that a name is in use by something that this store must leave alone.
+type NotOursError string
+
+func (e NotOursError) Error() string { return string(e) }
+
+func notOurs(format string, args ...any) error { return NotOursError(fmt.Sprintf(format, args...)) }
+
 // Taken returns the error for a name that another manager holds.
 func Taken(owner paddock.Owner) error {
-	return fmt.Errorf("cluster %q is managed by %q; change or release it there, or choose another name", owner, owner.Manager)
+	return notOurs("cluster %q is managed by %q; change or release it there, or choose another name", owner, owner.Manager)
 }
 
 // Exists reports whether the owner's ConfigMap exists, whatever it holds.

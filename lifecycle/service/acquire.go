@@ -22,7 +22,8 @@ import (
 var (
 	// ErrNotFound means that no cluster has the name.
 	ErrNotFound = errors.New("no such cluster")
-	// ErrRefused means that the request cannot be met as it is. Nothing was stored.
+	// ErrRefused means that the request cannot be met as it is: it is not valid or
+	// not admitted, or the cluster is not this service's to change. Nothing was stored.
 	ErrRefused = errors.New("refused")
 )
 
@@ -155,20 +156,28 @@ func (s *Service) get(ctx context.Context, name string) (*specstore.Entry, error
 		return nil, fmt.Errorf("cluster %q: %w: the name is not valid: %s", name, ErrRefused, faults[0])
 	}
 	entry, err := s.store.Get(ctx, name)
-	if entry != nil || err != nil {
-		return entry, err
+	if entry == nil && err == nil {
+		err = s.heldByOthers(ctx, name)
 	}
+	if errors.As(err, new(specstore.NotOursError)) {
+		err = fmt.Errorf("%w: %w", ErrRefused, err)
+	}
+	return entry, err
+}
+
+// heldByOthers finds the cluster of a manager that keeps its specs elsewhere.
+func (s *Service) heldByOthers(ctx context.Context, name string) error {
 	nodes, err := s.engine.Nodes(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	label := paddock.Owner{Name: name}.Label()
 	for _, n := range nodes {
 		if owner := n.Record.Owner; owner.Manager != s.store.Manager && owner.Label() == label {
-			return nil, specstore.Taken(owner)
+			return specstore.Taken(owner)
 		}
 	}
-	return nil, nil
+	return nil
 }
 
 func (s *Service) plan(ctx context.Context, entry *specstore.Entry) (lifecycle.Result, error) {

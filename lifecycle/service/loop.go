@@ -30,30 +30,27 @@ type loop struct {
 	store  *specstore.Store
 	log    logr.Logger
 	queue  workqueue.TypedRateLimitingInterface[string]
+	// onDemand takes up a cluster only when somebody waits for it, and keeps it until it is gone.
+	onDemand bool
 
 	mu sync.Mutex
-	// asked holds the names to look after. If it is nil, all are.
-	asked    map[string]bool
+	// statuses holds each cluster that was taken up, as of its last pass.
 	statuses map[string]lifecycle.Cluster
 	watchers map[string][]chan pass
 }
 
 func newLoop(engine *kubeengine.Engine, store *specstore.Store, log logr.Logger, onDemand bool) *loop {
 	backOff := workqueue.NewTypedItemExponentialFailureRateLimiter[string](50*time.Millisecond, 30*time.Second)
-	l := &loop{
-		engine: engine, store: store, log: log, queue: workqueue.NewTypedRateLimitingQueue(backOff),
+	return &loop{
+		engine: engine, store: store, log: log, queue: workqueue.NewTypedRateLimitingQueue(backOff), onDemand: onDemand,
 		statuses: map[string]lifecycle.Cluster{}, watchers: map[string][]chan pass{},
 	}
-	if onDemand {
-		l.asked = map[string]bool{}
-	}
-	return l
 }
 
 func (l *loop) wake(name string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.asked == nil || l.asked[name] {
+	if _, known := l.statuses[name]; known || !l.onDemand || len(l.watchers[name]) > 0 {
 		l.queue.Add(name)
 	}
 }
@@ -62,9 +59,6 @@ func (l *loop) wake(name string) {
 func (l *loop) watch(name string) (passes <-chan pass, stop func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.asked != nil {
-		l.asked[name] = true
-	}
 	latest := make(chan pass, 1)
 	l.watchers[name] = append(l.watchers[name], latest)
 	l.queue.Add(name)
@@ -154,18 +148,23 @@ func (l *loop) pass(ctx context.Context, name string) pass {
 		}
 	}
 	cluster := l.cluster(entry)
+	l.remember(cluster) // before the engine can wake it
 	result, err := l.engine.Reconcile(ctx, cluster)
 	if err != nil {
 		return pass{err: err}
 	}
 	cluster.Status = *result.Status.DeepCopy()
-	l.mu.Lock()
-	l.statuses[name] = cluster
-	l.mu.Unlock()
+	l.remember(cluster)
 	if entry.Releasing && result.Released {
 		err = l.store.Delete(ctx, entry)
 	}
 	return pass{entry, result, err}
+}
+
+func (l *loop) remember(cluster lifecycle.Cluster) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.statuses[cluster.Owner.Name] = cluster
 }
 
 // cluster joins an entry with its last status, which is kept only in memory.

@@ -14,6 +14,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"path"
 	"slices"
 	"sync"
 
@@ -21,6 +22,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/internal/kubecache"
 	"github.com/paddock/paddock/internal/specstore"
 	"github.com/paddock/paddock/kube"
@@ -34,8 +36,9 @@ type Options struct {
 	// Manager names the program, as [lifecycle.Options.Manager] does. It is required.
 	Manager string
 	// Engine has the platform's other choices. The service sets its Lifecycle's
-	// Manager and OwnerExists. With ReadOnly, only Plan and Clusters work. The store
-	// and the cache root cannot change, nor the guard be turned off, under a cluster.
+	// Manager and OwnerExists. With ReadOnly, only Plan, Clusters and Nodes work. With
+	// ManualPool there is no pool pass. The store and the cache root cannot change,
+	// nor the guard be turned off, under a cluster.
 	Engine kubeengine.Options
 	// OnDemand looks after only the clusters that this Service is asked to acquire
 	// or release, as suits a command. The default is all of the manager's.
@@ -48,6 +51,8 @@ type Service struct {
 	store  *specstore.Store
 	specs  *kubecache.View[*corev1.ConfigMap]
 	loop   *loop
+	// metrics is nil if the embedder wants none.
+	metrics *registration
 
 	onDemand, readOnly bool
 
@@ -74,7 +79,7 @@ func Open(ctx context.Context, config *rest.Config, opts Options) (*Service, err
 		return nil, err
 	}
 	s.loop = newLoop(s.engine, s.store, opts.Engine.Log, s.onDemand || s.readOnly)
-	s.engine.Notify(func(owner paddock.Owner) { s.loop.wake(owner.Name) }, func() {})
+	s.engine.Notify(func(owner paddock.Owner) { s.loop.wake(owner.Name) }, nil)
 	s.specs.OnChange(func(before, after *corev1.ConfigMap) { s.wake(cmp.Or(after, before)) })
 
 	s.life, s.end = context.WithCancelCause(context.WithoutCancel(ctx))
@@ -91,13 +96,17 @@ func (s *Service) engineOptions(opts Options) kubeengine.Options {
 	engine := opts.Engine
 	engine.Lifecycle.Manager = cmp.Or(opts.Manager, engine.Lifecycle.Manager)
 	engine.Lifecycle.OwnerExists = s.ownerExists
+	if engine.Metrics != nil {
+		s.metrics = &registration{Registerer: engine.Metrics}
+		engine.Metrics = s.metrics
+	}
 	engine.Backends = func(client *kube.Client, backends *lifecycle.Backends) error {
 		cache := kubecache.Of(client)
 		s.store = &specstore.Store{
 			Client: cache.Clientset().CoreV1(), Namespace: cache.Namespace(), Manager: engine.Lifecycle.Manager,
 			Site: specstore.Site{
 				Store:     string(cmp.Or(engine.Store, kubeengine.StoreNodes)),
-				CacheRoot: cmp.Or(engine.CacheRoot, kubewarm.DefaultRoot),
+				CacheRoot: path.Clean(cmp.Or(engine.CacheRoot, kubewarm.DefaultRoot)),
 				Guard:     engine.Guard,
 			},
 		}
@@ -133,14 +142,23 @@ func (s *Service) ownerExists(ctx context.Context, owner paddock.Owner, fresh bo
 	return s.store.Exists(ctx, owner)
 }
 
-// Close stops all work and waits until it has stopped. The clusters stay as they are.
+// Close stops all work, waits until it has stopped, and unregisters the metrics.
+// The clusters stay as they are.
 func (s *Service) Close() {
 	s.end(errClosed)
 	s.running.Wait()
+	if s.metrics != nil {
+		s.metrics.undo()
+	}
 }
 
-// Engine returns the engine, for the pool's sake: Nodes and Unquarantine. Passes are the service's to run.
-func (s *Service) Engine() *kubeengine.Engine { return s.engine }
+// Nodes is [lifecycle.Engine.Nodes].
+func (s *Service) Nodes(ctx context.Context) ([]allocator.Node, error) { return s.engine.Nodes(ctx) }
+
+// Unquarantine is [lifecycle.Engine.Unquarantine].
+func (s *Service) Unquarantine(ctx context.Context, node string) error {
+	return s.engine.Unquarantine(ctx, node)
+}
 
 // Clusters returns the manager's clusters by name, each with the status of this
 // Service's last pass over it, if any. Those that cannot be read are in the error.

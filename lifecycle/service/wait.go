@@ -3,13 +3,15 @@ package service
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/paddock/paddock/lifecycle"
 )
 
 // Progress is told of a cluster's latest pass, on the goroutine that waits. If
-// it is slow it misses passes, and holds nothing up. A nil Progress is allowed.
+// it is slow it misses passes, and holds nothing up. A pass that failed shows as
+// the one before it, with a BackendError as its first problem. A nil Progress is allowed.
 type Progress func(lifecycle.Result)
 
 // wait follows a cluster's passes until done says so or fails. It returns the last status that it saw.
@@ -26,6 +28,9 @@ func (s *Service) wait(ctx context.Context, name string, progress Progress, done
 			return last.Status, stalled(name, context.Cause(s.life), last, failure)
 		case p := <-passes:
 			if failure = p.err; failure != nil {
+				if progress != nil {
+					progress(failed(last, failure))
+				}
 				continue
 			}
 			if p.entry != nil {
@@ -40,6 +45,12 @@ func (s *Service) wait(ctx context.Context, name string, progress Progress, done
 			}
 		}
 	}
+}
+
+func failed(last lifecycle.Result, err error) lifecycle.Result {
+	result := lifecycle.Result{Status: *last.Status.DeepCopy(), Nodes: last.Nodes}
+	result.Status.Problems = slices.Insert(result.Status.Problems, 0, lifecycle.Problem{Reason: "BackendError", Message: err.Error()})
+	return result
 }
 
 // stalled says what a cluster was waiting for, one cause to a line.
