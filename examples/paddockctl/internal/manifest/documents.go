@@ -67,9 +67,14 @@ func documents(text []byte) ([]json.RawMessage, error) {
 	if !ok {
 		return yamlDocuments(text)
 	}
-	for _, doc := range docs {
-		duplicates, err := kjson.UnmarshalStrict(doc, new(any), kjson.DisallowDuplicateFields)
+	for i, doc := range docs {
+		var value any
+		duplicates, err := kjson.UnmarshalStrict(doc, &value, kjson.DisallowDuplicateFields)
 		if err := errors.Join(append(duplicates, err)...); err != nil {
+			return nil, err
+		}
+		// Written again, 3.0 is 3, as it is in YAML.
+		if docs[i], err = json.Marshal(value); err != nil {
 			return nil, err
 		}
 	}
@@ -96,7 +101,7 @@ func yamlDocuments(text []byte) ([]json.RawMessage, error) {
 		if err := decoder.Decode(&node); errors.Is(err, io.EOF) {
 			return docs, nil
 		} else if err != nil {
-			return nil, err
+			return nil, explainSyntax(text, err)
 		}
 		if err := left.spend(&node); err != nil {
 			return nil, err

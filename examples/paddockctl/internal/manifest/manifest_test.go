@@ -73,6 +73,7 @@ func TestFilesAsPeopleSaveThemReadLikeCleanOnes(t *testing.T) {
 		"an alias":           strings.NewReplacer("name: etl", "name: etl\n  labels: {a: &i tools:1}", "image: tools:1", "image: *i").Replace(clean),
 		"from kubectl get":   strings.Replace(clean, "name: etl", "name: etl\n  uid: x\n  creationTimestamp: 2026-01-02T03:04:05Z", 1) + "status: {phase: Ready}",
 		"JSON":               asJSON,
+		"JSON with 3.0":      strings.Replace(asJSON, `"count": 3`, `"count": 3.0`, 1),
 		"JSON with a BOM":    "\ufeff" + asJSON,
 		"JSON in UTF-16":     utf16(asJSON, unicode.LittleEndian, unicode.UseBOM),
 		"a List":             `{"apiVersion": "v1", "kind": "List", "items": [` + asJSON + `]}`,
@@ -129,7 +130,11 @@ func TestMistakesAreRefusedByName(t *testing.T) {
 		{strings.Replace(asJSON, `"ttl"`, `"ttl": "1h", "ttl"`, 1), `duplicate field "spec.ttl"`},
 		{clean + clean, `put --- between two objects`},
 		{clean + "---\n" + edit("ttl", "tll"), `f.yaml, document 2: "spec.tll"`},
-		{edit("    count", "\tcount"), "line 8"},
+		{edit("    count", "\tcount"), "line 8 is indented with a tab"},
+		{edit("apiVersion: ", "apiVersion:\u00a0"), "line 1 has a no-break space"},
+		{"```yaml\n" + clean + "```\n", "line 1 is a Markdown fence"},
+		{clean + "```\n", "line 18 is a Markdown fence"},
+		{"// etl\n" + asJSON, "line 1 is a // comment"},
 		{edit("é", "\xe9"), "line 16 is not UTF-8"},
 		{edit("name: etl", "name: ETL"), "metadata.name"},
 		{edit("name: etl", "labels: {}"), "metadata.name: Required"},
@@ -147,6 +152,11 @@ func TestMistakesAreRefusedByName(t *testing.T) {
 		_, err := read(c.text)
 		assert.ErrorContains(t, err, c.want)
 	}
+}
+
+func TestATabInAScriptIsNotBlamedForAMistakeElsewhere(t *testing.T) {
+	_, err := read(strings.NewReplacer("  exit", "\texit", "name: etl", "name: a: b").Replace(clean))
+	assert.EqualError(t, err, "f.yaml: yaml: line 4: mapping values are not allowed in this context")
 }
 
 func TestAHugeFileIsRefusedWithoutBeingReadToItsEnd(t *testing.T) {
