@@ -54,7 +54,7 @@ func (c *connection) examine(ctx context.Context) []doctor.Finding {
 	if err != nil {
 		return append(findings, doctor.Finding{Level: doctor.Fail, Message: "the pool cannot be read: " + err.Error()})
 	}
-	return slices.Concat(findings, doctor.Pool(nodes), c.examineDaemonSets(ctx, nodes))
+	return slices.Concat(findings, doctor.Pool(nodes, c.engine.Pool), c.examineDaemonSets(ctx, nodes))
 }
 
 func unchecked(what string, err error) []doctor.Finding {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/paddock/paddock/examples/paddockctl/internal/progress"
 	"github.com/paddock/paddock/lifecycle"
@@ -20,12 +21,15 @@ func releaseCommand(s *settings) *cobra.Command {
 		Short: "Give a cluster's nodes back to the pool",
 		Long: "Release drains and wipes a cluster's nodes, under its scale-in policy, and returns them to the pool.\n" +
 			"With --orphaned it removes all that is left of a manager's clusters that no longer exist.",
+		SuggestFor: []string{"down", "delete"},
 		Args: func(cmd *cobra.Command, args []string) error {
 			switch {
 			case orphaned && len(args) > 0:
 				return errors.New("--orphaned takes no name: it releases all of a manager's orphans")
 			case !orphaned && cmd.Flags().Changed("manager"):
 				return errors.New("--manager goes only with --orphaned")
+			case gone == "" || len(validation.IsValidLabelValue(gone)) > 0:
+				return fmt.Errorf("--manager is %q; give one name from the MANAGER column of paddockctl nodes", gone)
 			case !orphaned && len(args) != 1:
 				return errors.New("give the name of one cluster, or --orphaned")
 			}
@@ -62,6 +66,7 @@ func (c *connection) release(ctx context.Context, cmd *cobra.Command, name strin
 	} else if err != nil {
 		return err
 	}
+	warnOfQuarantine(ctx, cmd, svc.Nodes)
 	_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is released\n", name)
 	return err
 }

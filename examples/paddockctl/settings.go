@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path"
 	"syscall"
 	"time"
 
+	"github.com/distribution/reference"
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -89,13 +92,30 @@ func (s *settings) connect(command func(context.Context, *connection) error) err
 	return err
 }
 
-func (s *settings) connection() (*connection, error) {
-	store := kubeengine.Store(s.store)
-	if store != kubeengine.StoreNodes && store != kubeengine.StoreInventory {
-		return nil, fmt.Errorf("--store is %q; give nodes or inventory", s.store)
+// validate names the flag, which an engine cannot do, and also covers the commands that build none.
+func (s *settings) validate() error {
+	store, policy := kubeengine.Store(s.store), isolation.ForeignPodPolicy(s.foreignPods)
+	switch {
+	case store != kubeengine.StoreNodes && store != kubeengine.StoreInventory:
+		return fmt.Errorf("--store is %q; give nodes or inventory", s.store)
+	case policy != isolation.Wait && policy != isolation.Evict && policy != isolation.Ignore:
+		return fmt.Errorf("--foreign-pods is %q; give Wait, Evict or Ignore", s.foreignPods)
+	case s.timeout < 0:
+		return fmt.Errorf("--timeout is %v; give a positive one, or 0 to wait for ever", s.timeout)
+	case len(validation.IsDNS1123Label(s.namespace)) > 0:
+		return fmt.Errorf("--namespace is %q; give the name of Paddock's own, such as %s", s.namespace, kube.DefaultNamespace)
+	case !path.IsAbs(s.cacheRoot) || path.Clean(s.cacheRoot) == "/":
+		return fmt.Errorf("--cache-root is %q; give an absolute path other than /, such as %s", s.cacheRoot, kubewarm.DefaultRoot)
 	}
-	if s.timeout < 0 {
-		return nil, fmt.Errorf("--timeout is %v; give a positive one, or 0 to wait for ever", s.timeout)
+	if _, err := reference.ParseNormalizedNamed(s.helperImage); err != nil {
+		return fmt.Errorf("--helper-image is %q: %w", s.helperImage, err)
+	}
+	return nil
+}
+
+func (s *settings) connection() (*connection, error) {
+	if err := s.validate(); err != nil {
+		return nil, err
 	}
 	pool, err := labels.Parse(s.pool)
 	if err != nil {
@@ -114,7 +134,7 @@ func (s *settings) connection() (*connection, error) {
 	client, err := kubernetes.NewForConfig(config)
 	return &connection{config, client, kubeengine.Options{
 		Lifecycle: lifecycle.Options{Manager: manager, ForeignPods: isolation.ForeignPodPolicy(s.foreignPods)},
-		Namespace: s.namespace, Store: store, Pool: pool, Guard: s.guard, HelperImage: s.helperImage, CacheRoot: s.cacheRoot,
+		Namespace: s.namespace, Store: kubeengine.Store(s.store), Pool: pool, Guard: s.guard, HelperImage: s.helperImage, CacheRoot: s.cacheRoot,
 	}}, err
 }
 

@@ -2,12 +2,14 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/paddock/paddock/allocator"
+	"github.com/paddock/paddock/examples/paddockctl/internal/progress"
 	"github.com/paddock/paddock/lifecycle/kubeengine"
 )
 
@@ -17,7 +19,12 @@ func unquarantineCommand(s *settings) *cobra.Command {
 		Short: "Return a quarantined node to the pool",
 		Long: "Unquarantine overrules the checks that failed on a node, and the program that ran them then returns it.\n" +
 			"A node that paddockctl itself could not wipe is wiped and returned now.",
-		Args: cobra.ExactArgs(1),
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return errors.New("give the name of one node; paddockctl nodes lists them")
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return s.connect(func(ctx context.Context, c *connection) error {
 				outcome, err := c.unquarantine(ctx, cmd, args[0])
@@ -50,4 +57,15 @@ func (c *connection) unquarantine(ctx context.Context, cmd *cobra.Command, name 
 	}
 	err = while(ctx, engine, func() error { return engine.Unquarantine(ctx, name) })
 	return "is cleared of its failed checks; their manager returns it on its next pass", err
+}
+
+// warnOfQuarantine names the nodes that paddockctl has set aside. No pool pass
+// runs between commands, so they stay out of the pool until somebody asks.
+func warnOfQuarantine(ctx context.Context, cmd *cobra.Command, list func(context.Context) ([]allocator.Node, error)) {
+	nodes, _ := list(ctx) // The command's outcome does not depend on this.
+	for _, n := range nodes {
+		if r := &n.Record; r.State == allocator.Quarantined && r.Owner.Manager == manager {
+			cmd.PrintErrf("node %s is quarantined (%s); once it is well, run paddockctl unquarantine %[1]s\n", n, progress.Line(r.Reason+": "+r.Message))
+		}
+	}
 }

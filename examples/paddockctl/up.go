@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"sync"
 
 	"github.com/spf13/cobra"
@@ -26,7 +27,16 @@ func upCommand(s *settings) *cobra.Command {
 		Short: "Create or edit the clusters of a manifest, and wait until they are ready",
 		Long: "Up creates or edits each VirtualCluster of a manifest, waits until it is ready, and prints its placement.\n" +
 			"Run it again to resume after an interruption, to repair a cluster, or to apply an edit.",
-		Args: cobra.NoArgs,
+		SuggestFor: []string{"apply", "create"},
+		Args: func(_ *cobra.Command, args []string) error {
+			switch {
+			case len(args) > 0:
+				return fmt.Errorf("up takes no arguments; if %q is a manifest, put -f before it", args[0])
+			case len(files) == 0 || slices.Contains(files, ""):
+				return errors.New("give a manifest with -f FILE, or -f - for standard input")
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			requests, err := readManifests(cmd, files)
 			if err != nil {
@@ -59,7 +69,6 @@ func upCommand(s *settings) *cobra.Command {
 	cmd.Flags().StringArrayVarP(&files, "filename", "f", nil, "Manifest in YAML or JSON, or - for standard input")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "Print what would be done first, and write nothing")
 	cmd.Flags().VarP(&output, "output", "o", "Format of the placement")
-	cobra.CheckErr(cmd.MarkFlagRequired("filename"))
 	return cmd
 }
 
@@ -153,6 +162,7 @@ func up(ctx context.Context, cmd *cobra.Command, svc *service.Service, requests 
 	}
 	waiting.Wait()
 	display.Close()
+	warnOfQuarantine(ctx, cmd, svc.Nodes)
 
 	var outcomes []any
 	for i, r := range requests {

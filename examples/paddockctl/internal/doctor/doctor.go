@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
 )
@@ -29,7 +31,7 @@ type Finding struct {
 }
 
 // Pool says whether there is anything to claim.
-func Pool(nodes []allocator.Node) []Finding {
+func Pool(nodes []allocator.Node, pool labels.Selector) []Finding {
 	var findings []Finding
 	var size, free int
 	unusable := map[string][]string{}
@@ -57,6 +59,9 @@ func Pool(nodes []allocator.Node) []Finding {
 	summary := Finding{OK, fmt.Sprintf("%d of the pool's %d nodes are free", free, size), ""}
 	if size == 0 {
 		summary = Finding{Fail, "the pool is empty", "Add nodes with: kubectl label node NAME " + paddock.PoolLabel + "=default"}
+		if pool.String() != paddock.PoolLabel {
+			summary.Remedy = fmt.Sprintf("Label nodes so that they match --pool %q", pool)
+		}
 	} else if free == 0 {
 		summary.Level = Warn
 	}

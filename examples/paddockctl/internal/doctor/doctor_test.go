@@ -9,6 +9,7 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/yaml"
 
 	"github.com/paddock/paddock"
@@ -22,10 +23,15 @@ func node(name string) allocator.Node {
 func TestAnEmptyPoolFails(t *testing.T) {
 	outside := node("a")
 	outside.InPool = false
-	findings := Pool([]allocator.Node{outside})
+	pool, err := labels.Parse(paddock.PoolLabel)
+	require.NoError(t, err)
+	findings := Pool([]allocator.Node{outside}, pool)
 	require.Len(t, findings, 1)
 	assert.Equal(t, Fail, findings[0].Level)
 	assert.Contains(t, findings[0].Remedy, paddock.PoolLabel)
+
+	findings = Pool(nil, labels.SelectorFromSet(labels.Set{"team": "ml"}))
+	assert.Equal(t, []Finding{{Fail, "the pool is empty", `Label nodes so that they match --pool "team=ml"`}}, findings)
 }
 
 func TestNodesThatCannotBeClaimedAreNamed(t *testing.T) {
@@ -39,7 +45,7 @@ func TestNodesThatCannotBeClaimedAreNamed(t *testing.T) {
 		{Warn, "node c is quarantined: WipeFailed: disk", "Once it is well: paddockctl unquarantine c"},
 		{Warn, "node d is left alone: version 9", ""},
 		{Warn, "NodeCordoned: b", ""},
-	}, Pool(nodes))
+	}, Pool(nodes, labels.Everything()))
 }
 
 func TestADaemonSetIsToldWhichTolerationsItLacks(t *testing.T) {
