@@ -167,3 +167,10 @@ func TestInjectedFaultsHitOnlyWhatTheySelect(t *testing.T) {
 func TestAnUnknownNodeIsAMistake(t *testing.T) {
 	assert.PanicsWithValue(t, `fake: there is no node "n2"; add it with AddNode`, func() { oneNode().RebootNode("n2") })
 }
+
+func TestAFaultInAnUnknownCallIsAMistake(t *testing.T) {
+	for _, call := range []string{"Store.Set", "NodeStore.Update", "Store", "Checker.Drain"} {
+		assert.Panics(t, func() { oneNode().Inject(fake.Fault{Call: call}) }, call)
+	}
+	assert.NotPanics(t, func() { oneNode().Inject(fake.Fault{Call: "DrainingChecker.Drain"}) })
+}

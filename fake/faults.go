@@ -3,7 +3,10 @@ package fake
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/paddock/paddock/internal/world"
 )
@@ -58,8 +61,12 @@ type Fault struct {
 	Times int
 }
 
-// Inject adds a fault, and returns a function that removes it.
+// Inject adds a fault, and returns a function that removes it. It panics if
+// there is no such call, since the test would pass without ever meeting its fault.
 func (k *Kubernetes) Inject(f Fault) (remove func()) {
+	if f.Call != "" && !k.hasCall(f.Call) {
+		panic(fmt.Sprintf("fake: there is no call %q; give an accessor and a method, such as Store.Update", f.Call))
+	}
 	if f.Err == nil {
 		f.Err = errors.New("injected fault")
 	}
@@ -71,6 +78,16 @@ func (k *Kubernetes) Inject(f Fault) (remove func()) {
 		defer k.mu.Unlock()
 		k.remove(&f)
 	}
+}
+
+func (k *Kubernetes) hasCall(call string) bool {
+	accessor, method, _ := strings.Cut(call, ".")
+	backend, ok := map[string]any{
+		"Store": k.Store(), "Isolator": k.Isolator(), "Drainer": k.Drainer(), "Workspace": k.Workspace(), "Guard": k.Guard(),
+		"Images": k.Images(), "Caches": k.Caches(), "Volumes": k.Volumes(),
+		"Checker": k.Checker(), "DrainingChecker": k.DrainingChecker(), "Reporter": k.Reporter(),
+	}[accessor]
+	return ok && reflect.ValueOf(backend).MethodByName(method).IsValid()
 }
 
 // Writes counts the calls so far of backend methods that write, whatever came of them.
