@@ -86,7 +86,8 @@ func TestDeletionEndsThoughNodesDieOrVanish(t *testing.T) {
 	assert.Zero(t, runs(t, "node-1"))
 
 	// Deleting a Node forgets it, so its disk is the administrator's to clean.
-	labtest.Run(t, "rm", "-rf", labtest.VarLib("node-2", "paddock", string(owner)))
 	labtest.StartKubelet(t, "node-2")
+	labtest.Eventually(t, "the kubelet has let go of the cancelled wipe", func() error { return same(0, len(helperPods(t))) })
+	labtest.Run(t, "rm", "-rf", labtest.VarLib("node-2", "paddock", string(owner)))
 	labtest.AddToPool(t, "node-2")
 }
