@@ -19,17 +19,8 @@ var (
 	kubeflowApplication = schema.GroupKind{Group: "sparkoperator.k8s.io", Kind: "SparkApplication"}
 )
 
-// kubeflowFields are the fields that Kubeflow's operator turns into keys.
-var kubeflowFields = map[string]string{
-	keyImage:                        "spec.image",
-	driver.key("container.image"):   "spec.driver.image",
-	executor.key("container.image"): "spec.executor.image",
-	keyPullPolicy:                   "spec.imagePullPolicy",
-}
-
-// kubeflowLists are likewise, for lists.
+// kubeflowLists are the fields that Kubeflow's operator gives spark-submit in place of keys.
 var kubeflowLists = map[string]string{
-	keyPullSecrets:  "spec.imagePullSecrets",
 	keyPackages:     "spec.deps.packages",
 	keyExcludes:     "spec.deps.excludePackages",
 	keyRepositories: "spec.deps.repositories",
@@ -47,11 +38,7 @@ func ConfOf(obj *unstructured.Unstructured) (Conf, error) {
 	case kubeflowApplication:
 		version = doc.string("spec.sparkVersion")
 		doc.addLists(conf)
-		for key, path := range kubeflowFields {
-			if value := doc.string(path); value != "" {
-				conf[key] = value
-			}
-		}
+		doc.addImages(conf)
 	default:
 		return nil, unknownKind(obj)
 	}
@@ -145,6 +132,28 @@ func (d *document) addLists(conf Conf) {
 		if items := d.strings(path); len(items) > 0 {
 			conf.setList(key, items)
 		}
+	}
+}
+
+// addImages follows Kubeflow's operator: its fields for images win over every
+// key, and its fields for pulling them lose to theirs.
+func (d *document) addImages(conf Conf) {
+	common := d.string("spec.image")
+	if common != "" {
+		conf[keyImage] = common
+	}
+	for _, r := range roles {
+		if own := d.string("spec." + string(r) + ".image"); own != "" {
+			conf[r.key("container.image")] = own
+		} else if common != "" {
+			delete(conf, r.key("container.image"))
+		}
+	}
+	if policy := d.string("spec.imagePullPolicy"); policy != "" {
+		conf.setDefault(keyPullPolicy, policy)
+	}
+	if secrets := d.strings("spec.imagePullSecrets"); len(secrets) > 0 {
+		conf.setDefault(keyPullSecrets, strings.Join(secrets, ","))
 	}
 }
 

@@ -171,3 +171,39 @@ func TestAnObjectYieldsTheConfThatPreparesItsCluster(t *testing.T) {
 		assert.Equal(t, want, conf, name)
 	}
 }
+
+func TestKubeflowsOwnOrderDecidesBetweenAFieldAndAKey(t *testing.T) {
+	obj := sample(t, "kubeflow-application")
+	set(t, obj, "field:1", "spec", "executor", "image")
+	set(t, obj, "Always", "spec", "imagePullPolicy")
+	set(t, obj, []any{"field"}, "spec", "imagePullSecrets")
+	set(t, obj, map[string]any{
+		"spark.kubernetes.driver.container.image":   "key:1",
+		"spark.kubernetes.executor.container.image": "key:1",
+		"spark.jars.packages":                       "com.example:key:1",
+		keyImage + ".pullPolicy":                    "IfNotPresent",
+		keyImage + ".pullSecrets":                   "key",
+	}, "spec", "sparkConf")
+
+	conf, err := spark.ConfOf(obj)
+	require.NoError(t, err)
+	assert.Equal(t, with(spark.Conf{
+		"spark.kubernetes.executor.container.image": "field:1",
+		keyImage + ".pullPolicy":                    "IfNotPresent",
+		keyImage + ".pullSecrets":                   "key",
+	}), conf)
+
+	place(t, obj)
+	assert.Subset(t, at(obj, "spec.sparkConf"), map[string]any{keyImage + ".pullSecrets": "key"})
+	assert.Equal(t, []any{"field"}, at(obj, "spec.imagePullSecrets"))
+}
+
+func TestKubeflowsPullFieldsCountWithoutAKey(t *testing.T) {
+	obj := sample(t, "kubeflow-application")
+	set(t, obj, "Always", "spec", "imagePullPolicy")
+	set(t, obj, []any{"one", "two"}, "spec", "imagePullSecrets")
+
+	conf, err := spark.ConfOf(obj)
+	require.NoError(t, err)
+	assert.Equal(t, with(spark.Conf{keyImage + ".pullPolicy": "Always", keyImage + ".pullSecrets": "one,two"}), conf)
+}
