@@ -1,6 +1,7 @@
 package spark
 
 import (
+	"regexp"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -63,14 +64,21 @@ func (c Conf) heldBy(cache ivy.Cache) bool {
 	return cache.Holds(c.list(keyPackages), c.list(keyExcludes))
 }
 
+var userinfo = regexp.MustCompile(`^([^/]*//)[^/]*@`)
+
 // tidyPackages returns a copy whose lists are as the warm-up saw them. Spark
 // would take a space for part of a name, and log a repository's password.
 func (c Conf) tidyPackages() Conf {
 	out := c.clone()
 	out.setList(keyPackages, c.list(keyPackages))
 	out.setList(keyExcludes, c.list(keyExcludes))
-	out.setList(keyRepositories, ivy.WithoutCredentials(c.list(keyRepositories)))
-	out.setList(keyMirror, ivy.WithoutCredentials(c.list(keyMirror)))
+	for _, key := range []string{keyRepositories, keyMirror} {
+		urls := c.list(key)
+		for i, url := range urls {
+			urls[i] = userinfo.ReplaceAllString(url, "$1")
+		}
+		out.setList(key, urls)
+	}
 	return out
 }
 
@@ -88,6 +96,14 @@ func (c Conf) validatePackages(path *field.Path) field.ErrorList {
 	spec := c.ivySpec("")
 	spec.SettingsFile = "" // Only a warm-up needs it to be absolute.
 	_, errs := ivy.Warmup(spec)
+	// The mirror is logged like any repository, so it passes the same test.
+	if mirror := c.get(keyMirror); mirror != "" {
+		_, faults := ivy.Warmup(ivy.Spec{Repositories: []string{mirror}})
+		for _, fault := range faults {
+			fault.Field = path.Key(keyMirror).String()
+		}
+		errs = append(errs, faults...)
+	}
 	return atKeys(errs, path).Filter(field.NewErrorTypeMatcher(field.ErrorTypeRequired))
 }
 

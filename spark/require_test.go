@@ -18,8 +18,9 @@ import (
 )
 
 const (
-	image    = "registry.example.com/spark:4.1.2"
-	keyImage = "spark.kubernetes.container.image"
+	image     = "registry.example.com/spark:4.1.2"
+	keyImage  = "spark.kubernetes.container.image"
+	keyMirror = "spark.kubernetes.driverEnv.DEFAULT_ARTIFACT_REPOSITORY"
 )
 
 // with returns the conf of the tests' cluster, edited.
@@ -105,6 +106,9 @@ func TestAFaultNamesItsKey(t *testing.T) {
 		{"spark.jars.packages", "com.example:app:1.0,com.example:oops", "conf[spark.jars.packages][1]"},
 		{"spark.jars.excludes", "oops", "conf[spark.jars.excludes][0]"},
 		{"spark.jars.repositories", "https://me:hunter/2@maven.example.com", "conf[spark.jars.repositories][0]"},
+		{keyMirror, "https://me:hunter/2@maven.example.com", "conf[" + keyMirror + "]"},
+		{keyMirror, "https://me:hunter,2@maven.example.com", "conf[" + keyMirror + "]"},
+		{keyMirror, "https://maven.example.com?token=hunter2", "conf[" + keyMirror + "]"},
 		{"spark.jars.ivySettings", "ivy.xml", "conf[spark.jars.ivySettings]"},
 		{keyImage, "", "conf[" + keyImage + "]"},
 		{keyImage, `"spark:4"`, "conf[" + keyImage + "]"},

@@ -24,12 +24,10 @@ import (
 	"github.com/paddock/paddock/warmup"
 )
 
-const (
-	// Name is the warm-up's, and so its cache's in a placement.
-	Name = "ivy"
-	// DefaultUser is the user of the official Spark images.
-	DefaultUser = 185
-)
+// DefaultUser is the user of the official Spark images.
+const DefaultUser = 185
+
+const name = "ivy"
 
 //go:embed warm.sh
 var script string
@@ -57,14 +55,14 @@ type Spec struct {
 	RunAsUser int64
 }
 
-// Warmup returns the warm-up for s, or what is wrong with s. No error quotes a repository.
+// Warmup returns the warm-up for s, named "ivy", or what is wrong with s. No error quotes a repository.
 func Warmup(s Spec) (warmup.Spec, field.ErrorList) {
 	if errs := s.validate(); len(errs) > 0 {
 		return warmup.Spec{}, errs
 	}
 	var sources []string
 	if len(s.Repositories) > 0 {
-		sources = append(sources, "--repositories", strings.Join(WithoutCredentials(s.Repositories), ","))
+		sources = append(sources, "--repositories", strings.Join(withoutCredentials(s.Repositories), ","))
 	}
 	if s.SettingsFile != "" {
 		sources = append(sources, "--conf", "spark.jars.ivySettings="+s.SettingsFile)
@@ -75,9 +73,9 @@ func Warmup(s Spec) (warmup.Spec, field.ErrorList) {
 	if user == 0 {
 		user = DefaultUser
 	}
-	command := []string{"bash", "-c", script, Name, cache.dir(), strings.Join(s.Packages, ","), strings.Join(s.Excludes, ",")}
+	command := []string{"bash", "-c", script, name, cache.dir(), strings.Join(s.Packages, ","), strings.Join(s.Excludes, ",")}
 	return warmup.Spec{
-		Name:      Name,
+		Name:      name,
 		Image:     s.Image,
 		Command:   append(command, sources...),
 		Env:       slices.Clone(s.Env),

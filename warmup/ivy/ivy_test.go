@@ -51,7 +51,7 @@ func TestTheCacheLayoutNeverChanges(t *testing.T) {
 }
 
 func TestAUsersOwnWarmupIsNotTakenForTheCache(t *testing.T) {
-	_, ok := ivy.Find(paddock.Placement{Caches: []paddock.Cache{{Name: ivy.Name, MountPath: "/cache"}}})
+	_, ok := ivy.Find(paddock.Placement{Caches: []paddock.Cache{{Name: "ivy", MountPath: "/cache"}}})
 	assert.False(t, ok)
 }
 

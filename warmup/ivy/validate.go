@@ -61,8 +61,7 @@ func isRepository(s string) bool {
 	return err == nil && u.Scheme != "" && (u.Host != "" || u.Scheme == "file" && u.Path != "") && !strings.ContainsAny(s, ", ?#")
 }
 
-// WithoutCredentials returns the URLs with no user or password.
-func WithoutCredentials(repositories []string) []string {
+func withoutCredentials(repositories []string) []string {
 	out := make([]string, len(repositories))
 	for i, r := range repositories {
 		out[i] = userinfo.ReplaceAllString(r, "$1")
