@@ -2,6 +2,7 @@ package slurm_test
 
 import (
 	"fmt"
+	"net/http"
 	"sync"
 	"testing"
 
@@ -10,6 +11,7 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/check"
+	"github.com/paddock/paddock/check/slurm"
 )
 
 const storedReason = "paddock[prod:gpu] job 7 on w1 exited with status 3 #fd72bf"
@@ -83,5 +85,15 @@ func TestUnknownNodeCannotBeDrainedAndNeedsNoUndrain(t *testing.T) {
 	for _, node := range []string{"w9", "ALL"} {
 		assert.Equal(t, "SlurmNodeUnknown", refusal(t, c.Drain(t.Context(), drain(node, "gpu"))).Reason)
 		assert.NoError(t, c.Undrain(t.Context(), drain(node, "gpu")))
+	}
+}
+
+func TestFaultIsNotTakenForAnUnknownNode(t *testing.T) {
+	for _, body := range []string{`{"errors": [{"message": "no upstream"}]}`, `{"errors": [{"description": "no upstream"}]}`} {
+		mux := http.NewServeMux()
+		mux.Handle("/slurm/v0.0.44/ping", answer(http.StatusOK, noJobs))
+		mux.Handle("/slurm/v0.0.44/node/", answer(http.StatusServiceUnavailable, body))
+		c := newClient(t, slurm.Options{URL: serve(t, mux.ServeHTTP)})
+		assert.ErrorContains(t, c.Undrain(t.Context(), drain("w1", "gpu")), "no upstream", "the worker may still be drained")
 	}
 }

@@ -63,18 +63,22 @@ func TestBrokenSlurmRefusesWithTheCauseAndNeverTheToken(t *testing.T) {
 		handler      http.HandlerFunc
 		reason, says string
 	}{
-		"a web page":       {answer(200, "<html>"), "SlurmBadReply", "<html>"},
-		"other JSON":       {answer(200, `{"ok": true}`), "SlurmBadReply", "not Slurm's"},
-		"a cut reply":      {answer(200, noJobs[:20]), "SlurmBadReply", "not Slurm's"},
-		"a gateway":        {answer(502, "no upstream"), "SlurmBadReply", "HTTP 502"},
-		"no list":          {answer(200, `{"errors": []}`), "SlurmBadReply", "no list of jobs"},
-		"no state":         {own(``), "SlurmBadReply", "job 1 has no state"},
-		"an empty state":   {own(`, "job_state": ""`), "SlurmBadReply", "job 1 has no state"},
-		"a huge hostlist":  {own(`, "job_state": "FAILED", "nodes": "n[1-999999999]"`), "SlurmBadReply", "more than 65536 hosts"},
-		"an echo":          {answer(401, strings.Repeat("x", 70)+rootToken), "SlurmTokenRefused", "x***"},
-		"an echo in JSON":  {answer(500, `{"errors": [{"description": "bad `+rootToken+`"}]}`), "SlurmError", "bad ***"},
-		"a redirect":       {http.RedirectHandler(elsewhere, http.StatusTemporaryRedirect).ServeHTTP, "SlurmBadReply", "redirects"},
-		"a dropped socket": {func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, "SlurmUnreachable", "EOF"},
+		"a web page":          {answer(200, "<html>"), "SlurmBadReply", "<html>"},
+		"other JSON":          {answer(200, `{"ok": true}`), "SlurmBadReply", "not Slurm's"},
+		"a cut reply":         {answer(200, noJobs[:20]), "SlurmBadReply", "not Slurm's"},
+		"a gateway":           {answer(502, "no upstream"), "SlurmBadReply", "HTTP 502"},
+		"a gateway's JSON":    {answer(503, `{"errors": [{"message": "no upstream"}]}`), "SlurmBadReply", "no upstream"},
+		"a gateway's login":   {answer(401, `{"errors": [{"message": "log in"}]}`), "SlurmTokenRefused", "log in"},
+		"an empty error":      {answer(200, `{"errors": [{}], "jobs": []}`), "SlurmBadReply", "not Slurm's"},
+		"an unnumbered error": {answer(500, `{"errors": [{"error": "out of threads"}]}`), "SlurmError", "out of threads"},
+		"no list":             {answer(200, `{"errors": []}`), "SlurmBadReply", "no list of jobs"},
+		"no state":            {own(``), "SlurmBadReply", "job 1 has no state"},
+		"an empty state":      {own(`, "job_state": ""`), "SlurmBadReply", "job 1 has no state"},
+		"a huge hostlist":     {own(`, "job_state": "FAILED", "nodes": "n[1-999999999]"`), "SlurmBadReply", "more than 65536 hosts"},
+		"an echo":             {answer(401, strings.Repeat("x", 70)+rootToken), "SlurmTokenRefused", "x***"},
+		"an echo in JSON":     {answer(500, `{"errors": [{"description": "bad `+rootToken+`"}]}`), "SlurmError", "bad ***"},
+		"a redirect":          {http.RedirectHandler(elsewhere, http.StatusTemporaryRedirect).ServeHTTP, "SlurmBadReply", "redirects"},
+		"a dropped socket":    {func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, "SlurmUnreachable", "EOF"},
 		"an echo for a status line": {func(w http.ResponseWriter, _ *http.Request) {
 			if conn, _, err := http.NewResponseController(w).Hijack(); assert.NoError(t, err) {
 				_, _ = io.WriteString(conn, rootToken+"\r\n\r\n")

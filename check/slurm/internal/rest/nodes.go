@@ -37,8 +37,8 @@ type wireNode struct {
 func (c *Client) Node(ctx context.Context, name string) (node Node, err error) {
 	err = c.with(ctx, fmt.Sprintf("read Slurm node %q", name), func(ctx context.Context, s *session) error {
 		r, err := s.call(ctx, http.MethodGet, "node/"+url.PathEscape(name), nil)
-		// From v0.0.41 on, an unknown node is an error without a number.
-		unnumbered := s.version != legacy && len(r.Errors) == 1 && r.Errors[0].Number == 0
+		// From v0.0.41 on, an unknown node is an error without a number, under HTTP 200.
+		unnumbered := s.version != legacy && r.ok && len(r.Errors) == 1 && r.Errors[0].Number == 0
 		if err != nil && !unnumbered {
 			return err
 		}

@@ -35,6 +35,8 @@ type reply struct {
 			Message string `json:"message"`
 		} `json:"error"`
 	} `json:"status"`
+	// ok says that the HTTP status was 200, which it can be beside errors.
+	ok bool
 }
 
 type wireError struct {
@@ -47,9 +49,10 @@ type wireError struct {
 }
 
 func (s *session) decode(status int, data []byte) (reply, error) {
-	var r reply
+	r := reply{ok: status == http.StatusOK}
 	err := json.Unmarshal(data, &r)
-	if len(r.Errors) > 0 && err == nil {
+	// A gateway may have a list of errors too, in a format of its own.
+	if err == nil && slices.ContainsFunc(r.Errors, func(e wireError) bool { return e != wireError{} }) {
 		return r, s.slurmError(r.Errors)
 	}
 	answer := fmt.Sprintf("HTTP %d, %q", status, text.Head(string(data[:min(len(data), 4096)]), 100))
@@ -62,7 +65,7 @@ func (s *session) decode(status int, data []byte) (reply, error) {
 		return reply{}, garbage("the server redirects (HTTP %d); use slurmrestd's own URL", status)
 	case status/100 == 4:
 		return reply{}, &Error{Reason: ReasonOther, Message: "the request was refused (" + answer + ")"}
-	case status != http.StatusOK || err != nil || r.Errors == nil:
+	case !r.ok || err != nil || r.Errors == nil || len(r.Errors) > 0:
 		return reply{}, garbage("the reply is not Slurm's (%s)", answer)
 	}
 	return r, nil
@@ -83,6 +86,8 @@ func (s *session) slurmError(errs []wireError) error {
 		}
 		if own != 0 {
 			said = append(said, fmt.Sprintf("%s (error %d)", e.Error, own))
+		} else if e.Description == "" {
+			said = append(said, e.Error)
 		}
 	}
 	e := &Error{Reason: ReasonOther, Message: strings.Join(slices.Compact(said), ": ")}
