@@ -47,6 +47,17 @@ func TestOnlyCompletedAndFailedAreVerdicts(t *testing.T) {
 	}
 }
 
+func TestJobThatSlurmCouldNotLaunchGivesNoVerdict(t *testing.T) {
+	const cannotOpenOutput = 4021
+	for reason, status := range map[string]int{"RaisedSignal": cannotOpenOutput, "JobLaunchFailure": 1} {
+		f, c := started(t, request("w1"))
+		f.with(func() { f.jobs[0].State, f.jobs[0].Reason, f.jobs[0].Status = []string{"FAILED"}, reason, status })
+		task := only(t, c.poll())
+		assert.Equal(t, paddock.TaskAborted, task.State, reason)
+		assert.Equal(t, "Slurm could not launch job 1 on w1 ("+reason+"); see slurmd's log there", task.Message)
+	}
+}
+
 func TestJobOnAnotherNodeGivesNoVerdict(t *testing.T) {
 	for _, job := range [][2]string{{"COMPLETED", "w2"}, {"FAILED", "w2"}, {"RUNNING", "w2"}, {"FAILED", "w[1-2]"}, {"COMPLETED", ""}} {
 		f, c := started(t, request("w1"))

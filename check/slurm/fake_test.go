@@ -113,6 +113,9 @@ type record struct {
 	User    string   `json:"user_name"`
 	State   []string `json:"job_state"`
 	Nodes   string   `json:"nodes"`
+	Reason  string   `json:"state_reason"`
+	// Status is the raw wait status.
+	Status int `json:"exit_code"`
 }
 
 type worker struct {

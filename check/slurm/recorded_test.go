@@ -153,7 +153,9 @@ func TestRecordedJobsGiveTheirVerdicts(t *testing.T) {
 			}
 			body, err := json.Marshal(reply)
 			require.NoError(t, err)
-			task := only(t, newClient(t, slurm.Options{URL: serve(t, answer(http.StatusOK, string(body)))}).tasks())
+			mux := http.NewServeMux()
+			mux.Handle("/slurm/"+p.version+"/", answer(http.StatusOK, string(body)))
+			task := only(t, newClient(t, slurm.Options{URL: serve(t, mux.ServeHTTP)}).tasks())
 			assert.Regexp(t, wants[name], fmt.Sprintf("%s: %s", task.State, task.Message), name)
 		}
 	})

@@ -91,7 +91,7 @@ func (r *run) outcome() (state paddock.TaskState, reason, message string) {
 	if j, ok := r.find(r.strayed); ok {
 		return paddock.TaskAborted, "WrongNode", fmt.Sprintf("%s ran on %q and not on %q", name(j), strings.Join(j.Nodes, ","), r.tag.Worker)
 	}
-	if j, ok := r.find(func(j rest.Job) bool { return j.Ended() && j.State == "FAILED" && len(j.Nodes) > 0 }); ok {
+	if j, ok := r.find(func(j rest.Job) bool { return j.Ended() && j.State == "FAILED" && !j.Unlaunched && len(j.Nodes) > 0 }); ok {
 		if j.Signal != 0 {
 			return paddock.TaskFailed, "JobFailed", fmt.Sprintf("%s on %s was killed by signal %d", name(j), r.tag.Worker, j.Signal)
 		}
@@ -99,6 +99,9 @@ func (r *run) outcome() (state paddock.TaskState, reason, message string) {
 	}
 	if r.live() {
 		return r.progress()
+	}
+	if j, ok := r.find(func(j rest.Job) bool { return j.Unlaunched }); ok {
+		return paddock.TaskAborted, "JobNotLaunched", fmt.Sprintf("Slurm could not launch %s on %s%s; see slurmd's log there", name(j), r.tag.Worker, because(j))
 	}
 	if j, ok := r.find(func(j rest.Job) bool { return j.Ended() && j.State != "COMPLETED" }); ok {
 		return paddock.TaskAborted, "JobAborted", fmt.Sprintf("%s ended as %s%s", name(j), j.State, because(j))

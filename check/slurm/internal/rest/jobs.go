@@ -28,6 +28,8 @@ type Job struct {
 	Why              string
 	Nodes            []string
 	ExitCode, Signal int
+	// Unlaunched says that the state is FAILED although the script never ran.
+	Unlaunched bool
 	// End is only an estimate until the job has ended.
 	Submit, End time.Time
 }
@@ -57,7 +59,11 @@ type wireJob struct {
 	End         number `json:"end_time"`
 }
 
-func (w wireJob) job() (Job, error) {
+// slurmd stores its own error number, from 4000 on, as a job's wait status. That
+// reads as a real-time signal: 53 for an output that it cannot open.
+const firstRealTimeSignal = 32
+
+func (w wireJob) job(version int) (Job, error) {
 	if w.ID.Value <= 0 {
 		return Job{}, garbage("a job has no ID")
 	}
@@ -73,6 +79,9 @@ func (w wireJob) job() (Job, error) {
 		State: w.State[0], Flags: w.State[1:], Nodes: nodes,
 		ExitCode: w.Exit.code, Signal: w.Exit.signal, Submit: w.Submit.time(), End: w.End.time(),
 	}
+	// Slurm 22.05 gives this reason for any signal.
+	launchFailure := version != legacy && w.Reason == "JobLaunchFailure"
+	j.Unlaunched = j.State == "FAILED" && (launchFailure || j.Signal >= firstRealTimeSignal)
 	if w.Task.Set {
 		j.Task = int(w.Task.Value)
 	}
@@ -118,7 +127,7 @@ func (s *session) jobs(ctx context.Context, path string, keep func(wireJob) bool
 		if !keep(w) {
 			continue
 		}
-		j, err := w.job()
+		j, err := w.job(s.version)
 		if err != nil {
 			return nil, err
 		}
