@@ -36,7 +36,7 @@ const (
 	master = "master"
 	worker = "worker"
 
-	masterPort = 7077
+	masterPort = v1alpha1.MasterPort
 	uiPortName = "web"
 )
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -53,12 +54,16 @@ func (s step) writes() bool { return len(s.create)+len(s.update)+len(s.remove) >
 
 // next returns what the master and workers need now. The first unmet step wins.
 func next(vc *v1alpha1.VirtualCluster, result lifecycle.Result, have observed) step {
+	have, strays := have.within(result.Status.Namespace)
 	wanted := vc.Spec.Spark != nil && vc.Spec.Spark.Standalone != nil
 	exists := len(have.services)+len(have.sets) > 0
 	releasing := result.Status.Phase == lifecycle.PhaseReleasing || result.Status.Phase == lifecycle.PhaseReleased
 	leaving := have.podsOnLeavingNodes(result.Nodes)
+	holding := have.podsHoldingDeletedClaims(result.Status.Problems)
 
 	switch {
+	case len(strays) > 0:
+		return step{remove: strays, reason: reasonStopping, message: "removing the master and the workers of a former namespace"}
 	case !exists && !wanted:
 		return step{}
 	case !exists && (releasing || result.Released):
@@ -74,6 +79,9 @@ func next(vc *v1alpha1.VirtualCluster, result lifecycle.Result, have observed) s
 		return step{reason: reasonSpecRefused, message: "the spec is refused, and Spark is left as it is; see status.problems"}
 	case !wanted:
 		return have.byPolicy(vc, have.stop())
+	// The cluster cannot become Ready before these pods go, so they do not wait for that.
+	case len(holding) > 0:
+		return have.byPolicy(vc, step{remove: holding, reason: reasonRestarting, message: "letting go of a cache's claim that was deleted"})
 	}
 
 	want := desire(vc, result.Status)
@@ -92,6 +100,22 @@ func next(vc *v1alpha1.VirtualCluster, result lifecycle.Result, have observed) s
 
 func refused(vc *v1alpha1.VirtualCluster, status lifecycle.Status) bool {
 	return len(vc.Cluster().Faults) > 0 || slices.ContainsFunc(status.Problems, func(p lifecycle.Problem) bool { return p.Step == "Spec" })
+}
+
+// within returns what is in the tenant's namespace, and what to remove elsewhere.
+// The namespace changes only while no nodes are held, so nothing runs in a former
+// one. A cluster that has none, as after its release, keeps all in sight.
+func (o observed) within(namespace string) (observed, []client.Object) {
+	if namespace == "" {
+		return o, nil
+	}
+	strays := slices.DeleteFunc(o.stop().remove, func(obj client.Object) bool {
+		return obj.GetNamespace() == namespace || obj.GetDeletionTimestamp() != nil
+	})
+	o.services = slices.DeleteFunc(slices.Clone(o.services), func(s corev1.Service) bool { return s.Namespace != namespace })
+	o.sets = slices.DeleteFunc(slices.Clone(o.sets), func(s appsv1.StatefulSet) bool { return s.Namespace != namespace })
+	o.pods = slices.DeleteFunc(slices.Clone(o.pods), func(p corev1.Pod) bool { return p.Namespace != namespace })
+	return o, strays
 }
 
 func (o observed) stop() step {
@@ -113,6 +137,23 @@ func (o observed) podsOnLeavingNodes(nodes []lifecycle.NodeStatus) []client.Obje
 	var pods []client.Object
 	for i, pod := range o.pods {
 		if leaves[pod.Spec.NodeName] {
+			pods = append(pods, &o.pods[i])
+		}
+	}
+	return pods
+}
+
+// podsHoldingDeletedClaims leaves out pods with no node: those hold no claim,
+// and get no node until it is made again.
+func (o observed) podsHoldingDeletedClaims(problems []lifecycle.Problem) []client.Object {
+	var pods []client.Object
+	for i, pod := range o.pods {
+		deleted := func(v corev1.Volume) bool {
+			return v.PersistentVolumeClaim != nil && slices.ContainsFunc(problems, func(p lifecycle.Problem) bool {
+				return p.Reason == "ClaimTerminating" && slices.Contains(strings.Fields(p.Message), pod.Namespace+"/"+v.PersistentVolumeClaim.ClaimName)
+			})
+		}
+		if pod.Spec.NodeName != "" && slices.ContainsFunc(pod.Spec.Volumes, deleted) {
 			pods = append(pods, &o.pods[i])
 		}
 	}

@@ -3,6 +3,7 @@ package standalone
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -46,8 +47,10 @@ func newWorld() *world {
 		w.result.Nodes = append(w.result.Nodes, lifecycle.NodeStatus{Name: node, State: allocator.Open})
 		w.have.sets = append(w.have.sets, *set)
 		w.have.pods = append(w.have.pods, corev1.Pod{
-			ObjectMeta: metav1.ObjectMeta{Name: set.Name + "-0", Labels: map[string]string{roleLabel: role, appsv1.StatefulSetRevisionLabel: "current"}},
-			Spec:       corev1.PodSpec{NodeName: node},
+			ObjectMeta: metav1.ObjectMeta{
+				Namespace: set.Namespace, Name: set.Name + "-0", Labels: map[string]string{roleLabel: role, appsv1.StatefulSetRevisionLabel: "current"},
+			},
+			Spec: corev1.PodSpec{NodeName: node},
 			Status: corev1.PodStatus{
 				PodIP:             fmt.Sprint("10.0.0.", i),
 				Conditions:        []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}},
@@ -84,6 +87,32 @@ func releasing(w *world) { w.result.Status.Phase = lifecycle.PhaseReleasing }
 func newRevision(w *world) {
 	w.have.sets[0].Status.UpdateRevision, w.have.sets[1].Status.UpdateRevision = "next", "next"
 }
+func moved(w *world) { w.result.Status.Namespace = "other" }
+
+// copied puts a set with the same labels, which a finalizer keeps, and its pod in another namespace.
+func copied(w *world) {
+	set, pod := *w.have.sets[0].DeepCopy(), *w.have.pods[0].DeepCopy()
+	set.Namespace, pod.Namespace, set.DeletionTimestamp = "other", "other", &metav1.Time{}
+	w.have.sets, w.have.pods = append(w.have.sets, set), append(w.have.pods, pod)
+}
+
+func mounts(claim string) func(*world) {
+	return func(w *world) {
+		w.have.pods[1].Spec.Volumes = []corev1.Volume{{Name: "conf"}, {Name: "cache", VolumeSource: corev1.VolumeSource{
+			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim},
+		}}}
+	}
+}
+
+func claimTerminating(w *world) {
+	notReady(w)
+	w.result.Status.Problems = []lifecycle.Problem{
+		{Step: "Volume", Reason: "ClaimTerminating", Message: "Ensure ivy: PersistentVolumeClaim etl/etl-ivy is being deleted"},
+	}
+}
+
+func unscheduled(w *world) { w.have.pods[1].Spec.NodeName = "" }
+
 func workers(n int32) func(*world) { return func(w *world) { w.vc.Spec.Spark.Standalone.Workers = n } }
 
 func TestTheNextStep(t *testing.T) {
@@ -115,6 +144,13 @@ func TestTheNextStep(t *testing.T) {
 		"a refused spec changes nothing":      {edits{badConf}, "SpecRefused"},
 		"a drifted image is repaired":         {edits{func(w *world) { w.have.sets[1].Spec.Template.Spec.Containers[0].Image = "x" }}, "Restarting ~worker"},
 		"a deleted Service comes back":        {edits{busy, func(w *world) { w.have.services = nil }}, "Starting +master"},
+
+		"a pod lets go of a claim that must be made again": {edits{mounts("etl-ivy"), claimTerminating}, "Restarting -worker-0"},
+		"once it is idle":                       {edits{mounts("etl-ivy"), claimTerminating, busy}, "WaitingForApplications"},
+		"its successor holds nothing":           {edits{mounts("etl-ivy"), claimTerminating, unscheduled}, "Running"},
+		"nor does a pod with another claim":     {edits{mounts("etl"), claimTerminating}, "Running"},
+		"nothing stays in a former namespace":   {edits{moved}, stop},
+		"a pod in another namespace has no say": {edits{copied}, "Running"},
 
 		"an idle pod gets off a node that leaves":   {edits{scaleIn, notReady}, "Restarting -worker-0"},
 		"a busy one is left to the engine's policy": {edits{scaleIn, busy, drain}, "WaitingForApplications"},
@@ -151,6 +187,12 @@ func TestAConfThatWouldHideTheApplicationsIsRefused(t *testing.T) {
 		w.vc.Spec.Spark.Conf[key] = value
 		assert.ErrorContains(t, w.vc.Cluster().Faults.ToAggregate(), "spec.spark.conf["+key+"]")
 	}
+}
+
+func TestTheMastersPagesCannotShareItsPort(t *testing.T) {
+	w := newWorld()
+	w.vc.Spec.Spark.Conf["spark.master.ui.port"] = strconv.Itoa(masterPort)
+	assert.ErrorContains(t, w.vc.Cluster().Faults.ToAggregate(), "spec.spark.conf[spark.master.ui.port]")
 }
 
 func TestNamesAndMarksNeverChange(t *testing.T) {

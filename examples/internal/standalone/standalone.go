@@ -125,7 +125,7 @@ func (r *Runner) observe(ctx context.Context, reader client.Reader, vc *v1alpha1
 			return observed{}, fmt.Errorf("find the master and the workers: %w", err)
 		}
 	}
-	// Anyone can copy a label, but not from outside into the tenant's namespace.
+	// Anyone can copy a label, so only the pods of the sets count.
 	pods.Items = slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool {
 		return pod.DeletionTimestamp != nil || !slices.ContainsFunc(sets.Items, func(set appsv1.StatefulSet) bool {
 			return set.Namespace == pod.Namespace && metav1.IsControlledBy(&pod, &set)
@@ -142,7 +142,9 @@ func (r *Runner) observe(ctx context.Context, reader client.Reader, vc *v1alpha1
 func (r *Runner) write(ctx context.Context, s step) error {
 	var errs []error
 	for _, obj := range s.create {
-		errs = append(errs, r.writer.Create(ctx, obj))
+		if err := r.writer.Create(ctx, obj); !apierrors.IsAlreadyExists(err) || !r.madeBefore(ctx, obj) {
+			errs = append(errs, err)
+		}
 	}
 	// A conflict means that the cache is behind, and will wake the controller.
 	for _, obj := range s.update {
@@ -156,6 +158,16 @@ func (r *Runner) write(ctx context.Context, s step) error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// madeBefore tells an object that the cache has yet to see from another's of the same name.
+func (r *Runner) madeBefore(ctx context.Context, obj client.Object) bool {
+	var list client.ObjectList = &appsv1.StatefulSetList{}
+	if _, ok := obj.(*corev1.Service); ok {
+		list = &corev1.ServiceList{}
+	}
+	err := r.fresh.List(ctx, list, client.InNamespace(obj.GetNamespace()), client.MatchingLabels(obj.GetLabels()))
+	return err == nil && meta.LenList(list) > 0
 }
 
 func report(result *lifecycle.Result, before *metav1.Condition, s step, generation int64) {

@@ -67,6 +67,9 @@ type Standalone struct {
 	MasterResources corev1.ResourceRequirements `json:"masterResources,omitzero"`
 }
 
+// MasterPort is where the standalone master takes workers and applications.
+const MasterPort = 7077
+
 const keyUIPort = "spark.master.ui.port"
 
 // Requirements returns what the settings ask of a cluster, or what is wrong with them.
@@ -82,7 +85,7 @@ func (s *Spark) Requirements() (spark.Requirements, field.ErrorList) {
 		faults = append(faults, field.Required(path.Key("spark.kubernetes.container.image"), "the master and the workers need an image"))
 	}
 	if s.UIPort() == 0 {
-		faults = append(faults, field.Invalid(path.Key(keyUIPort), s.Conf[keyUIPort], "must be a port from 1024 to 65535"))
+		faults = append(faults, field.Invalid(path.Key(keyUIPort), s.Conf[keyUIPort], "must be a port from 1024 to 65535, other than the master's own 7077"))
 	}
 	const blinds = "the operator could no longer ask the master for its applications; guard the port with a NetworkPolicy"
 	if s.value("spark.ui.filters") != "" {
@@ -104,7 +107,7 @@ func (s *Spark) UIPort() int32 {
 		return 8080
 	}
 	port, err := strconv.ParseUint(s.value(keyUIPort), 10, 16)
-	if err != nil || port < 1024 {
+	if err != nil || port < 1024 || port == MasterPort {
 		return 0
 	}
 	return int32(port)
