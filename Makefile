@@ -25,7 +25,9 @@ mutants: ## Plant faults in the engine, one at a time, and fail if the simulatio
 .PHONY: e2e
 e2e: ## Run the tests on real Kubernetes, each package in a fresh lab (see test/lab).
 	test/lab/install
-	go test -tags e2e -p 1 -count 1 -timeout 30m ./test/e2e/...
+	go build -buildvcs=false -ldflags='-s -w' -o bin/e2e/ ./examples/operator ./examples/paddockctl
+	@# Two labs at a time, the slowest first, since each mostly waits.
+	go test -tags e2e -p 2 -count 1 -timeout 20m ./test/e2e/operator ./test/e2e/spark ./test/e2e/stranger ./test/e2e/...
 
 .PHONY: bench-spark
 bench-spark: ## Time a Spark job on a cold node and on a warm one, behind a slow link.
@@ -51,6 +53,8 @@ lint: ## Run golangci-lint and go vet.
 generate: ## Write the deep-copy methods, CRDs, RBAC rules and mocks.
 	$(TOOL) controller-gen object paths='{.,./check,./lifecycle,./prepull,./warmup,./allocator/inventory/v1alpha1,./examples/internal/v1alpha1}'
 	$(TOOL) controller-gen crd paths='{./allocator/inventory/v1alpha1,./examples/internal/v1alpha1}' output:crd:dir=examples/operator/config/crd
+	@# The generated pattern for a quantity admits exponents, such as 1e1.5, that no client can decode.
+	perl -pi -e 's/\(\[eE\].*/([eE](\\+|-)?[0-9]{1,2}))?\$$/ if /pattern:/' examples/operator/config/crd/*.yaml
 	$(TOOL) controller-gen rbac:roleName=paddock-operator paths='{./examples/operator,./examples/internal/...,./lifecycle/kubeengine}' output:rbac:dir=examples/operator/config/rbac
 	go generate ./...
 

@@ -7,7 +7,8 @@
 //
 // A program describes a cluster with a [lifecycle.Spec] and calls
 // [lifecycle.Engine.Reconcile] whenever something changes. Package
-// lifecycle/kubeengine builds that engine for real Kubernetes; package fake
+// lifecycle/kubeengine builds that engine for an operator on real Kubernetes,
+// and package lifecycle/service runs it for a plain program. Package fake
 // supplies an in-memory Kubernetes for tests. The status that comes back holds
 // a [Placement], which puts workloads on the cluster's nodes.
 //

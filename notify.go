@@ -12,7 +12,8 @@ import (
 type Event struct {
 	// Owner wakes that cluster: set it when its task, workspace, volume, guard or record changed.
 	Owner types.UID
-	// Node wakes whoever holds the node of that name.
+	// Node wakes whoever holds the node of that name. Set it for a task too, since
+	// one owner may wait for another's to stop.
 	Node string
 	// Namespace, beside Node, says that only a pod of that namespace changed.
 	Namespace string

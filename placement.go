@@ -6,8 +6,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Placement is what a workload needs to land on a cluster's nodes.
 // +kubebuilder:object:generate=true
+
+// Placement is what a workload needs to land on a cluster's nodes.
 type Placement struct {
 	// NodeSelector keeps the workload on the cluster's nodes.
 	// +optional

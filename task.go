@@ -53,6 +53,7 @@ type Task struct {
 	ID string
 	// Reason (one CamelCase word) and Message say why it failed or was aborted.
 	// On a running task they say what holds it up, and are empty if nothing does.
+	// A Message alone says what it waits for to begin, which is shown if it lasts.
 	Reason, Message string
 	// Started is when it was accepted, and Since when it entered its state.
 	Started, Since time.Time

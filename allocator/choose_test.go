@@ -28,13 +28,15 @@ func TestChooseRanksReservedHealthyEmptyAndWarmNodes(t *testing.T) {
 	failed := node("a-failed", "", "example.com/app:latest")
 	failed.Record.Checks = []allocator.CheckResult{{Failure: "Xid 79"}}
 	candidates := []allocator.Candidate{
+		{Node: node("0-replaced-last", ""), Replaced: 2},
+		{Node: node("1-replaced", ""), Replaced: 1},
 		{Node: failed},
 		{Node: node("b-busy", "", "example.com/app:latest"), Pods: 1},
 		{Node: node("c-cold", "", "example.com/app:old")},
 		{Node: node("d-warm", "", "example.com/app:latest")},
 		{Node: node("e-reserved", ""), Reserved: true, Pods: 2},
 	}
-	assert.Equal(t, []string{"e-reserved", "d-warm", "c-cold", "b-busy", "a-failed"},
+	assert.Equal(t, []string{"e-reserved", "d-warm", "c-cold", "b-busy", "a-failed", "1-replaced", "0-replaced-last"},
 		names(allocator.Choose(candidates, allocator.Need{Count: 9, Images: []string{"example.com/app"}})))
 }
 

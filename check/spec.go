@@ -11,9 +11,10 @@ type Definition struct {
 	Spec
 }
 
-// Spec says what a check runs, when, and what follows from a fail.
 // +kubebuilder:object:generate=true
 // +kubebuilder:validation:XValidation:rule="[has(self.pod), has(self.slurm), has(self.custom)].exists_one(x, x)",message="set exactly one of pod, slurm and custom"
+
+// Spec says what a check runs, when, and what follows from a fail.
 type Spec struct {
 	// Pod runs the check as a pod on the node.
 	// +optional
@@ -50,11 +51,13 @@ type Spec struct {
 	// RecoverAfter is how many passes in a row end a quarantine. The default is 3.
 	// +optional
 	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=10000
 	RecoverAfter int32 `json:"recoverAfter,omitempty"`
 }
 
-// When is a moment in a node's life.
 // +kubebuilder:validation:Enum=BeforeOpen;AfterRelease
+
+// When is a moment in a node's life.
 type When string
 
 // The moments at which a check can run.
@@ -75,8 +78,9 @@ type Reactions struct {
 	Quarantine bool `json:"quarantine,omitempty"`
 }
 
-// Pod is a check that passes if its container exits with 0, and fails on any other exit.
 // +kubebuilder:object:generate=true
+
+// Pod is a check that passes if its container exits with 0, and fails on any other exit.
 type Pod struct {
 	// Image is the container's.
 	Image string `json:"image"`
@@ -115,8 +119,9 @@ type HostMount struct {
 	Writable bool `json:"writable,omitempty"`
 }
 
-// Slurm is a check that passes if its job ends COMPLETED, and fails if it ends FAILED.
 // +kubebuilder:object:generate=true
+
+// Slurm is a check that passes if its job ends COMPLETED, and fails if it ends FAILED.
 type Slurm struct {
 	// Script starts with "#!". Its #SBATCH lines have no effect.
 	Script string `json:"script"`
@@ -131,8 +136,9 @@ type Slurm struct {
 	Env map[string]string `json:"env,omitempty"`
 }
 
-// Custom is a check for a [Checker] that the platform wrote.
 // +kubebuilder:object:generate=true
+
+// Custom is a check for a [Checker] that the platform wrote.
 type Custom struct {
 	// Backend is the name under which the engine was given the checker.
 	Backend string `json:"backend"`

@@ -7,14 +7,14 @@ type Phase string
 
 // The phases of a check.
 const (
-	// InProgress means that a run is under way and no node has failed.
-	InProgress Phase = "InProgress"
-	// Complete means that nothing is running and no node has failed.
-	Complete Phase = "Complete"
-	// Degraded means that some nodes failed or gave no verdict.
-	Degraded Phase = "Degraded"
-	// Failed means that the definition is refused, or that every node of the pool failed or gave no verdict.
-	Failed Phase = "Failed"
+	// PhaseInProgress means that a run is under way and no node has failed.
+	PhaseInProgress Phase = "InProgress"
+	// PhaseComplete means that nothing is running and no node has failed.
+	PhaseComplete Phase = "Complete"
+	// PhaseDegraded means that some nodes failed or gave no verdict.
+	PhaseDegraded Phase = "Degraded"
+	// PhaseFailed means that the definition is refused, or that every node of the pool failed or gave no verdict.
+	PhaseFailed Phase = "Failed"
 )
 
 // The types of the conditions in a [Status].
@@ -25,8 +25,9 @@ const (
 	ConditionBudgetExhausted = "BudgetExhausted"
 )
 
-// Status is how a check stands.
 // +kubebuilder:object:generate=true
+
+// Status is how a check stands.
 type Status struct {
 	// Phase is InProgress, Complete, Degraded or Failed.
 	// +optional

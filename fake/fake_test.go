@@ -116,7 +116,7 @@ func TestCacheTasksChangeTheDiskUnderTheLabelRule(t *testing.T) {
 
 	assert.Equal(t, paddock.TaskAborted, run(dirs).State)
 	k.EditNode("n1", func(n *corev1.Node) { n.Labels[paddock.ClusterKey] = owner.Label() })
-	assert.Equal(t, "FailedMount", run(warmup.Request{Run: &warmup.Spec{Name: "models"}}).Reason)
+	assert.Contains(t, run(warmup.Request{Run: &warmup.Spec{Name: "models"}}).Message, "FailedMount")
 	assert.Equal(t, paddock.TaskDone, run(dirs).State)
 	assert.Equal(t, paddock.TaskAborted, run(wipe).State)
 	assert.Equal(t, map[string]bool{"etl-uid/models": true}, k.Node("n1").Caches)

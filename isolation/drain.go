@@ -7,7 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Drainer finds and removes pods. It holds no policy.
+// Drainer finds and removes pods. It holds no policy. As a [paddock.Notifier] it
+// need not tell of exempt or static pods.
 type Drainer interface {
 	// Pods returns the pods that have not finished, in any order.
 	Pods(ctx context.Context, q PodQuery) ([]Pod, error)
@@ -54,8 +55,9 @@ func (p Pod) ForeignTo(namespace string) bool {
 	return p.Namespace != namespace && !p.Exempt && !p.Static && (!p.DaemonSet || p.TenantNamespace)
 }
 
-// ScaleInPolicy says what happens to the tenant's pods on a node that leaves its cluster.
 // +kubebuilder:validation:Enum=BlockIfRunning;Drain;Force
+
+// ScaleInPolicy says what happens to the tenant's pods on a node that leaves its cluster.
 type ScaleInPolicy string
 
 // The scale-in policies.

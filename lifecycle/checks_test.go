@@ -64,7 +64,7 @@ func TestANodeThatFailsIsQuarantinedReplacedAndReturnsAfterThreePasses(t *testin
 		assert.Equal(t, "Xid 79", s.gpuCondition("n1"))
 		assert.Empty(t, s.Node("n1").Images, "the check comes before the pull")
 		status := s.pool.Checks["gpu"]
-		assert.Equal(t, check.Degraded, status.Phase)
+		assert.Equal(t, check.PhaseDegraded, status.Phase)
 		assert.Equal(t, []check.Failure{{Node: "n1", Verdict: check.Fail, Message: "Xid 79"}}, status.Failures)
 		assert.NotEmpty(t, status.LastRunID)
 
@@ -79,7 +79,7 @@ func TestANodeThatFailsIsQuarantinedReplacedAndReturnsAfterThreePasses(t *testin
 		s.wait(10 * time.Second)
 		s.wantClean("n1", "n2", "n3")
 		assert.Empty(t, s.gpuCondition("n1"))
-		assert.Equal(t, check.Complete, s.pool.Checks["gpu"].Phase)
+		assert.Equal(t, check.PhaseComplete, s.pool.Checks["gpu"].Phase)
 
 		s.restart()
 		s.wantNoWritesFor(time.Hour)
@@ -119,7 +119,7 @@ func TestABrokenCheckStopsAtTheBudgetAlsoAcrossARestart(t *testing.T) {
 		marked := slices.DeleteFunc(s.Nodes(), func(n fake.Node) bool { return s.gpuCondition(n.Name) == "" })
 		assert.Len(t, marked, want)
 		status := s.pool.Checks["gpu"]
-		assert.Equal(t, check.Failed, status.Phase)
+		assert.Equal(t, check.PhaseFailed, status.Phase)
 		assert.EqualValues(t, 4, status.FailedNodes)
 		assert.True(t, meta.IsStatusConditionTrue(status.Conditions, check.ConditionBudgetExhausted))
 		s.ready("a", counted(1))
@@ -208,7 +208,7 @@ func TestRepeatsAreSpreadOverTheIntervalAndCanWaitForAnEmptyNode(t *testing.T) {
 	c := s.ready("a", named("n1", "n2"))
 	s.job(c, "train", "n1")
 	s.addPod(fake.Pod{Namespace: "web", Name: "server", Node: "n3"})
-	assert.Equal(t, check.InProgress, s.pool.Checks["gpu"].Phase)
+	assert.Equal(t, check.PhaseInProgress, s.pool.Checks["gpu"].Phase)
 	s.wait(30 * time.Minute)
 	early := s.took("start")
 	s.wait(30 * time.Minute)
@@ -353,7 +353,7 @@ func TestBadDefinitionsAreRefused(t *testing.T) {
 			s.settle()
 			s.wantProblem(c.Status.Problems, "spec.checks[0]", want)
 			status := s.pool.Checks["gpu"]
-			assert.Equal(t, check.Failed, status.Phase)
+			assert.Equal(t, check.PhaseFailed, status.Phase)
 			assert.Contains(t, meta.FindStatusCondition(status.Conditions, check.ConditionAccepted).Message, want)
 		})
 	}

@@ -17,7 +17,7 @@ const maxCheckFailures = 10
 // checkStatus sums up a check from the nodes' records and its running tasks.
 func (p *poolPlanner) checkStatus(d *definition) check.Status {
 	if d.refused != nil {
-		return check.Status{Phase: check.Failed, Conditions: []metav1.Condition{
+		return check.Status{Phase: check.PhaseFailed, Conditions: []metav1.Condition{
 			condition(check.ConditionAccepted, false, "InvalidSpec", text.Head(d.refused.Error(), maxMessage), 0, p.now),
 		}}
 	}
@@ -56,13 +56,13 @@ func (p *poolPlanner) checkStatus(d *definition) check.Status {
 	}
 	switch {
 	case len(failures) > 0 && len(failures) >= size:
-		s.Phase = check.Failed
+		s.Phase = check.PhaseFailed
 	case len(failures) > 0:
-		s.Phase = check.Degraded
+		s.Phase = check.PhaseDegraded
 	case pending:
-		s.Phase = check.InProgress
+		s.Phase = check.PhaseInProgress
 	default:
-		s.Phase = check.Complete
+		s.Phase = check.PhaseComplete
 	}
 	s.Conditions = []metav1.Condition{condition(check.ConditionAccepted, true, "Valid", "", 0, p.now), p.budgetCondition(d)}
 	return s

@@ -83,6 +83,7 @@ func (p *clusterPlanner) choose(fit []*node, short, wanted int) []*node {
 			byRef[n.Node] = n
 			candidates = append(candidates, allocator.Candidate{
 				Node: n.Node, Reserved: p.pool.reserved[n.Name] != "", Pods: len(n.podsThat(workload)),
+				Replaced: slices.Index(p.hints.replaced, n.Name) + 1,
 			})
 		}
 	}

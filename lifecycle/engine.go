@@ -144,6 +144,7 @@ func (e *Engine) Nodes(ctx context.Context) ([]allocator.Node, error) {
 
 // Unquarantine overrules the checks that failed on a node. The next pool pass
 // of their manager undoes the reactions, and returns the node once it is wiped.
+// For a machine whose Node is gone it waives the wipe, so that it can be retired.
 func (e *Engine) Unquarantine(ctx context.Context, name string) error {
 	const attempts = 5
 	var err error
@@ -168,10 +169,13 @@ func (e *Engine) lift(ctx context.Context, name string) error {
 		return fmt.Errorf("node %q is left alone: %s", name, n.Unreadable)
 	}
 	r := n.edit()
-	if !slices.ContainsFunc(r.Checks, reacted) {
-		if r.State == allocator.Quarantined {
-			return fmt.Errorf("node %q is quarantined because %s; it returns by itself once it is empty and wiped", name, r.Message)
-		}
+	switch quarantined := r.State == allocator.Quarantined; {
+	case quarantined && n.missing():
+		r.Namespace, r.Unwiped, r.Steps = "", "", nil
+	case slices.ContainsFunc(r.Checks, reacted):
+	case quarantined:
+		return fmt.Errorf("node %q is quarantined because %s; it returns by itself once it is empty and wiped", name, r.Message)
+	default:
 		return fmt.Errorf("node %q is not quarantined", name)
 	}
 	for i := range r.Checks {

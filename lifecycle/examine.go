@@ -55,7 +55,9 @@ func (p *clusterPlanner) explainGate(n *node, x *exam, busy bool) {
 		p.stall(n, x.step, "CheckInconclusive", x.last.Message)
 	case t != nil && t.Reason != "":
 		p.stall(n, x.step, t.Reason, t.Message)
-	case t == nil && busy:
+	case t != nil:
+		p.reportSlowStart(n, t)
+	case busy:
 		p.problem(n.String(), x.step, "NodeBusy", "the check runs only on an empty node")
 	}
 }

@@ -25,14 +25,7 @@ func (p *clusterPlanner) claim(n *node, batch int) {
 
 // advance does what a claimed node needs now. The first unmet step wins.
 func (p *clusterPlanner) advance(n *node) {
-	if !n.missing() && n.restarted() {
-		n.noteRestart()
-		n.save(VerbRecord, stepNode, "restarted")
-		if n.rec.State == allocator.Open && (len(p.steps) > 0 || p.gated()) {
-			n.enter(allocator.Preparing, p.now)
-			n.save(VerbClose, stepNode, "restarted")
-		}
-	}
+	p.closeIfRestarted(n, len(p.steps) > 0)
 	if n.keep {
 		p.stay(n)
 	} else {
@@ -40,8 +33,25 @@ func (p *clusterPlanner) advance(n *node) {
 	}
 }
 
+// closeIfRestarted leaves the node open only if there is nothing to do again.
+func (p *clusterPlanner) closeIfRestarted(n *node, hasSteps bool) {
+	if n.missing() || !n.restarted() {
+		return
+	}
+	n.noteRestart()
+	n.save(VerbRecord, stepNode, "restarted")
+	if n.rec.State == allocator.Open && (hasSteps || p.gated()) {
+		n.enter(allocator.Preparing, p.now)
+		n.save(VerbClose, stepNode, "restarted")
+	}
+}
+
 func (p *clusterPlanner) stay(n *node) {
 	work, exams := p.survey(n)
+	if !p.chosenByThisSpec(n) {
+		n.edit().Selector = p.selectorHash
+		n.save(VerbRecord, stepClaim, "matches the new selector")
+	}
 	if reason := n.Unusable(); reason != "" {
 		p.stall(n, stepNode, reason, "the node cannot take work")
 	}
@@ -81,10 +91,7 @@ func (p *clusterPlanner) leave(n *node) {
 			p.finish(n)
 		}
 	case state == allocator.Preparing || state == allocator.Open:
-		// Close first: only then does an empty node stay empty.
-		n.waitsAt(stepDrain)
-		n.enter(allocator.Draining, p.now)
-		n.save(VerbClose, stepDrain, "")
+		p.close(n)
 	case !n.fenced():
 		n.spareAll()
 		p.refence(n)
@@ -101,6 +108,16 @@ func (p *clusterPlanner) leave(n *node) {
 	case n.rec.State != allocator.Quarantined:
 		p.giveUpIfStuck(n)
 	}
+}
+
+// close comes first: only then does an empty node stay empty.
+func (p *clusterPlanner) close(n *node) {
+	if !n.rec.StuckSince.IsZero() {
+		p.replaced = append(p.replaced, n.Name)
+	}
+	n.waitsAt(stepDrain)
+	n.enter(allocator.Draining, p.now)
+	n.save(VerbClose, stepDrain, "")
 }
 
 // wipe waits until nothing can touch the caches, and deletes them.

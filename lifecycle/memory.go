@@ -22,10 +22,22 @@ type hints struct {
 	retreats   int
 	// lacking says that the cluster was short of nodes, and so gives back those that empty.
 	lacking bool
+	// replaced names the nodes that it gave up as stuck, the latest last.
+	replaced []string
 	// settled says that it was Ready.
 	settled bool
 	// savedAt is when the status was last worth saving.
 	savedAt time.Time
+}
+
+// noteReplaced moves names to the end of replaced, of which it keeps a bounded number.
+func (h *hints) noteReplaced(names []string) {
+	const remembered = 256
+	if len(names) > 0 {
+		earlier := slices.DeleteFunc(slices.Clone(h.replaced), func(name string) bool { return slices.Contains(names, name) })
+		all := append(earlier, names...)
+		h.replaced = all[max(len(all)-remembered, 0):]
+	}
 }
 
 // memory is all that the engine keeps between passes.

@@ -38,8 +38,9 @@ type Options struct {
 	// ForeignPods is [isolation.Wait] by default.
 	ForeignPods isolation.ForeignPodPolicy
 	// Admit refuses a valid spec by returning an error, which the status shows. It
-	// is called on every pass, with defaults filled in. A refused spec changes
-	// nothing, and its cluster is released under BlockIfRunning.
+	// is called on every pass, with defaults filled in. Of a refused spec only
+	// DesiredState, TTL and Paused count, so bound those by changing the spec
+	// before the pass. If its cluster is released, that is under BlockIfRunning.
 	Admit func(context.Context, Cluster) error
 
 	// Checks supplies the platform's checks.

@@ -48,6 +48,8 @@ type outcome struct {
 	released  bool
 	// reserve names the nodes that the plan claims.
 	reserve []string
+	// replaced names the stuck nodes that it closes.
+	replaced []string
 }
 
 func (p *clusterPlanner) plan() {
@@ -129,17 +131,22 @@ func (p *clusterPlanner) planRelease() {
 }
 
 // planHold keeps the nodes of a cluster with a refused spec as their records say.
+// It still closes one that is no longer fit to be open, which ends no job.
 func (p *clusterPlanner) planHold() {
 	p.failing = true
 	// A guard must not go on reserving a name whose Node went, since another cluster may claim it.
 	p.planGuard()
 	for _, n := range p.held {
 		n.keep = true
+		p.closeIfRestarted(n, len(n.rec.Steps) > 0 || n.rec.Unwiped != "" || len(n.tasks) > 0)
+		if n.rec.State == allocator.Open && n.condemned() != nil {
+			p.close(n)
+		}
 		if !n.missing() && !n.fenced() {
 			p.refence(n)
-			p.commit(n)
 		}
-		n.ready = n.rec.State == allocator.Open && n.fenced() && !n.restarted() && n.Unusable() == ""
+		p.commit(n)
+		n.ready = n.rec.State == allocator.Open && n.fenced() && n.Unusable() == ""
 	}
 }
 

@@ -34,6 +34,9 @@ func (p *clusterPlanner) drain(n *node, counts podFilter) bool {
 		return true
 	}
 	p.stall(n, stepDrain, "PodsRunning", "waiting for "+listPods(pods))
+	if pods[0].Exempt {
+		p.reached(p.now.Add(askAgain)) // Its end sends no event.
+	}
 	if n.rec.Generation != p.Generation {
 		// This keeps a pass that still has the old policy from acting on it.
 		n.save(VerbRecord, stepDrain, "new generation")

@@ -1,6 +1,7 @@
 package lifecycle_test
 
 import (
+	"context"
 	"errors"
 	"testing"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/paddock/paddock/fake"
 	"github.com/paddock/paddock/isolation"
 	"github.com/paddock/paddock/lifecycle"
+	"github.com/paddock/paddock/prepull"
 	"github.com/paddock/paddock/warmup"
 )
 
@@ -345,4 +347,34 @@ func TestWithAGuardANodeOpensOnlyBehindIt(t *testing.T) {
 	c.delete()
 	s.settle()
 	s.addPod(intruder)
+}
+
+func TestATaskThatIsSlowToStartIsNamedButCostsNoNode(t *testing.T) {
+	s := newSite(t, 3)
+	c := s.ready("a", warmed(counted(1)))
+	s.backends.Images = slowToStart{s.Images()}
+	s.restart()
+	s.SetOutcome(fake.Outcome{Node: "n2", Step: "PrePull", Result: fake.Stall, Message: "waits for its image"})
+	c.edit(func(spec *lifecycle.Spec) {
+		spec.Nodes.Count, spec.Nodes.ReplaceAfter = ptr[int32](2), duration(time.Minute)
+	})
+	s.wait(20 * time.Second)
+	assert.Empty(t, c.Status.Problems)
+	s.wait(5 * time.Minute)
+	s.wantProblem(c.Status.Problems, "n2: PrePull: NotStarted: ", ": waits for its image")
+	s.wantPhase(c, lifecycle.PhaseScaling)
+	assert.Equal(t, []string{"n1", "n2"}, c.Status.AssignedNodes)
+	s.wait(25 * time.Minute)
+	assert.Contains(t, s.Node("n2").Record.Steps["PrePull"].Message, "did not finish within 30m0s: waits for its image")
+}
+
+// slowToStart gives a held-up task only a message, as for a pod that has not started.
+type slowToStart struct{ prepull.ImageWarmer }
+
+func (s slowToStart) Observe(ctx context.Context, owner paddock.Owner) ([]paddock.Task, error) {
+	tasks, err := s.ImageWarmer.Observe(ctx, owner)
+	for i := range tasks {
+		tasks[i].Reason = ""
+	}
+	return tasks, err
 }

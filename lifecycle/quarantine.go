@@ -32,7 +32,8 @@ func (p *planner) quarantineFor(n *node, c *allocator.CheckResult) {
 func (p *poolPlanner) tend(n *node) {
 	switch state := n.rec.State; {
 	case n.missing():
-		if state == allocator.Unfencing {
+		settled := n.rec.Namespace == "" && n.rec.Unwiped == "" && n.condemned() == nil
+		if state == allocator.Unfencing || state == allocator.Quarantined && settled {
 			p.release(n)
 		}
 	case state == allocator.Idle && n.marked():

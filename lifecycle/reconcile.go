@@ -87,6 +87,7 @@ func (e *Engine) reconcile(ctx context.Context, c Cluster, orphan bool) (Result,
 		after = sooner(after, atOnce) // to watch the pods that hold up a give-back
 	}
 	h.lacking, h.settled = p.short, p.settled()
+	h.noteReplaced(p.replaced)
 
 	if !p.outdated && !equality.Semantic.DeepEqual(c.Status, result.Status) {
 		if result.SaveStatus = newsworthy(&c.Status, &result.Status, len(actions) == 0) || p.reached(h.savedAt.Add(statusEvery)); result.SaveStatus {

@@ -8,8 +8,9 @@ import (
 	"github.com/paddock/paddock/warmup"
 )
 
-// Spec describes a virtual cluster. It is made to be embedded in a custom resource.
 // +kubebuilder:object:generate=true
+
+// Spec describes a virtual cluster. It is made to be embedded in a custom resource.
 type Spec struct {
 	// DesiredState is Active or Released, and can go back and forth.
 	// +optional
@@ -58,8 +59,9 @@ type Spec struct {
 	Checks []string `json:"checks,omitempty"`
 }
 
-// DesiredState says whether a cluster holds nodes.
 // +kubebuilder:validation:Enum=Active;Released
+
+// DesiredState says whether a cluster holds nodes.
 type DesiredState string
 
 // The desired states.
@@ -68,8 +70,9 @@ const (
 	Released DesiredState = "Released"
 )
 
-// Nodes asks for nodes of the pool, by Names or by Count.
 // +kubebuilder:object:generate=true
+
+// Nodes asks for nodes of the pool, by Names or by Count.
 type Nodes struct {
 	// Names are Kubernetes node names. Repeated and empty ones are ignored.
 	// +optional
@@ -90,6 +93,7 @@ type Nodes struct {
 	// MinReady is how many ready nodes make the cluster Available. The default is all.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=5000
 	MinReady *int32 `json:"minReady,omitempty"`
 	// ReplaceAfter, with Count, replaces a node that has been cordoned, not ready,
 	// or stuck on a step that its peers passed, for this long. The default is never.

@@ -9,9 +9,10 @@ import (
 	"github.com/paddock/paddock"
 )
 
+// +kubebuilder:object:generate=true
+
 // Status is how a cluster stands. It is made to be embedded in a custom
 // resource. Losing it is safe.
-// +kubebuilder:object:generate=true
 type Status struct {
 	// Phase is Pending, Creating, Ready, Scaling, Releasing, Released or Failed.
 	// +optional
@@ -83,8 +84,9 @@ type Problem struct {
 	Node string `json:"node,omitempty"`
 	// Step is Spec, Workspace, Volume, Guard, Claim, Fence, Node, Clear, Check/NAME,
 	// PrePull, CacheDirs, Warmup/NAME, Open, Drain, Wipe, Release or Quarantine.
+	// It is empty if a pass could not even observe.
 	Step string `json:"step"`
-	// Reason is one CamelCase word.
+	// Reason is one CamelCase word. Later versions add reasons, and rename none.
 	Reason string `json:"reason"`
 	// Message is the underlying one.
 	// +optional

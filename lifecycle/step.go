@@ -15,7 +15,11 @@ import (
 	"github.com/paddock/paddock/warmup"
 )
 
-const reasonTimeout = "Timeout"
+const (
+	reasonTimeout = "Timeout"
+	// slow is how long a task may take to start or to stop before the status says so.
+	slow = 30 * time.Second
+)
 
 // step is a task that is tried until it succeeds: a pull, a warm-up or a wipe.
 type step struct {
@@ -123,9 +127,18 @@ func (p *planner) drive(n *node, g *progress, mayStart func() bool) bool {
 		p.stall(n, g.name, t.Reason, t.Message)
 		p.failing = true
 	default:
+		p.reportSlowStart(n, t)
 		p.reportLastFailure(n, g)
 	}
 	return false
+}
+
+// reportSlowStart is no stall, since the node may only be pulling a large image.
+func (p *planner) reportSlowStart(n *node, t *task) {
+	if t.Message != "" && p.reached(t.Started.Add(slow)) {
+		p.problem(n.String(), t.Key.Step, "NotStarted", t.ID+": "+t.Message)
+		p.reached(p.now.Add(slow)) // The message may grow with no event.
+	}
 }
 
 // retryAt is when the next attempt may start.
@@ -142,8 +155,10 @@ func retryAt(s allocator.Step) time.Time {
 
 func overdue(t *task, timeout time.Duration) string {
 	message := fmt.Sprintf("%s did not finish within %s", t.ID, timeout)
-	if t.Reason != "" {
-		message += ": " + t.Reason + ": " + t.Message
+	for _, part := range []string{t.Reason, t.Message} {
+		if part != "" {
+			message += ": " + part
+		}
 	}
 	return message
 }
@@ -219,8 +234,7 @@ func (p *planner) quiet(n *node, step string) bool {
 
 // reportSlowStop names a task that holds up a step for longer than stopping takes.
 func (p *planner) reportSlowStop(n *node, step string, t *task) {
-	const grace = 30 * time.Second
-	if t.State == paddock.TaskStopping && p.reached(t.Since.Add(min(grace, p.stuckTimeout))) {
+	if t.State == paddock.TaskStopping && p.reached(t.Since.Add(min(slow, p.stuckTimeout))) {
 		p.stall(n, step, "StuckTerminating", t.ID+" was removed but has not stopped")
 	}
 }

@@ -38,8 +38,9 @@ type Request struct {
 	PullSecrets []string
 }
 
-// Spec says which images each node holds before it opens.
 // +kubebuilder:object:generate=true
+
+// Spec says which images each node holds before it opens.
 type Spec struct {
 	// Images are given by tag or digest. They need no shell.
 	// +optional
@@ -66,5 +67,6 @@ type Spec struct {
 	// Parallelism is how many nodes pull at once. The default is 100.
 	// +optional
 	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=5000
 	Parallelism int32 `json:"parallelism,omitempty"`
 }

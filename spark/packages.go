@@ -1,13 +1,13 @@
 package spark
 
 import (
-	"regexp"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/warmup"
 	"github.com/paddock/paddock/warmup/ivy"
 )
@@ -64,8 +64,6 @@ func (c Conf) heldBy(cache ivy.Cache) bool {
 	return cache.Holds(c.list(keyPackages), c.list(keyExcludes))
 }
 
-var userinfo = regexp.MustCompile(`^([^/]*//)[^/]*@`)
-
 // tidyPackages returns a copy whose lists are as the warm-up saw them. Spark
 // would take a space for part of a name, and log a repository's password.
 func (c Conf) tidyPackages() Conf {
@@ -75,7 +73,7 @@ func (c Conf) tidyPackages() Conf {
 	for _, key := range []string{keyRepositories, keyMirror} {
 		urls := c.list(key)
 		for i, url := range urls {
-			urls[i] = userinfo.ReplaceAllString(url, "$1")
+			urls[i] = text.WithoutCredentials(url)
 		}
 		out.setList(key, urls)
 	}

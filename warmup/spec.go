@@ -5,9 +5,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
+// +kubebuilder:object:generate=true
+
 // Spec is a command that fills a cache. It runs at least once on each node. After
 // an edit it runs again over the old contents, while workloads may be reading them.
-// +kubebuilder:object:generate=true
 type Spec struct {
 	// Name is a DNS label.
 	// +kubebuilder:validation:MaxLength=40

@@ -16,24 +16,24 @@ func TestCheckStatusKeepsItsHistory(t *testing.T) {
 	accepted := func(status metav1.ConditionStatus, since time.Duration) []metav1.Condition {
 		return []metav1.Condition{{Type: check.ConditionAccepted, Status: status, LastTransitionTime: *at(since)}}
 	}
-	saved := check.Status{Phase: check.Complete, LastRunTime: at(time.Hour), LastRunID: "old", Conditions: accepted("True", 0)}
+	saved := check.Status{Phase: check.PhaseComplete, LastRunTime: at(time.Hour), LastRunID: "old", Conditions: accepted("True", 0)}
 
 	for name, tc := range map[string]struct{ seen, want check.Status }{
 		"a pass that knows of no run changes nothing": {
-			seen: check.Status{Phase: check.Complete, Conditions: accepted("True", time.Hour)},
+			seen: check.Status{Phase: check.PhaseComplete, Conditions: accepted("True", time.Hour)},
 			want: saved,
 		},
 		"a fraction of a second is no change": {
-			seen: check.Status{Phase: check.Complete, LastRunTime: at(time.Hour + time.Millisecond), LastRunID: "old", Conditions: accepted("True", 0)},
+			seen: check.Status{Phase: check.PhaseComplete, LastRunTime: at(time.Hour + time.Millisecond), LastRunID: "old", Conditions: accepted("True", 0)},
 			want: saved,
 		},
 		"an earlier run does not replace the last": {
-			seen: check.Status{Phase: check.Complete, LastRunTime: at(time.Minute), LastRunID: "older", Conditions: accepted("True", 0)},
+			seen: check.Status{Phase: check.PhaseComplete, LastRunTime: at(time.Minute), LastRunID: "older", Conditions: accepted("True", 0)},
 			want: saved,
 		},
 		"a later run and a transition are taken": {
-			seen: check.Status{Phase: check.Failed, LastRunTime: at(2 * time.Hour), LastRunID: "new", Conditions: accepted("False", 2*time.Hour)},
-			want: check.Status{Phase: check.Failed, LastRunTime: at(2 * time.Hour), LastRunID: "new", Conditions: accepted("False", 2*time.Hour)},
+			seen: check.Status{Phase: check.PhaseFailed, LastRunTime: at(2 * time.Hour), LastRunID: "new", Conditions: accepted("False", 2*time.Hour)},
+			want: check.Status{Phase: check.PhaseFailed, LastRunTime: at(2 * time.Hour), LastRunID: "new", Conditions: accepted("False", 2*time.Hour)},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

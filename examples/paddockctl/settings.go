@@ -52,7 +52,7 @@ func newSettings(flags *pflag.FlagSet) *settings {
 	flags.StringVar(&s.store, "store", string(kubeengine.StoreNodes), "Where claims are recorded: nodes or inventory")
 	flags.StringVar(&s.pool, "pool", paddock.PoolLabel, "Label selector of the nodes that can be claimed")
 	flags.StringVar(&s.helperImage, "helper-image", kubewarm.DefaultHelperImage, "Image that prepares and wipes caches")
-	flags.StringVar(&s.cacheRoot, "cache-root", kubewarm.DefaultRoot, "Directory of the caches on each node")
+	flags.StringVar(&s.cacheRoot, "cache-root", kubewarm.DefaultCacheRoot, "Directory of the caches on each node")
 	flags.StringVar(&s.foreignPods, "foreign-pods", string(isolation.Wait), "What to do about others' pods on a claimed node: Wait, Evict or Ignore")
 	flags.BoolVar(&s.guard, "guard", false, "Have the API server refuse others' pods on claimed nodes")
 	return s
@@ -105,7 +105,7 @@ func (s *settings) validate() error {
 	case len(validation.IsDNS1123Label(s.namespace)) > 0:
 		return fmt.Errorf("--namespace is %q; give the name of Paddock's own, such as %s", s.namespace, kube.DefaultNamespace)
 	case !path.IsAbs(s.cacheRoot) || path.Clean(s.cacheRoot) == "/":
-		return fmt.Errorf("--cache-root is %q; give an absolute path other than /, such as %s", s.cacheRoot, kubewarm.DefaultRoot)
+		return fmt.Errorf("--cache-root is %q; give an absolute path other than /, such as %s", s.cacheRoot, kubewarm.DefaultCacheRoot)
 	}
 	if _, err := reference.ParseNormalizedNamed(s.helperImage); err != nil {
 		return fmt.Errorf("--helper-image is %q: %w", s.helperImage, err)

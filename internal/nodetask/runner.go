@@ -39,6 +39,7 @@ type Runner struct {
 	mutate  func(*corev1.Pod)
 	pods    *kubecache.View[*corev1.Pod]
 	byOwner *kubecache.Index[*corev1.Pod]
+	why     warnings
 
 	mu sync.Mutex
 	// read has what each pod in the view says, or nil for a pod that is no task.
@@ -59,6 +60,7 @@ func New(c *kube.Client, kind Kind, mutate func(*corev1.Pod)) (*Runner, error) {
 	r := &Runner{
 		kind: kind, id: identity{kind: kind.Name, trusted: cache.Namespace()}, mutate: mutate,
 		pods: pods, read: map[*corev1.Pod]*paddock.Task{},
+		why: warnings{events: cache.Clientset().CoreV1(), readings: map[string]*reading{}},
 	}
 	r.byOwner = pods.Index(func(pod *corev1.Pod) []string {
 		if !r.ofKind(pod) {
@@ -102,24 +104,35 @@ func (r *Runner) Observe(ctx context.Context, owner paddock.Owner) ([]paddock.Ta
 		return nil, err
 	}
 	tasks := make([]paddock.Task, 0, len(pods))
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	for _, pod := range pods {
-		t, known := r.read[pod]
-		if !known {
-			t = r.taskOf(pod)
-			// The change that replaced a pod may already have cleared its entry.
-			if r.pods.Peek(client.ObjectKeyFromObject(pod)) == pod {
-				r.read[pod] = t
+		known := r.remembered(pod)
+		if known == nil {
+			continue
+		}
+		t := *known
+		t.Digests = maps.Clone(t.Digests)
+		if t.State == paddock.TaskRunning && t.Reason == "" && t.Message != "" {
+			if warning := r.why.last(ctx, pod); warning != "" {
+				t.Message += "; its last warning is " + warning
 			}
 		}
-		if t != nil {
-			task := *t
-			task.Digests = maps.Clone(t.Digests)
-			tasks = append(tasks, task)
-		}
+		tasks = append(tasks, t)
 	}
 	return tasks, nil
+}
+
+func (r *Runner) remembered(pod *corev1.Pod) *paddock.Task {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	t, known := r.read[pod]
+	if !known {
+		t = r.taskOf(pod)
+		// The change that replaced a pod may already have cleared its entry.
+		if r.pods.Peek(client.ObjectKeyFromObject(pod)) == pod {
+			r.read[pod] = t
+		}
+	}
+	return t
 }
 
 // Start creates the task's pod from a template, which it does not change.
@@ -184,9 +197,9 @@ func (r *Runner) Notify(fn func(paddock.Event)) {
 		switch {
 		case was != nil && is != nil && same(was, is) && before.Labels[ManagerLabel] == after.Labels[ManagerLabel]:
 		case is != nil:
-			fn(paddock.Event{Owner: is.Key.Owner})
+			fn(paddock.Event{Owner: is.Key.Owner, Node: is.Key.Node})
 		case was != nil:
-			fn(paddock.Event{Owner: was.Key.Owner})
+			fn(paddock.Event{Owner: was.Key.Owner, Node: was.Key.Node})
 		}
 	})
 }

@@ -134,6 +134,9 @@ func Unfinished(pod *corev1.Pod, waiting Outcome) Outcome {
 	if ended(pod) {
 		return Outcome{State: paddock.TaskAborted, Reason: "NoResult", Message: "the pod ended before its containers had run"}
 	}
+	if waiting.Reason == "" && unstarted(pod) {
+		waiting.Message = "the pod waits for its image, volumes or network"
+	}
 	return waiting
 }
 

@@ -12,14 +12,16 @@ import (
 func TestAPodsStatusGivesItsTasksState(t *testing.T) {
 	main := func(state string) string { return `containerStatuses: [{name: paddock-task, state: {` + state + `}}]` }
 	failed := main(`terminated: {exitCode: 2, reason: Error, message: "too hot\n"}`)
+	const waits = "the pod waits for its image, volumes or network"
 	const target = `conditions: [{type: DisruptionTarget, status: "True", reason: PreemptionByScheduler, message: pre-empted}]`
 	for _, c := range []struct {
 		name, status    string
 		state           paddock.TaskState
 		reason, message string
 	}{
-		{"not yet seen by the kubelet", "", paddock.TaskRunning, "", ""},
-		{"starting", main("waiting: {reason: ContainerCreating}"), paddock.TaskRunning, "", ""},
+		{"not yet seen by the kubelet", "", paddock.TaskRunning, "", waits},
+		{"starting", main("waiting: {reason: ContainerCreating}"), paddock.TaskRunning, "", waits},
+		{"running", main("running: {}"), paddock.TaskRunning, "", ""},
 		{"done before the phase says so", "phase: Running, " + main("terminated: {exitCode: 0}"), paddock.TaskDone, "", ""},
 		{"failed", "phase: Failed, " + failed, paddock.TaskFailed, "Error", "too hot"},
 		{"failed, or perhaps being evicted", "phase: Running, " + failed, paddock.TaskRunning, "", ""},
@@ -30,7 +32,7 @@ func TestAPodsStatusGivesItsTasksState(t *testing.T) {
 		{"evicted by the kubelet", "phase: Failed, reason: Evicted, message: low on memory, " + failed, paddock.TaskAborted, "Evicted", "low on memory"},
 		{"evicted, and polite about it", "phase: Failed, reason: Evicted, message: m, " + main("terminated: {exitCode: 0}"), paddock.TaskAborted, "Evicted", "m"},
 		{"pre-empted", "phase: Failed, " + target + ", " + failed, paddock.TaskAborted, "PreemptionByScheduler", "pre-empted"},
-		{"only marked for pre-emption", "phase: Running, " + target, paddock.TaskRunning, "", ""},
+		{"only marked for pre-emption", "phase: Running, " + target + ", " + main("running: {}"), paddock.TaskRunning, "", ""},
 		{"rejected", "phase: Failed, reason: OutOfexample.com/gpu, message: none left", paddock.TaskAborted, "OutOfResource", "none left"},
 		{"no such command", "phase: Failed, " + main("terminated: {exitCode: 128, reason: StartError, message: m}"), paddock.TaskAborted, "StartError", "m"},
 		{"no such command, on CRI-O", main("waiting: {reason: CreateContainerError, message: no executable}"), paddock.TaskAborted, "CreateContainerError", "no executable"},

@@ -25,7 +25,7 @@ var mutants = []struct{ name, file, old, with string }{
 	{"release without a wipe", "life.go", "if n.rec.Unwiped == \"\" {", "if true {"},
 	{"count pods from the cache", "act.go", "Namespace: namespace, Fresh: true", "Namespace: namespace"},
 	{"report Released from the cache", "plan.go", "p.needsFresh = !p.fresh && !atRest", "_ = atRest"},
-	{"take a lost reply for a no", "act.go", "e.memory.doubt(c.from.Name)", ""},
+	{"keep a node that is being wiped", "members.go", "state == allocator.Wiping || ", ""},
 	{"obey an outdated spec", "plan.go", "p.outdated || r.Generation > p.Generation", "false"},
 	{"keep half a batch", "claims.go", "(p.provisional(n) || p.outranked())", "p.outranked()"},
 	{"leave an open node's fence damaged", "life.go", "n.rec.State != allocator.Draining && !n.fenced()", "n.rec.State == allocator.Preparing && !n.fenced()"},

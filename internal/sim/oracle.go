@@ -204,6 +204,13 @@ func (o *oracle) judgeResult(p *pass, result lifecycle.Result) {
 	if result.Released && o.heldThroughout(p.fresh, p.key) {
 		o.broken(noLeak, p, "reported itself released, but holds nodes")
 	}
+	for _, n := range result.Nodes {
+		spec := &p.cluster.Spec
+		if n.Ready && len(spec.PrePull.Images)+len(spec.Warmups) > 0 && !o.sim.excused(o.sim.byUID(p.key)) &&
+			!o.ever(p.cached, n.Name, func(_ *world.State, m *world.Machine) bool { return m.Record.BootID == m.Node.BootID }) {
+			o.broken(prepared, p, "counts %s as ready, though it was rebooted", n.Name)
+		}
+	}
 	if result.Status.Phase != lifecycle.PhaseReady {
 		return
 	}

@@ -34,6 +34,8 @@ func (o *oracle) judgeRecord(p *pass, before, after *world.Machine) {
 	case was.State == is.State:
 	case was.Owner.Manager != "" && was.Owner.Manager != p.by.manager && p.key != "admin":
 		o.broken(exclusive, p, "moved %s, which is another program's", node)
+	case held && p.cluster == nil && o.sim.byUID(was.Owner.UID).gone && was.State == allocator.Open && is.Owner == was.Owner &&
+		(was.BootID != is.BootID || was.NodeUID != is.NodeUID || slices.ContainsFunc(was.Checks, reacts)): // An orphan's unfit node is closed.
 	case held && p.cluster == nil && (!o.sim.byUID(was.Owner.UID).gone || !o.sim.options.releaseOrphans):
 		o.broken(exclusive, p, "took %s from %s, which is no orphan to release", node, was.Owner)
 	case was.State == allocator.Wiping && is.Fence().Cluster != "":

@@ -6,7 +6,13 @@ import (
 	"strings"
 )
 
-var userinfo = regexp.MustCompile(`(://)[^/\s]*@`)
+var (
+	userinfo      = regexp.MustCompile(`(://)[^/\s]*@`)
+	firstUserinfo = regexp.MustCompile(`^([^/]*//)[^/]*@`)
+)
+
+// WithoutCredentials drops the user and password of one URL.
+func WithoutCredentials(url string) string { return firstUserinfo.ReplaceAllString(url, "$1") }
 
 // Redact hides the user and password of every URL in s.
 func Redact(s string) string {

@@ -149,10 +149,16 @@ func (w *World) announceNode(old, m *Machine) {
 func (w *World) announcePods(old, m *Machine) {
 	for _, pair := range [][2]*Machine{{old, m}, {m, old}} {
 		for _, p := range pair[0].Pods {
-			if !slices.Contains(pair[1].Pods, p) {
-				w.emit(Pods, "Drainer", paddock.Event{Node: m.Name, Namespace: p.Namespace})
+			if !slices.Contains(pair[1].Pods, p) && !p.Static {
+				w.announcePod(m, p.Namespace)
 			}
 		}
+	}
+}
+
+func (w *World) announcePod(m *Machine, namespace string) {
+	if !w.state.Exempt(namespace) {
+		w.emit(Pods, "Drainer", paddock.Event{Node: m.Name, Namespace: namespace})
 	}
 }
 
@@ -163,9 +169,9 @@ func (w *World) announceTasks(old, m *Machine) {
 			if ok && other.State == t.State && other.Reason == t.Reason && other.Message == t.Message {
 				continue
 			}
-			w.emit(Tasks, t.Backend, paddock.Event{Owner: t.Key.Owner})
+			w.emit(Tasks, t.Backend, paddock.Event{Owner: t.Key.Owner, Node: m.Name})
 			if t.Live() && t.Backend != jobs && (!ok || other.State != t.State) {
-				w.emit(Pods, "Drainer", paddock.Event{Node: m.Name, Namespace: t.namespace()})
+				w.announcePod(m, t.namespace())
 			}
 		}
 	}

@@ -22,7 +22,7 @@ const fewNodes = 8
 
 // Drainer is an [isolation.Drainer].
 //
-// It reports no change to an exempt or static pod, since no policy counts those.
+// It reports no change to an exempt or static pod.
 type Drainer struct {
 	events      listeners
 	own         string

@@ -129,7 +129,10 @@ func (k *keeper[O]) ensure(ctx context.Context, want O) error {
 	next := have.DeepCopyObject().(O)
 	copyMarks(next, want)
 	k.fill(next, want)
-	_, err = k.view.Update(ctx, next)
+	if have, err = k.view.Update(ctx, next); err == nil && !k.alike(have, want) {
+		return &paddock.RefusedError{Reason: "Mutated", Message: fmt.Sprintf(
+			"admission changes %s %s whenever it is written; exempt it from the mutating webhook or policy", k.name, quote(key))}
+	}
 	return writeError("update", k.name, key, err)
 }
 

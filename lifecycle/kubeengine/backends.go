@@ -51,7 +51,7 @@ func backends(c *kube.Client, opts *Options) (lifecycle.Backends, error) {
 	if b.Images == nil {
 		b.Images, errs[5] = kubepull.New(c, kubepull.Options{MutatePod: opts.MutatePod})
 	}
-	caches := kubewarm.Options{Root: opts.CacheRoot, HelperImage: opts.HelperImage, MutatePod: opts.MutatePod}
+	caches := kubewarm.Options{CacheRoot: opts.CacheRoot, HelperImage: opts.HelperImage, MutatePod: opts.MutatePod}
 	if b.Caches == nil {
 		b.Caches, errs[6] = kubewarm.New(c, caches)
 	}

@@ -16,6 +16,7 @@ import (
 // +kubebuilder:rbac:groups="",resources=serviceaccounts,verbs=get;list;watch;create;update;delete
 // +kubebuilder:rbac:groups=rbac.authorization.k8s.io,resources=roles;rolebindings,verbs=get;list;watch;create;update;delete
 // +kubebuilder:rbac:groups="",resources=persistentvolumes;persistentvolumeclaims,verbs=get;list;watch;create;patch;delete
+// +kubebuilder:rbac:groups="",resources=events,verbs=list
 // +kubebuilder:rbac:groups="",resources=events,verbs=create;patch
 // +kubebuilder:rbac:groups=paddock.dev,resources=nodeinventories,verbs=list;watch;patch
 // +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=validatingadmissionpolicies;validatingadmissionpolicybindings,verbs=get;list;watch;create;update
@@ -45,6 +46,7 @@ func Rules(opts Options) []rbacv1.PolicyRule {
 	allow("", "serviceaccounts", "get list watch", "create update delete")
 	allow(rbacv1.GroupName, "roles rolebindings", "get list watch", "create update delete")
 	allow("", "persistentvolumes persistentvolumeclaims", "get list watch", "create patch delete")
+	allow("", "events", "list", "")
 	if !opts.OwnerKind.Empty() {
 		allow("", "events", "", "create patch")
 	}

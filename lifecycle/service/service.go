@@ -106,7 +106,7 @@ func (s *Service) engineOptions(opts Options) kubeengine.Options {
 			Client: cache.Clientset().CoreV1(), Namespace: cache.Namespace(), Manager: engine.Lifecycle.Manager,
 			Site: specstore.Site{
 				Store:     string(cmp.Or(engine.Store, kubeengine.StoreNodes)),
-				CacheRoot: path.Clean(cmp.Or(engine.CacheRoot, kubewarm.DefaultRoot)),
+				CacheRoot: path.Clean(cmp.Or(engine.CacheRoot, kubewarm.DefaultCacheRoot)),
 				Guard:     engine.Guard,
 			},
 		}

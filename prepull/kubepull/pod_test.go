@@ -43,7 +43,7 @@ func TestAPullIsDoneWhenEveryContainerProvesIt(t *testing.T) {
 		name, status string
 		want         nodetask.Outcome
 	}{
-		{"no status yet", "", says(paddock.TaskRunning, "", "")},
+		{"no status yet", "", says(paddock.TaskRunning, "", "the pod waits for its image, volumes or network")},
 		{"still pulling", second("state: {waiting: {reason: ContainerCreating}}"), says(paddock.TaskRunning, "", "")},
 		{"containerd", second(`imageID: "docker-pullable://b@sha256:bb", state: {terminated: {exitCode: 128, reason: StartError}}`),
 			nodetask.Outcome{State: paddock.TaskDone, Digests: map[string]string{"a:1": "sha256:aa", "b:1": "sha256:bb"}}},

@@ -16,7 +16,6 @@ var (
 	exclusion  = regexp.MustCompile(`^[\w*?][\w.+*?-]*[:/][\w*?][\w.+*?-]*$`)
 	// Spark parses the path as a URI, and Ivy takes a relative one from wherever it runs.
 	settingsFile = regexp.MustCompile(`^(file:(//)?)?/[^\s?#]+$`)
-	userinfo     = regexp.MustCompile(`^([^/]*//)[^/]*@`)
 )
 
 func (s Spec) validate() field.ErrorList {
@@ -64,7 +63,7 @@ func isRepository(s string) bool {
 func withoutCredentials(repositories []string) []string {
 	out := make([]string, len(repositories))
 	for i, r := range repositories {
-		out[i] = userinfo.ReplaceAllString(r, "$1")
+		out[i] = text.WithoutCredentials(r)
 	}
 	return out
 }

@@ -24,7 +24,7 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	opts := kubewarm.Options{Root: "/mnt/nvme/paddock"}
+	opts := kubewarm.Options{CacheRoot: "/mnt/nvme/paddock"}
 	warmer, err := kubewarm.New(client, opts)
 	if err != nil {
 		log.Fatal(err)

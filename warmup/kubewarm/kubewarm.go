@@ -27,15 +27,15 @@ import (
 
 // The defaults of [Options].
 const (
-	DefaultRoot        = "/var/lib/paddock"
+	DefaultCacheRoot   = "/var/lib/paddock"
 	DefaultHelperImage = "busybox:1.37.0"
 )
 
 // Options configure a [Warmer] and its [Volumes] alike. The zero value works.
 type Options struct {
-	// Root is the directory on each node that holds the caches. It must not
+	// CacheRoot is the directory on each node that holds the caches. It must not
 	// change while a node has any, or they are neither found nor wiped.
-	Root string
+	CacheRoot string
 	// HelperImage makes and wipes directories. It needs the tools of BusyBox.
 	HelperImage string
 	// MutatePod adjusts each pod before it is created, and may be called
@@ -44,9 +44,9 @@ type Options struct {
 }
 
 func (o Options) complete() (Options, error) {
-	o.Root, o.HelperImage = path.Clean(cmp.Or(o.Root, DefaultRoot)), cmp.Or(o.HelperImage, DefaultHelperImage)
-	if !path.IsAbs(o.Root) || o.Root == "/" {
-		return o, fmt.Errorf("cache root %q must be an absolute path other than /, such as %s", o.Root, DefaultRoot)
+	o.CacheRoot, o.HelperImage = path.Clean(cmp.Or(o.CacheRoot, DefaultCacheRoot)), cmp.Or(o.HelperImage, DefaultHelperImage)
+	if !path.IsAbs(o.CacheRoot) || o.CacheRoot == "/" {
+		return o, fmt.Errorf("cache root %q must be an absolute path other than /, such as %s", o.CacheRoot, DefaultCacheRoot)
 	}
 	if _, err := reference.ParseNormalizedNamed(o.HelperImage); err != nil {
 		return o, fmt.Errorf("helper image %q: %w", o.HelperImage, err)

@@ -15,11 +15,11 @@ import (
 
 var (
 	etl     = paddock.Owner{Manager: "operator", Name: "etl", UID: "u1"}
-	options = Options{Root: "/data", HelperImage: "tools:1"}
+	options = Options{CacheRoot: "/data", HelperImage: "tools:1"}
 )
 
 func TestBadOptionsAreRefused(t *testing.T) {
-	for _, bad := range []Options{{Root: "relative"}, {Root: "/"}, {Root: "/a/.."}, {HelperImage: "no spaces"}} {
+	for _, bad := range []Options{{CacheRoot: "relative"}, {CacheRoot: "/"}, {CacheRoot: "/a/.."}, {HelperImage: "no spaces"}} {
 		_, err := bad.complete()
 		assert.Error(t, err, "%+v", bad)
 	}

@@ -32,7 +32,7 @@ func (o Options) ownerDir(uid types.UID) (string, error) {
 	if uid == "" || len(validation.IsValidLabelValue(string(uid))) > 0 {
 		return "", fmt.Errorf("owner UID %q cannot name a cache directory: it must be a label value", uid)
 	}
-	return path.Join(o.Root, string(uid)), nil
+	return path.Join(o.CacheRoot, string(uid)), nil
 }
 
 func (o Options) cacheDir(uid types.UID, name string) (string, error) {
@@ -77,7 +77,7 @@ func (o Options) wipePod(uid types.UID) (*corev1.Pod, error) {
 	empty := o.rootContainer(nodetask.InitContainer, []string{"sh", "-c", emptyScript, "sh", "/caches"}, "DAC_OVERRIDE", "FOWNER")
 	mountHost(&spec, &empty, "caches", dir, "/caches")
 	remove := o.rootContainer(nodetask.MainContainer, []string{"sh", "-c", `[ ! -e "$1" ] || rmdir "$1"`, "sh", "/cache-root/" + string(uid)})
-	mountHost(&spec, &remove, "root", o.Root, "/cache-root")
+	mountHost(&spec, &remove, "root", o.CacheRoot, "/cache-root")
 	spec.InitContainers, spec.Containers = []corev1.Container{empty}, []corev1.Container{remove}
 	return &corev1.Pod{Spec: spec}, nil
 }

@@ -21,14 +21,15 @@ func AddToScheme(scheme *runtime.Scheme) error {
 
 // The status is no subresource, so that record and finalizer change in one write.
 
-// NodeInventory is one machine, named by an ID that outlives its Kubernetes
-// Node. Its labels count as the node's, over those of the Node.
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,shortName=inventory
 // +kubebuilder:printcolumn:name="Node",type=string,JSONPath=`.spec.nodeName`
 // +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`
 // +kubebuilder:printcolumn:name="Owner",type=string,JSONPath=`.status.owner`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+
+// NodeInventory is one machine, named by an ID that outlives its Kubernetes
+// Node. Its labels count as the node's, over those of the Node.
 type NodeInventory struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -66,8 +67,9 @@ type NodeInventoryStatus struct {
 	Record string `json:"record,omitempty"`
 }
 
-// NodeInventoryList is a list of machines.
 // +kubebuilder:object:root=true
+
+// NodeInventoryList is a list of machines.
 type NodeInventoryList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +14,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
 )
 
 const (
@@ -38,11 +40,25 @@ type registered struct {
 	State string `json:"state"`
 }
 
+// newProxy returns a client that follows no redirect: the tenant's pod would
+// choose where it leads, and the operator's credentials would go along.
+func newProxy(config *rest.Config, shared *http.Client) (rest.Interface, error) {
+	direct := *shared
+	direct.CheckRedirect = func(*http.Request, []*http.Request) error { return errors.New("it redirects") }
+	core, err := typedcorev1.NewForConfigAndClient(config, &direct)
+	if err != nil {
+		return nil, err
+	}
+	return core.RESTClient(), nil
+}
+
 // ask goes through the API server, which reaches pods from wherever the operator runs.
-func ask(ctx context.Context, pods typedcorev1.PodsGetter, pod *corev1.Pod) (answer, error) {
+func ask(ctx context.Context, proxy rest.Interface, pod *corev1.Pod) (answer, error) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	body, err := pods.Pods(pod.Namespace).ProxyGet("http", pod.Name, uiPort(pod), "/json/", nil).Stream(ctx)
+	// ProxyGet would drop the last slash, without which the master redirects.
+	page := fmt.Sprintf("/api/v1/namespaces/%s/pods/http:%s:%s/proxy/json/", pod.Namespace, pod.Name, uiPort(pod))
+	body, err := proxy.Get().AbsPath(page).MaxRetries(0).Stream(ctx)
 	if err != nil {
 		return answer{}, err
 	}

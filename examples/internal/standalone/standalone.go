@@ -20,7 +20,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
-	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	expiring "k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -47,7 +48,9 @@ const pollInterval = 2 * time.Second
 type Runner struct {
 	cached, fresh client.Reader
 	writer        client.Writer
-	pods          typedcorev1.PodsGetter
+	proxy         rest.Interface
+	// saved has the UID of each cluster whose condition was saved within the last pollInterval.
+	saved *expiring.Expiring
 }
 
 // New returns a runner, and makes its objects wake the controller that b builds.
@@ -67,7 +70,7 @@ func New(mgr manager.Manager, b *builder.Builder) (*Runner, error) {
 	if err != nil {
 		return nil, err
 	}
-	pods, err := typedcorev1.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	proxy, err := newProxy(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +83,7 @@ func New(mgr manager.Manager, b *builder.Builder) (*Runner, error) {
 	for _, kind := range []client.Object{&appsv1.StatefulSet{}, &corev1.Service{}, &corev1.Pod{}} {
 		b.WatchesRawSource(source.Kind(objects, kind, toCluster))
 	}
-	return &Runner{cached: objects, fresh: mgr.GetAPIReader(), writer: mgr.GetClient(), pods: pods}, mgr.Add(objects)
+	return &Runner{cached: objects, fresh: mgr.GetAPIReader(), writer: mgr.GetClient(), proxy: proxy, saved: expiring.NewExpiring()}, mgr.Add(objects)
 }
 
 // Reconcile follows the engine's pass over vc, and adds to its result: the
@@ -108,6 +111,12 @@ func (r *Runner) Reconcile(ctx context.Context, vc *v1alpha1.VirtualCluster, res
 		result.Released = false
 	}
 	polls := slices.Contains([]string{reasonError, reasonStarting, reasonApplications, reasonMaster}, s.reason)
+	// Each save starts another pass, so a message that differs each time must not be saved each time.
+	if _, recent := r.saved.Get(vc.UID); recent && before != nil && before.Reason == s.reason && before.ObservedGeneration == vc.Generation {
+		polls, s.message = polls || s.message != before.Message, before.Message
+	} else if s.reason != "" {
+		r.saved.Set(vc.UID, nil, pollInterval)
+	}
 	if polls && (result.RequeueAfter == 0 || result.RequeueAfter > pollInterval) {
 		result.RequeueAfter = pollInterval
 	}
@@ -135,7 +144,7 @@ func (r *Runner) observe(ctx context.Context, reader client.Reader, vc *v1alpha1
 	slices.SortFunc(sets.Items, func(a, b appsv1.StatefulSet) int { return strings.Compare(a.Name, b.Name) })
 	return observed{
 		services: services.Items, sets: sets.Items, pods: pods.Items,
-		ask: func(master *corev1.Pod) (answer, error) { return ask(ctx, r.pods, master) },
+		ask: func(master *corev1.Pod) (answer, error) { return ask(ctx, r.proxy, master) },
 	}, nil
 }
 

@@ -47,7 +47,7 @@ func TestANodeThatFailsIsQuarantinedAndReplacedAndReturnsOnceItPasses(t *testing
 	shown := condition(labtest.Node(t, bad))
 	assert.Equal(t, []string{"False", "CheckFailed", fault}, []string{string(shown.Status), shown.Reason, shown.Message})
 	labtest.WaitCluster(t, "etl", "has a replacement", func(s lifecycle.Status) bool { return len(s.AssignedNodes) == 3 && s.ReadyNodes == 2 })
-	summary := labtest.WaitCheck(t, "gpu", "is degraded", func(s check.Status) bool { return s.Phase == check.Degraded })
+	summary := labtest.WaitCheck(t, "gpu", "is degraded", func(s check.Status) bool { return s.Phase == check.PhaseDegraded })
 	assert.Equal(t, []check.Failure{{Node: bad, Verdict: check.Fail, Message: fault}}, summary.Failures)
 	assert.EqualValues(t, 1, summary.FailedNodes)
 	assert.NotNil(t, summary.LastRunTime)
@@ -90,7 +90,7 @@ func TestABrokenCheckStopsAtTheBudgetAndAnAdministratorsCordonStays(t *testing.T
 		held := meta.FindStatusCondition(s.Conditions, check.ConditionBudgetExhausted)
 		return s.FailedNodes == 3 && held != nil && strings.Contains(held.Message, "2 more failed")
 	})
-	assert.Equal(t, check.Failed, summary.Phase)
+	assert.Equal(t, check.PhaseFailed, summary.Phase)
 	assert.True(t, meta.IsStatusConditionTrue(summary.Conditions, check.ConditionBudgetExhausted))
 	touched := func() (names []string) {
 		for _, node := range labtest.Nodes(t) {
@@ -158,7 +158,7 @@ func TestBadChecksAreRefusedWithTheirCause(t *testing.T) {
 		"stranded": {`slurm: {script: "#!/bin/sh"}`, `no "slurm" backend`},
 	} {
 		require.NoError(t, tryCheck(t, name, c.spec))
-		status := labtest.WaitCheck(t, name, "is refused", func(s check.Status) bool { return s.Phase == check.Failed })
+		status := labtest.WaitCheck(t, name, "is refused", func(s check.Status) bool { return s.Phase == check.PhaseFailed })
 		assert.True(t, meta.IsStatusConditionFalse(status.Conditions, check.ConditionAccepted))
 		assert.Contains(t, meta.FindStatusCondition(status.Conditions, check.ConditionAccepted).Message, c.want)
 	}

@@ -29,13 +29,13 @@ spec: {pod: {image: %q, command: [sh, -c, %q]}}`, labtest.Busybox(), script))
 	define("echo the disk is read-only; exit 1")
 	t.Cleanup(func() { labtest.Kubectl(t, "delete", "activecheck", "disk") })
 	labtest.WaitProblem(t, "etl", "the failure", mentions("node-1", "Check/disk", "the disk is read-only"))
-	failed := labtest.WaitCheck(t, "disk", "is Degraded", func(s check.Status) bool { return s.Phase == check.Degraded })
+	failed := labtest.WaitCheck(t, "disk", "is Degraded", func(s check.Status) bool { return s.Phase == check.PhaseDegraded })
 	assert.Equal(t, []check.Failure{{Node: "node-1", Verdict: check.Fail, Message: failed.Failures[0].Message}}, failed.Failures)
 	assert.Contains(t, failed.Failures[0].Message, "the disk is read-only")
 
 	define("true")
 	labtest.WaitPhase(t, "etl", lifecycle.PhaseReady)
-	passed := labtest.WaitCheck(t, "disk", "is Complete", func(s check.Status) bool { return s.Phase == check.Complete })
+	passed := labtest.WaitCheck(t, "disk", "is Complete", func(s check.Status) bool { return s.Phase == check.PhaseComplete })
 	assert.NotEqual(t, failed.LastRunID, passed.LastRunID)
 	assert.Equal(t,
 		meta.FindStatusCondition(failed.Conditions, check.ConditionAccepted).LastTransitionTime,

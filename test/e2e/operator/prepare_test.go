@@ -133,15 +133,20 @@ func TestABadEditIsRefusedWholeAndChangesNothing(t *testing.T) {
 func TestTheSchemaRefusesWhatCouldNotBeRead(t *testing.T) {
 	labtest.InstallOperator(t)
 	for spec, path := range map[string]string{
-		`VirtualCluster, spec: {nodes: {count: 5001}}`:                          "spec.nodes.count",
-		`VirtualCluster, spec: {nodes: {count: 1}, ttl: 2 days}`:                "spec.ttl",
-		`VirtualCluster, spec: {nodes: {count: 1}, ttl: 9999999999h}`:           "spec.ttl",
-		`VirtualCluster, spec: {nodes: {count: 1}, scaleInPolicy: Never}`:       "spec.scaleInPolicy",
-		`VirtualCluster, spec: {nodes: {count: 1}, prePull: {timeout: "30"}}`:   "spec.prePull.timeout",
-		`VirtualCluster, spec: {}`:                                              "spec.nodes",
-		`ActiveCheck, spec: {every: 1h}`:                                        "exactly one of pod, slurm and custom",
-		`ActiveCheck, spec: {pod: {image: i}, every: hourly}`:                   "spec.every",
-		`ActiveCheck, spec: {pod: {image: i, resources: {limits: {cpu: two}}}}`: "spec.pod.resources.limits.cpu",
+		`VirtualCluster, spec: {nodes: {count: 5001}}`:                                           "spec.nodes.count",
+		`VirtualCluster, spec: {nodes: {count: 1}, ttl: 2 days}`:                                 "spec.ttl",
+		`VirtualCluster, spec: {nodes: {count: 1}, ttl: 9999999999h}`:                            "spec.ttl",
+		`VirtualCluster, spec: {nodes: {count: 1}, scaleInPolicy: Never}`:                        "spec.scaleInPolicy",
+		`VirtualCluster, spec: {nodes: {count: 1}, prePull: {timeout: "30"}}`:                    "spec.prePull.timeout",
+		`VirtualCluster, spec: {}`:                                                               "spec.nodes",
+		`VirtualCluster, spec: {nodes: {count: 1, minReady: 99999999999}}`:                       "spec.nodes.minReady",
+		`VirtualCluster, spec: {nodes: {count: 1}, prePull: {parallelism: 99999999999}}`:         "spec.prePull.parallelism",
+		`VirtualCluster, spec: {nodes: {count: 1}, spark: {standalone: {workers: 99999999999}}}`: "spec.spark.standalone.workers",
+		`ActiveCheck, spec: {pod: {image: i}, recoverAfter: 99999999999}`:                        "spec.recoverAfter",
+		`ActiveCheck, spec: {pod: {image: i, resources: {limits: {cpu: "1e1.5"}}}}`:              "spec.pod.resources.limits.cpu",
+		`ActiveCheck, spec: {every: 1h}`:                                                         "exactly one of pod, slurm and custom",
+		`ActiveCheck, spec: {pod: {image: i}, every: hourly}`:                                    "spec.every",
+		`ActiveCheck, spec: {pod: {image: i, resources: {limits: {cpu: two}}}}`:                  "spec.pod.resources.limits.cpu",
 	} {
 		err := labtest.TryApply(t, `{apiVersion: paddock.dev/v1alpha1, metadata: {name: bad}, kind: `+spec+`}`)
 		assert.ErrorContains(t, err, path, spec)

@@ -18,7 +18,7 @@ import (
 const restURL = "http://127.0.0.1:6820"
 
 func TestMain(m *testing.M) {
-	labtest.Main(m, labtest.Options{Simulated: 3})
+	labtest.Main(m, labtest.Options{Simulated: 3, Build: []string{labtest.OperatorPackage, "./examples/paddockctl"}})
 }
 
 func slurmPath(name string) string { return filepath.Join(labtest.Dir(), "slurm", name) }

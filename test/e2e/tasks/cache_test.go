@@ -165,3 +165,16 @@ func TestALateTaskIsRejectedAndTouchesNothing(t *testing.T) {
 	assert.DirExists(t, f.onDisk(claimed, "models"))
 	assert.NoDirExists(t, f.onDisk(idle))
 }
+
+func TestAWarmupThatCannotMountItsFilesSaysWhy(t *testing.T) {
+	t.Parallel()
+	f := setUp(t)
+	f.dirs(claimed, warmup.Dir{Name: "models", User: 1000}).ends(paddock.TaskDone)
+	spec := script(1000, "true")
+	spec.Files = []warmup.Files{{Secret: "typo", MountPath: "/secret"}}
+	stuck := f.warm(claimed, spec)
+	task := stuck.await("names the Secret", func(t paddock.Task) bool { return strings.Contains(t.Message, `secret "typo" not found`) })
+	assert.Equal(t, paddock.TaskRunning, task.State)
+	assert.Empty(t, task.Reason, "a mount that failed once may yet succeed")
+	stuck.remove()
+}

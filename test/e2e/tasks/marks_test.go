@@ -44,7 +44,7 @@ func TestOnlyAChangeToATaskIsAnnounced(t *testing.T) {
 	watcher := setUp(t)
 	var events atomic.Int32
 	watcher.images.Notify(func(e paddock.Event) {
-		if e == (paddock.Event{Owner: f.owner.UID}) {
+		if e == (paddock.Event{Owner: f.owner.UID, Node: simulated}) {
 			events.Add(1)
 		}
 	})

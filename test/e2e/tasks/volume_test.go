@@ -96,7 +96,8 @@ func TestADeletedClaimIsMadeAgainOnceNoPodNamesIt(t *testing.T) {
 	f.awaitVolume(warmup.VolumeBroken)
 	// Whether a finished pod holds a claim differs between versions of Kubernetes.
 	if err := f.volumes.Ensure(t.Context(), f.models()); err != nil {
-		assert.Contains(t, refusal(t, err).Message, "is being deleted")
+		assert.Equal(t, "ClaimTerminating", refusal(t, err).Reason)
+		assert.Contains(t, refusal(t, err).Message, " "+tenant+"/"+before.ClaimName+" is being deleted")
 	}
 	holder.remove()
 	assert.Equal(t, before, f.readyVolume())

@@ -109,6 +109,7 @@ spec:
                     description: MinReady is how many ready nodes make the cluster
                       Available. The default is all.
                     format: int32
+                    maximum: 5000
                     minimum: 0
                     type: integer
                   names:
@@ -196,6 +197,7 @@ spec:
                     description: Parallelism is how many nodes pull at once. The default
                       is 100.
                     format: int32
+                    maximum: 5000
                     minimum: 1
                     type: integer
                   pullPolicy:
@@ -318,7 +320,7 @@ spec:
                               anyOf:
                               - type: integer
                               - type: string
-                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                               x-kubernetes-int-or-string: true
                             description: |-
                               Limits describes the maximum amount of compute resources allowed.
@@ -329,7 +331,7 @@ spec:
                               anyOf:
                               - type: integer
                               - type: string
-                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                               x-kubernetes-int-or-string: true
                             description: |-
                               Requests describes the minimum amount of compute resources required.
@@ -378,7 +380,7 @@ spec:
                               anyOf:
                               - type: integer
                               - type: string
-                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                               x-kubernetes-int-or-string: true
                             description: |-
                               Limits describes the maximum amount of compute resources allowed.
@@ -389,7 +391,7 @@ spec:
                               anyOf:
                               - type: integer
                               - type: string
-                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                               x-kubernetes-int-or-string: true
                             description: |-
                               Requests describes the minimum amount of compute resources required.
@@ -551,7 +553,7 @@ spec:
                                     - type: string
                                     description: Specifies the output format of the
                                       exposed resources, defaults to "1"
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                                     x-kubernetes-int-or-string: true
                                   resource:
                                     description: 'Required: resource to select'
@@ -663,7 +665,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
-                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                             x-kubernetes-int-or-string: true
                           description: |-
                             Limits describes the maximum amount of compute resources allowed.
@@ -674,7 +676,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
-                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                             x-kubernetes-int-or-string: true
                           description: |-
                             Requests describes the minimum amount of compute resources required.
@@ -883,12 +885,14 @@ spec:
                       description: Node is empty if the problem is the whole cluster's.
                       type: string
                     reason:
-                      description: Reason is one CamelCase word.
+                      description: Reason is one CamelCase word. Later versions add
+                        reasons, and rename none.
                       type: string
                     step:
                       description: |-
                         Step is Spec, Workspace, Volume, Guard, Claim, Fence, Node, Clear, Check/NAME,
                         PrePull, CacheDirs, Warmup/NAME, Open, Drain, Wipe, Release or Quarantine.
+                        It is empty if a pass could not even observe.
                       type: string
                   required:
                   - reason

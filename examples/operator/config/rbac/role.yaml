@@ -25,6 +25,7 @@ rules:
   - events
   verbs:
   - create
+  - list
   - patch
 - apiGroups:
   - ""
