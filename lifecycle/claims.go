@@ -150,7 +150,7 @@ func (p *clusterPlanner) unavailable(n *node, explain bool) (reason, message str
 	case n.Unusable() != "":
 		return n.Unusable(), "cannot take work"
 	case n.marked() || n.missing():
-		return "NodeMarked", "has Paddock's label or taints but no claim; an administrator can remove them"
+		return "NodeMarked", "has Paddock's label, taints or annotations but no claim; an administrator can remove them"
 	}
 	return "", ""
 }

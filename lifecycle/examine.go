@@ -27,7 +27,8 @@ func (p *clusterPlanner) examine(n *node, exams []exam) bool {
 		busy := open && x.OnlyWhenEmpty && n.has(workload)
 		p.sit(n, x, func() bool {
 			if n.gatedBy(x) {
-				return !busy && !n.Cordoned && (!x.current() || p.reached(x.last.At.Add(backoff(x.last.Streak))))
+				retry := x.current() && x.last.Verdict != string(check.Pass)
+				return !busy && !n.Cordoned && (!retry || p.reached(x.last.At.Add(backoff(x.last.Streak))))
 			}
 			return open && !busy && p.repeatDue(n, x, x.named)
 		})

@@ -208,8 +208,11 @@ func (m *memory) dispatch(event paddock.Event, poolUID types.UID) {
 	if w := m.clusters[event.Owner]; w != nil {
 		woken = append(woken, w)
 	}
-	if h, ok := m.holders[event.Node]; ok && event.Node != "" && (event.Namespace == "" || event.Namespace != h.ignores) {
+	h, held := m.holders[event.Node]
+	if held && event.Node != "" && (event.Namespace == "" || event.Namespace != h.ignores) {
 		woken = append(woken, h.watched)
+	} else if event.Node != "" && event.Namespace == "" && event.Owner == "" {
+		event.Pool = true // The fence of a node that is no cluster's decides whether it can be claimed.
 	}
 	if event.Pool || event.All {
 		for _, w := range m.clusters {

@@ -37,7 +37,7 @@ func (p *poolPlanner) tend(n *node) {
 			p.release(n)
 		}
 	case state == allocator.Idle && n.marked():
-		p.problem(n.String(), stepFence, "NodeMarked", "the node has Paddock's label or taints but no claim")
+		p.problem(n.String(), stepFence, "NodeMarked", "the node has Paddock's label, taints or annotations but no claim")
 	case state == allocator.Idle:
 		p.tendIdle(n)
 	case !n.fenced():

@@ -171,7 +171,7 @@ func (e *Engine) plan(ctx context.Context, c Cluster, how pass) (*clusterPlanner
 		p.plan()
 	}
 	if p.Spec.Paused {
-		p.reserve = nil
+		p.waiting, p.reserve = p.waiting || len(p.reserve) > 0, nil
 	}
 	if !how.dry {
 		e.memory.reserve(c.Owner.UID, p.reserve)

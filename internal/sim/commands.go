@@ -134,6 +134,12 @@ func (s *Sim) doReplica(c command) {
 	case "stop":
 		r.conn.Close()
 		s.replicas = slices.DeleteFunc(slices.Clone(s.replicas), func(have *replica) bool { return have == r })
+		// The others watch the objects, and so hear of the last status that it saved.
+		for _, other := range s.replicas {
+			for _, c := range s.clusters {
+				other.wake(c.Owner.UID)
+			}
+		}
 	case "crash":
 		for _, p := range r.passes {
 			p.crashed = true

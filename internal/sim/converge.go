@@ -10,6 +10,7 @@ import (
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/check"
 	"github.com/paddock/paddock/internal/world"
+	"github.com/paddock/paddock/lifecycle"
 )
 
 // converge stops the faults. The world must then come to what the specs ask and
@@ -91,18 +92,28 @@ func (s *Sim) await(promise string, unmet func() string) {
 		s.wait(min(d, 20*time.Second))
 		why := unmet()
 		if why == "" {
-			break
+			exact, writes := !slices.ContainsFunc(s.clusters, s.heldUp), s.Writes
+			if s.wait(s.lastTimer().Sub(s.world.Now())); s.Writes == writes {
+				break
+			}
+			if why = fmt.Sprintf("%d writes at rest", s.Writes-writes); exact {
+				s.failf("%s: %s", takeEffect, why)
+			}
 		}
 		if s.world.Now().Sub(start) > 12*time.Hour {
 			s.failf("%s: 12 hours after the last fault, %s", promise, why)
 		}
 	}
-	writes := s.Writes
-	s.wait(s.lastTimer().Sub(s.world.Now()))
-	if s.Writes != writes {
-		s.failf("%s: %d writes at rest", takeEffect, s.Writes-writes)
-	}
 	s.probe()
+}
+
+// heldUp reports whether a cluster rests short of what it asks for, or as an orphan. The
+// oracle cannot tell when such a one has done all that it can, only that it must fall silent.
+func (s *Sim) heldUp(c *cluster) bool {
+	if c.gone {
+		return len(holds(s.oracle.truth(), c.Owner.UID)) > 0
+	}
+	return c.Status.Phase != lifecycle.PhaseReady && c.Status.Phase != lifecycle.PhaseReleased
 }
 
 // clearTheWay ends the pods that something waits for, and gives the administrator's word where only that helps.

@@ -201,7 +201,9 @@ func refused(spec *lifecycle.Spec) bool {
 
 // judgeResult holds what a pass reports against the truth.
 func (o *oracle) judgeResult(p *pass, result lifecycle.Result) {
-	if result.Released && o.heldThroughout(p.fresh, p.key) {
+	// A released cluster at rest is not read again, so a replica that has missed its revival may still call it that.
+	outdated := !p.cluster.Deleting && p.cluster.Generation < o.sim.byUID(p.key).Generation
+	if result.Released && !outdated && o.heldThroughout(p.fresh, p.key) {
 		o.broken(noLeak, p, "reported itself released, but holds nodes")
 	}
 	for _, n := range result.Nodes {

@@ -31,6 +31,8 @@ func (o *oracle) judgeRecord(p *pass, before, after *world.Machine) {
 		o.broken(exclusive, p, "wrote to %s, which %s holds", node, was.Owner)
 	case held && p.cluster != nil && p.cluster.Generation < was.Generation:
 		o.broken(takeEffect, p, "at generation %d overwrote generation %d on %s", p.cluster.Generation, was.Generation, node)
+	case p.key == "admin" && was.State == allocator.Quarantined && is.State == was.State && before.Node.UID == "":
+		o.forgotten[node+"/"+string(was.Unwiped)] = true // The administrator has waived the wipe.
 	case was.State == is.State:
 	case was.Owner.Manager != "" && was.Owner.Manager != p.by.manager && p.key != "admin":
 		o.broken(exclusive, p, "moved %s, which is another program's", node)
@@ -133,7 +135,9 @@ func foreign(p isolation.Pod, namespace string) bool {
 func (o *oracle) unprepared(p *pass, node string, checks []check.Definition) (lack string) {
 	var claims, boots []string
 	o.ever(p.cached, node, func(_ *world.State, m *world.Machine) bool {
-		claims, boots = append(claims, m.Record.Claim), append(boots, m.Node.BootID)
+		if boots = append(boots, m.Node.BootID); m.Record.Owner.UID == p.key {
+			claims = append(claims, m.Record.Claim)
+		}
 		return false
 	})
 	spec := &p.cluster.Spec

@@ -79,6 +79,7 @@ var nodeEdits = map[string]func(*world.Node){
 	"strip-label":       func(n *world.Node) { delete(n.Labels, paddock.ClusterKey) },
 	"strip-taints":      func(n *world.Node) { n.Taints = nil },
 	"strip-annotations": func(n *world.Node) { n.Annotations = nil },
+	"strip-added":       func(n *world.Node) { n.Added = nil },
 	"strip-conditions":  func(n *world.Node) { n.Conditions = nil },
 }
 

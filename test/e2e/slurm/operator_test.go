@@ -36,7 +36,9 @@ func TestAJobThatFailsOnOneWorkerQuarantinesAndDrainsOnlyThatOne(t *testing.T) {
 	}
 	faults := t.TempDir()
 	fault := writeFile(t, filepath.Join(faults, "w2"), "")
-	token := writeFile(t, filepath.Join(t.TempDir(), "token"), "expired")
+	good, err := os.ReadFile(slurmPath("token"))
+	require.NoError(t, err)
+	token := writeFile(t, filepath.Join(t.TempDir(), "token"), strings.TrimSpace(string(good))+"forged")
 	labtest.StartOperator(t, "--slurm-url", restURL, "--slurm-token-file", token)
 	labtest.Apply(t, fmt.Sprintf(`{apiVersion: paddock.dev/v1alpha1, kind: ActiveCheck, metadata: {name: probe}, spec: {
 		slurm: {script: "#!/bin/sh\n[ ! -e $FAULTS/$SLURMD_NODENAME ]", env: {FAULTS: %q}},
@@ -46,8 +48,6 @@ func TestAJobThatFailsOnOneWorkerQuarantinesAndDrainsOnlyThatOne(t *testing.T) {
 	status := labtest.WaitCheck(t, "probe", "is inconclusive everywhere", func(s check.Status) bool { return len(s.Failures) == 3 })
 	assert.Equal(t, check.Inconclusive, status.Failures[0].Verdict)
 	assert.Equal(t, "Idle Idle Idle", states())
-	good, err := os.ReadFile(slurmPath("token"))
-	require.NoError(t, err)
 	writeFile(t, token, string(good))
 
 	labtest.WaitCheck(t, "probe", "has failed on one node", func(s check.Status) bool { return s.FailedNodes == 1 && len(s.Failures) == 1 })
