@@ -19,6 +19,8 @@ const (
 	maxOps = 512
 	// maxTidyOps applies while other work is under way, which tidying must not delay.
 	maxTidyOps = 32
+	// maxChores is how many finished tasks may wait until that work is done.
+	maxChores = 4096
 )
 
 // pick chooses the ops of this pass. After passes that failed, it starts

@@ -65,17 +65,31 @@ func (b *Backends) runner(name string) runner {
 }
 
 func sortedNodes(list []allocator.Node) []*node {
-	all, nodes := make([]node, len(list)), make([]*node, len(list))
-	for i := range list {
-		all[i] = node{Node: &list[i], rec: &list[i].Record}
-		nodes[i] = &all[i]
+	return sortedIf(list, func(*allocator.Node) bool { return true })
+}
+
+func sortedIf(list []allocator.Node, wanted func(*allocator.Node) bool) []*node {
+	type entry struct {
+		name string
+		*allocator.Node
 	}
-	slices.SortFunc(nodes, func(a, b *node) int {
-		if order := strings.Compare(a.String(), b.String()); order != 0 {
+	order := make([]entry, 0, len(list))
+	for i := range list {
+		if n := &list[i]; wanted(n) {
+			order = append(order, entry{n.String(), n})
+		}
+	}
+	slices.SortFunc(order, func(a, b entry) int {
+		if order := strings.Compare(a.name, b.name); order != 0 {
 			return order
 		}
 		return strings.Compare(a.ID, b.ID)
 	})
+	all, nodes := make([]node, len(order)), make([]*node, len(order))
+	for i, e := range order {
+		all[i] = node{Node: e.Node, rec: &e.Record}
+		nodes[i] = &all[i]
+	}
 	return nodes
 }
 
@@ -84,6 +98,18 @@ func findNode(sorted []*node, name string) *node {
 		return sorted[i]
 	}
 	return nil
+}
+
+// indexNodes returns findNode for the sorted nodes, by way of a map if there are enough lookups to pay for one.
+func indexNodes(sorted []*node, lookups int) func(name string) *node {
+	if lookups < len(sorted)/4 {
+		return func(name string) *node { return findNode(sorted, name) }
+	}
+	index := make(map[string]*node, len(sorted))
+	for _, n := range slices.Backward(sorted) {
+		index[n.String()] = n
+	}
+	return func(name string) *node { return index[name] }
 }
 
 func (e *Engine) list(ctx context.Context, q allocator.Query) ([]allocator.Node, error) {
@@ -120,8 +146,9 @@ func (e *Engine) observeNodes(ctx context.Context, nodes []*node) error {
 	if err != nil {
 		return fmt.Errorf("list pods: %w", err)
 	}
+	byName := indexNodes(present, len(pods))
 	for _, pod := range pods {
-		if n := findNode(present, pod.Node); n != nil && !pod.Static {
+		if n := byName(pod.Node); n != nil && !pod.Static {
 			n.pods = append(n.pods, pod)
 		}
 	}
@@ -181,8 +208,9 @@ func appendTasks(tasks []task, backend string, found []paddock.Task) []task {
 
 // assign gives each of the sorted nodes its tasks, and returns the others.
 func assign(tasks []task, nodes []*node, holds func(*node) bool) (strays []task) {
+	byName := indexNodes(nodes, len(tasks))
 	for i := range tasks {
-		if n := findNode(nodes, tasks[i].Key.Node); n != nil && holds(n) {
+		if n := byName(tasks[i].Key.Node); n != nil && holds(n) {
 			n.tasks = append(n.tasks, tasks[i])
 		} else {
 			strays = append(strays, tasks[i])
@@ -265,10 +293,8 @@ func (e *Engine) observePool(ctx context.Context, t *target) (*poolView, error) 
 	if err != nil {
 		return nil, err
 	}
-	if !t.byName() {
-		list = slices.DeleteFunc(slices.Clone(list), func(n allocator.Node) bool { return n.Record.State != allocator.Idle })
-	}
-	view := &poolView{nodes: sortedNodes(list), reserved: e.memory.reservations()}
+	wanted := func(n *allocator.Node) bool { return t.byName() || n.Record.State == allocator.Idle }
+	view := &poolView{nodes: sortedIf(list, wanted), reserved: e.memory.reservations()}
 	idle := slices.DeleteFunc(slices.Clone(view.nodes), func(n *node) bool { return n.rec.State != allocator.Idle })
 	return view, e.observeNodes(ctx, idle)
 }

@@ -75,7 +75,7 @@ func (e *Engine) reconcile(ctx context.Context, c Cluster, orphan bool) (Result,
 		actions = e.act(ctx, pick(p.ops, h.failedPasses, p.roomToTidy()))
 	}
 	result := p.report(actions)
-	after := h.pause(actions, len(p.ops) > 0 && !p.Spec.Paused)
+	after := h.pause(actions, len(actions) > 0 || len(p.ops) > 0 && !p.Spec.Paused && p.settled())
 	if p.gaveBack {
 		// Clusters that gave way to each other must not come back together.
 		h.retreats++
@@ -110,13 +110,28 @@ func (e *Engine) reconcile(ctx context.Context, c Cluster, orphan bool) (Result,
 
 // roomToTidy is how many finished tasks this pass may remove.
 func (p *clusterPlanner) roomToTidy() int {
+	chores := 0
+	for i := range p.ops {
+		chores += count(p.ops[i].tidy)
+	}
 	switch {
-	case p.settled() && !p.hints.settled:
+	case chores == 0 || p.settled() && !p.hints.settled:
 		return 0 // Ready is reported first.
 	case p.settled() || len(p.held) == 0:
 		return maxOps
+	case chores <= maxChores && p.hints.futilePasses == 0 && (chores < len(p.ops) || p.awaitsTask()):
+		return 0 // Removing a pod costs the API server as much as running one.
 	}
 	return maxTidyOps
+}
+
+// awaitsTask reports whether a node waits for a task that may end at any moment.
+func (p *clusterPlanner) awaitsTask() bool {
+	return slices.ContainsFunc(p.held, func(n *node) bool {
+		return n.step != "" && slices.ContainsFunc(n.tasks, func(t task) bool {
+			return t.State == paddock.TaskRunning && t.Reason == "" && !p.reached(t.Started.Add(slow))
+		})
+	})
 }
 
 // pass says how to plan.

@@ -256,6 +256,6 @@ func (p *planner) remove(t *task) {
 	p.ops = append(p.ops, op{
 		Action: Action{Verb: VerbRemove, Node: key.Node, Step: key.Step},
 		do:     func(ctx context.Context, b *Backends) error { return b.runner(backend).Remove(ctx, key) },
-		tidy:   !t.active(),
+		tidy:   t.State == paddock.TaskDone,
 	})
 }

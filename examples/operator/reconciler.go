@@ -4,6 +4,7 @@ import (
 	"context"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -15,6 +16,7 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/examples/internal/standalone"
 	"github.com/paddock/paddock/examples/internal/v1alpha1"
+	"github.com/paddock/paddock/lifecycle"
 	"github.com/paddock/paddock/lifecycle/kubeengine"
 )
 
@@ -71,7 +73,16 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 			return ctrl.Result{}, err
 		}
 	}
-	return ctrl.Result{RequeueAfter: result.RequeueAfter}, nil
+	return ctrl.Result{RequeueAfter: result.RequeueAfter, Priority: priorityOf(&result)}, nil
+}
+
+// priorityOf lets a cluster that has begun get its nodes before the next one begins.
+// In a burst, each is then Ready sooner and with fewer saves of its status.
+func priorityOf(result *lifecycle.Result) *int {
+	if len(result.Nodes) == 0 && len(result.Actions) > 0 {
+		return ptr.To(1)
+	}
+	return ptr.To(0)
 }
 
 // editFinalizer patches, because an update would rewrite the user's spec ("1h" as "1h0m0s").

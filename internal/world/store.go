@@ -30,10 +30,7 @@ func (s store) List(ctx context.Context, q allocator.Query) ([]allocator.Node, e
 
 // list goes backwards, to expose a caller that counts on an order.
 func (s store) list(records, nodes *State, q allocator.Query) []allocator.Node {
-	var out []allocator.Node
-	if q.Cluster == "" && len(q.Names) == 0 {
-		out = make([]allocator.Node, 0, len(records.Machines))
-	}
+	var found [][2]*Machine
 	names := make(map[string]bool, len(q.Names))
 	for _, name := range q.Names {
 		names[name] = true
@@ -54,8 +51,12 @@ func (s store) list(records, nodes *State, q allocator.Query) []allocator.Node {
 			match = m.Pooled || labelled || r.Stored != ""
 		}
 		if match {
-			out = append(out, s.node(r, m))
+			found = append(found, [2]*Machine{r, m})
 		}
+	}
+	out := make([]allocator.Node, len(found))
+	for i, pair := range found {
+		out[i] = s.node(pair[0], pair[1])
 	}
 	return out
 }

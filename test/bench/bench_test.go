@@ -83,13 +83,28 @@ func TestBench(t *testing.T) {
 		fmt.Fprintln(table, line)
 	}
 	require.NoError(t, table.Flush())
-	fmt.Println("\nEach round, and the operator's CPU time and requests in the median one:\n" + strings.Join(b.details, "\n"))
+	fmt.Println("\nEach round, and the CPU time and requests in the median one:\n" + strings.Join(b.details, "\n"))
 }
 
 // sample is one measurement.
 type sample struct {
-	took, cpu time.Duration
-	requests  []labtest.Request
+	took time.Duration
+	cpu  cpuTimes
+	// requests are the operator's, and others those of Kubernetes's own components and the test.
+	requests, others []labtest.Request
+}
+
+// cpuTimes is keyed by program.
+type cpuTimes map[string]time.Duration
+
+func (c cpuTimes) String() string {
+	var parts []string
+	for _, program := range slices.SortedFunc(maps.Keys(c), func(a, b string) int { return int(c[b] - c[a]) }) {
+		if c[program] >= 10*clockTick {
+			parts = append(parts, program+" "+seconds(c[program]))
+		}
+	}
+	return strings.Join(parts, ", ")
 }
 
 type samples []sample
@@ -140,5 +155,6 @@ func (b *bench) report(work, result, baseline, ratio, target string) {
 func (b *bench) compare(work string, got samples, baseline string, base samples, target string) {
 	m, took := got.median(), base.median().took
 	b.report(work, seconds(m.took), baseline+" "+seconds(took), fmt.Sprintf("%.2f", float64(m.took)/float64(took)), target)
-	b.details = append(b.details, fmt.Sprintf("\n%s\n  %s; %s %s; CPU %s\n  %s", work, got, baseline, base, seconds(m.cpu), tally(m.requests)))
+	b.details = append(b.details, fmt.Sprintf("\n%s\n  rounds: %s; %s: %s\n  CPU: %s\n  CPU for %[3]s: %[6]s\n  the operator: %s\n  others: %s",
+		work, got, baseline, base, m.cpu, base.median().cpu, tally(m.requests), tally(m.others)))
 }

@@ -5,7 +5,6 @@ package bench
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
@@ -50,30 +49,30 @@ func (b *bench) floor(nodes []string, image string) sample {
 	go reportEnded(events, ended)
 
 	b.settle()
-	began := time.Now()
-	var group errgroup.Group
-	group.SetLimit(inFlight)
-	for _, node := range nodes {
-		group.Go(func() error {
-			if err := patch(node, floorFence); err != nil || image == "" {
-				return err
+	measured := b.time(func() {
+		var group errgroup.Group
+		group.SetLimit(inFlight)
+		for _, node := range nodes {
+			group.Go(func() error {
+				if err := patch(node, floorFence); err != nil || image == "" {
+					return err
+				}
+				return create(pullStep, node)
+			})
+		}
+		for warmed := 0; image != "" && warmed < len(nodes); {
+			pod, ok := <-ended
+			if !ok {
+				b.t.Fatalf("only %d of the floor's warm-ups ended: %v", warmed, group.Wait())
 			}
-			return create(pullStep, node)
-		})
-	}
-	for warmed := 0; image != "" && warmed < len(nodes); {
-		pod, ok := <-ended
-		if !ok {
-			b.t.Fatalf("only %d of the floor's warm-ups ended: %v", warmed, group.Wait())
+			if pod.Spec.Containers[0].Name == warmStep {
+				warmed++
+			} else {
+				group.Go(func() error { return create(warmStep, pod.Spec.NodeName) })
+			}
 		}
-		if pod.Spec.Containers[0].Name == warmStep {
-			warmed++
-		} else {
-			group.Go(func() error { return create(warmStep, pod.Spec.NodeName) })
-		}
-	}
-	require.NoError(b.t, group.Wait())
-	took := time.Since(began)
+		require.NoError(b.t, group.Wait())
+	})
 
 	b.each(len(nodes), func(i int) error { return patch(nodes[i], floorUnfence) })
 	if image != "" {
@@ -88,7 +87,7 @@ func (b *bench) floor(nodes []string, image string) sample {
 			return err
 		})
 	}
-	return sample{took: took}
+	return measured
 }
 
 // reportEnded sends each pod once, when its container has ended. The pod's phase follows later.

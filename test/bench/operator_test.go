@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -49,10 +50,16 @@ func (b *bench) measure(fn func()) sample {
 }
 
 func (b *bench) time(fn func()) sample {
-	audit, cpu, began := labtest.StartAudit(b.t, labtest.OperatorUser), b.operatorCPU(), time.Now()
+	audit, others := labtest.StartAudit(b.t, labtest.OperatorUser), labtest.StartAudit(b.t, "admin")
+	before, began := b.cpuByProgram(), time.Now()
 	fn()
-	s := sample{took: time.Since(began), cpu: b.operatorCPU() - cpu}
-	s.requests = audit.Requests(b.t)
+	ended := time.Now()
+	s := sample{took: ended.Sub(began), cpu: b.cpuByProgram()}
+	for program := range s.cpu {
+		s.cpu[program] -= before[program]
+	}
+	later := func(r labtest.Request) bool { return r.Time.After(ended) }
+	s.requests, s.others = slices.DeleteFunc(audit.Requests(b.t), later), slices.DeleteFunc(others.Requests(b.t), later)
 	return s
 }
 
@@ -84,10 +91,21 @@ func (b *bench) number(text string) int {
 	return n
 }
 
-func (b *bench) operatorCPU() time.Duration {
-	const user, system = 13, 14
-	fields := strings.Fields(b.operatorFile("stat"))
-	return time.Duration(b.number(fields[user])+b.number(fields[system])) * clockTick
+// cpuByProgram returns the CPU time of each program that runs in the lab.
+func (b *bench) cpuByProgram() cpuTimes {
+	const user, system = 11, 12 // counted from after the program's name
+	paths, err := filepath.Glob("/proc/[0-9]*/stat")
+	require.NoError(b.t, err)
+	times := cpuTimes{}
+	for _, path := range paths {
+		if text, err := os.ReadFile(path); err == nil {
+			_, rest, _ := strings.Cut(string(text), "(")
+			name, rest, _ := strings.Cut(rest, ") ")
+			fields := strings.Fields(rest)
+			times[name] += time.Duration(b.number(fields[user])+b.number(fields[system])) * clockTick
+		}
+	}
+	return times
 }
 
 // operatorPeak returns the most memory, in MiB, that the operator has had resident.

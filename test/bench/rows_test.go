@@ -149,7 +149,7 @@ func (b *bench) rest() {
 		b.up(name, withSteps(*size, onSimulated, labtest.Busybox()))
 		got := b.measure(func() { time.Sleep(*restFor) })
 		b.down(name)
-		b.report(fmt.Sprintf("%d nodes, %s at rest", *size, *restFor), tally(got.requests)+", CPU "+seconds(got.cpu), "", "", "no request")
+		b.report(fmt.Sprintf("%d nodes, %s at rest", *size, *restFor), tally(got.requests)+", CPU "+seconds(got.cpu["operator"]), "", "", "no request")
 	})
 }
 
