@@ -24,8 +24,8 @@ type hints struct {
 	lacking bool
 	// replaced names the nodes that it gave up as stuck, the latest last.
 	replaced []string
-	// settled says that it was Ready.
-	settled bool
+	// readySince is when it became Ready, or zero if it is not.
+	readySince time.Time
 	// savedAt is when the status was last worth saving.
 	savedAt time.Time
 }

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -75,7 +76,7 @@ func (e *Engine) reconcile(ctx context.Context, c Cluster, orphan bool) (Result,
 		actions = e.act(ctx, pick(p.ops, h.failedPasses, p.roomToTidy()))
 	}
 	result := p.report(actions)
-	after := h.pause(actions, len(actions) > 0 || len(p.ops) > 0 && !p.Spec.Paused && p.settled())
+	after := h.pause(actions, len(actions) > 0 || len(p.ops) > 0 && !p.Spec.Paused && p.settled() && h.readySince.IsZero())
 	if p.gaveBack {
 		// Clusters that gave way to each other must not come back together.
 		h.retreats++
@@ -86,7 +87,7 @@ func (e *Engine) reconcile(ctx context.Context, c Cluster, orphan bool) (Result,
 	if p.short && !h.lacking && len(p.held) > 0 {
 		after = sooner(after, atOnce) // to watch the pods that hold up a give-back
 	}
-	h.lacking, h.settled = p.short, p.settled()
+	h.lacking, h.readySince = p.short, p.readySince()
 	h.noteReplaced(p.replaced)
 
 	if !p.outdated && !equality.Semantic.DeepEqual(c.Status, result.Status) {
@@ -114,8 +115,9 @@ func (p *clusterPlanner) roomToTidy() int {
 	for i := range p.ops {
 		chores += count(p.ops[i].tidy)
 	}
+	saved := p.Status.Phase == PhaseReady && p.Status.ObservedGeneration == p.Generation
 	switch {
-	case chores == 0 || p.settled() && !p.hints.settled:
+	case chores == 0 || p.settled() && !saved && !p.reached(p.readySince().Add(statusEvery)):
 		return 0 // Ready is reported first.
 	case p.settled() || len(p.held) == 0:
 		return maxOps
@@ -123,6 +125,13 @@ func (p *clusterPlanner) roomToTidy() int {
 		return 0 // Removing a pod costs the API server as much as running one.
 	}
 	return maxTidyOps
+}
+
+func (p *clusterPlanner) readySince() time.Time {
+	if !p.settled() {
+		return time.Time{}
+	}
+	return cmp.Or(p.hints.readySince, p.now)
 }
 
 // awaitsTask reports whether a node waits for a task that may end at any moment.

@@ -16,7 +16,6 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/examples/internal/standalone"
 	"github.com/paddock/paddock/examples/internal/v1alpha1"
-	"github.com/paddock/paddock/lifecycle"
 	"github.com/paddock/paddock/lifecycle/kubeengine"
 )
 
@@ -42,7 +41,8 @@ func (r *reconciler) register(mgr ctrl.Manager) (err error) {
 	b := ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.VirtualCluster{}, builder.WithPredicates(forget)).
 		WatchesRawSource(r.engine.Source()).
-		WithOptions(controller.Options{MaxConcurrentReconciles: workers})
+		// The priority queue of controller-runtime v0.23 can deadlock on shutdown, which delays the next leader.
+		WithOptions(controller.Options{MaxConcurrentReconciles: workers, UsePriorityQueue: ptr.To(false)})
 	if r.spark, err = standalone.New(mgr, b); err != nil {
 		return err
 	}
@@ -73,16 +73,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 			return ctrl.Result{}, err
 		}
 	}
-	return ctrl.Result{RequeueAfter: result.RequeueAfter, Priority: priorityOf(&result)}, nil
-}
-
-// priorityOf lets a cluster that has begun get its nodes before the next one begins.
-// In a burst, each is then Ready sooner and with fewer saves of its status.
-func priorityOf(result *lifecycle.Result) *int {
-	if len(result.Nodes) == 0 && len(result.Actions) > 0 {
-		return ptr.To(1)
-	}
-	return ptr.To(0)
+	return ctrl.Result{RequeueAfter: result.RequeueAfter}, nil
 }
 
 // editFinalizer patches, because an update would rewrite the user's spec ("1h" as "1h0m0s").

@@ -38,6 +38,11 @@ type Spark struct {
 	// SkipWarmup leaves the conf's packages to be downloaded by the jobs.
 	// +optional
 	SkipWarmup bool `json:"skipWarmup,omitempty"`
+	// WarmupTimeout ends one attempt to resolve the packages on one node. The default is 10m.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$`
+	WarmupTimeout *metav1.Duration `json:"warmupTimeout,omitempty"`
 	// RunAsUser is the image's user. The default is 185.
 	// +optional
 	// +kubebuilder:validation:Minimum=1
@@ -78,6 +83,9 @@ func (s *Spark) Requirements() (spark.Requirements, field.ErrorList) {
 	needs, faults := spark.Require(s.Conf, spark.Options{
 		Version: s.Version, SkipPrePull: s.SkipPrePull, SkipWarmup: s.SkipWarmup, RunAsUser: s.RunAsUser, IvyFiles: s.IvyFiles,
 	}, path)
+	for i := range needs.Warmups {
+		needs.Warmups[i].Timeout = s.WarmupTimeout
+	}
 	if s.Standalone == nil || len(faults) > 0 {
 		return needs, faults
 	}

@@ -6,6 +6,7 @@ package v1alpha1
 
 import (
 	"github.com/paddock/paddock/warmup"
+	"k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
@@ -77,6 +78,11 @@ func (in *Spark) DeepCopyInto(out *Spark) {
 		for key, val := range *in {
 			(*out)[key] = val
 		}
+	}
+	if in.WarmupTimeout != nil {
+		in, out := &in.WarmupTimeout, &out.WarmupTimeout
+		*out = new(v1.Duration)
+		**out = **in
 	}
 	if in.IvyFiles != nil {
 		in, out := &in.IvyFiles, &out.IvyFiles

@@ -412,6 +412,11 @@ spec:
                   version:
                     description: Version replaces {{SPARK_VERSION}} in image names.
                     type: string
+                  warmupTimeout:
+                    description: WarmupTimeout ends one attempt to resolve the packages
+                      on one node. The default is 10m.
+                    pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
+                    type: string
                 type: object
               ttl:
                 description: TTL releases the cluster this long after its creation.
