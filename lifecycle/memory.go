@@ -35,7 +35,7 @@ func (h *hints) noteReplaced(names []string) {
 	const remembered = 256
 	if len(names) > 0 {
 		earlier := slices.DeleteFunc(slices.Clone(h.replaced), func(name string) bool { return slices.Contains(names, name) })
-		all := append(earlier, names...)
+		all := slices.Concat(earlier, names)
 		h.replaced = all[max(len(all)-remembered, 0):]
 	}
 }

@@ -43,10 +43,12 @@ func TestTheManualsSnippetsAreFromCodeThatIsCompiled(t *testing.T) {
 	} {
 		compiled = append(compiled, code(read(t, path))...)
 	}
-	snippets := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(read(t, "../../../docs/embedding.md"), -1)
-	require.NotEmpty(t, snippets)
-	for _, snippet := range snippets {
-		found := strings.Contains(strings.Join(compiled, "\n"), strings.Join(code(snippet[1]), "\n"))
-		assert.True(t, found, "no compiled file has:\n%s", snippet[1])
+	for _, page := range []string{"README.md", "docs/embedding.md"} {
+		snippets := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(read(t, "../../../"+page), -1)
+		require.NotEmpty(t, snippets, page)
+		for _, snippet := range snippets {
+			found := strings.Contains(strings.Join(compiled, "\n"), strings.Join(code(snippet[1]), "\n"))
+			assert.True(t, found, "no compiled file has this from %s:\n%s", page, snippet[1])
+		}
 	}
 }
