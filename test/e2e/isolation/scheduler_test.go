@@ -3,6 +3,7 @@
 package isolation_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -21,7 +22,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/utils/ptr"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock"
@@ -37,7 +39,7 @@ const (
 )
 
 func TestABurstOfBindingsPassesATaint(t *testing.T) {
-	for _, code := range burst(t, nil) {
+	for _, code := range lateBindings(t, nil) {
 		require.Equal(t, http.StatusCreated, code)
 	}
 }
@@ -46,9 +48,21 @@ func TestABurstOfBindingsStopsAtTheGuard(t *testing.T) {
 	g, _ := startGuard(t)
 	// As in any pool that has had a cluster, the server has the policy loaded.
 	setGuard(t, g, newOwner("", "earlier"), "earlier", unique("node"))
-	for _, code := range burst(t, g) {
+	for _, code := range lateBindings(t, g) {
 		require.Equal(t, http.StatusForbidden, code)
 	}
+}
+
+// lateBindings repeats a burst in which a busy machine left no binding in flight.
+func lateBindings(t *testing.T, guard isolation.Guard) []int {
+	t.Helper()
+	for range 4 {
+		if codes := burst(t, guard); len(codes) > 0 {
+			return codes
+		}
+	}
+	t.Fatal("each time, the scheduler had sent every binding before the fence was written")
+	return nil
 }
 
 // burst fences nodes while the scheduler binds an outsider's pods to them: first
@@ -98,9 +112,6 @@ func burst(t *testing.T, guard isolation.Guard) (codes []int) {
 	}
 	t.Logf("of %d pending pods, %d were bound before the taint and %d after it, the last %v later; %d bindings were refused",
 		burstPods, len(bound.Items)-through, through, last.Round(10*time.Millisecond), refused)
-	if len(codes) == 0 {
-		t.Skip("this machine is so busy that the scheduler had sent every binding before the fence was written")
-	}
 	return codes
 }
 
@@ -120,7 +131,17 @@ func startBurst(t *testing.T, namespace string, nodes []string) {
 	}
 	require.NoError(t, creating.Wait())
 
-	bound, err := pods.Watch(t.Context(), metav1.ListOptions{FieldSelector: "spec.nodeName!=", TimeoutSeconds: ptr.To(int64(labtest.Patience.Seconds()))})
+	// The server ends a watch that falls behind, as one may in a burst.
+	pending, err := pods.List(t.Context(), metav1.ListOptions{Limit: 1})
+	require.NoError(t, err)
+	ctx, cancel := context.WithTimeout(t.Context(), labtest.Patience)
+	defer cancel()
+	bound, err := watchtools.NewRetryWatcherWithContext(ctx, pending.ResourceVersion, &cache.ListWatch{
+		WatchFuncWithContext: func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
+			opts.FieldSelector = "spec.nodeName!="
+			return pods.Watch(ctx, opts)
+		},
+	})
 	require.NoError(t, err)
 	defer bound.Stop()
 	patchAll(t, nodes, fmt.Sprintf(`{"metadata": {"labels": {"crowd": %q}}}`, namespace))
