@@ -175,6 +175,7 @@ func (p *clusterPlanner) lostRecord(n *node) bool {
 // restore claims such a node again. Nothing says what it holds, so it is prepared and wiped afresh.
 func (p *clusterPlanner) restore(n *node) {
 	p.draftClaim(n, 0)
+	n.rec.Selector = "" // It may be one that an edit has ruled out.
 	if p.caching {
 		n.rec.Unwiped = p.owner.UID
 	}
