@@ -34,7 +34,9 @@ func (p *poolPlanner) tend(n *node) {
 	case n.missing():
 		settled := n.rec.Namespace == "" && n.rec.Unwiped == "" && n.condemned() == nil
 		if state == allocator.Unfencing || state == allocator.Quarantined && settled {
-			p.release(n)
+			if p.release(n); n.Name != "" {
+				n.write.owned = n.Node // A Node that the cache has missed would keep its fence.
+			}
 		}
 	case state == allocator.Idle && n.marked():
 		p.problem(n.String(), stepFence, "NodeMarked", "the node has Paddock's label, taints or annotations but no claim")

@@ -138,7 +138,10 @@ func (s *Sim) clearTheWay() {
 // tidyAfterErasure does by hand what no record is left to ask for.
 func (s *Sim) tidyAfterErasure(m *world.Machine) {
 	restorable := m.Pooled && slices.ContainsFunc(s.clusters, func(c *cluster) bool {
-		return !c.gone && !s.excused(c) && c.Owner.Label() == m.Node.Labels[paddock.ClusterKey]
+		namesake := func(other *world.Machine) bool {
+			return other.Record.Owner.UID != c.Owner.UID && other.Record.Owner.Label() == c.Owner.Label()
+		}
+		return !c.gone && !s.excused(c) && c.Owner.Label() == m.Node.Labels[paddock.ClusterKey] && !slices.ContainsFunc(s.oracle.truth().Machines, namesake)
 	})
 	if m.Record.State == allocator.Idle && (m.Node.Fence() != paddock.Fence{} || m.Node.Damaged()) && !restorable {
 		s.world.EditNode(m.Name, func(m *world.Machine) {
@@ -146,7 +149,7 @@ func (s *Sim) tidyAfterErasure(m *world.Machine) {
 			m.Node.Taints, m.Node.Annotations, m.Node.Added = nil, nil, nil
 		})
 	}
-	if m.Drained != "" && !slices.ContainsFunc(m.Record.Checks, reacts) {
+	if m.Drained != "" && !slices.ContainsFunc(m.Record.Checks, func(r allocator.CheckResult) bool { return r.Reaction.Backend != "" }) {
 		s.world.EditNode(m.Name, func(m *world.Machine) { m.Drained = "" })
 	}
 }
