@@ -158,7 +158,7 @@ func (p *clusterPlanner) restoreLost() bool {
 	for _, n := range p.lost {
 		p.restore(n)
 	}
-	p.short = true
+	p.short, p.waiting = true, true
 	return true
 }
 
