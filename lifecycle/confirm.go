@@ -15,7 +15,7 @@ import (
 
 // confirm fails the writes whose grounds an uncached read does not bear out.
 func (e *Engine) confirm(ctx context.Context, lists ...[]outcome) {
-	var ifUnchanged []*outcome
+	var ifUnchanged, ifGone []*outcome
 	ifEmpty := map[string][]*outcome{}
 	for _, writes := range lists {
 		for i := range writes {
@@ -24,7 +24,7 @@ func (e *Engine) confirm(ctx context.Context, lists ...[]outcome) {
 				ifUnchanged = append(ifUnchanged, o)
 			}
 			if o.IfGone != "" {
-				e.confirmGone(ctx, o)
+				ifGone = append(ifGone, o)
 			}
 			if o.IfEmpty != nil {
 				namespace := o.IfEmpty.Namespace
@@ -37,6 +37,9 @@ func (e *Engine) confirm(ctx context.Context, lists ...[]outcome) {
 	}
 	if len(ifUnchanged) > 0 {
 		e.confirmUnchanged(ctx, ifUnchanged)
+	}
+	if len(ifGone) > 0 {
+		e.confirmGone(ctx, ifGone)
 	}
 }
 
@@ -79,9 +82,23 @@ func (e *Engine) confirmUnchanged(ctx context.Context, writes []*outcome) {
 	}
 }
 
-func (e *Engine) confirmGone(ctx context.Context, o *outcome) {
-	list, err := e.list(ctx, allocator.Query{Names: []string{o.IfGone}, Fresh: true})
-	if o.err = err; slices.ContainsFunc(list, func(n allocator.Node) bool { return n.UID != "" }) {
-		o.err = fmt.Errorf("the node has %w", paddock.ErrConflict)
+func (e *Engine) confirmGone(ctx context.Context, writes []*outcome) {
+	names := make([]string, len(writes))
+	for i, o := range writes {
+		names[i] = o.IfGone
+	}
+	list, err := e.list(ctx, allocator.Query{Names: distinct(names), Fresh: true})
+	exists := map[string]bool{}
+	for i := range list {
+		if list[i].UID != "" {
+			exists[list[i].Name] = true
+		}
+	}
+	for _, o := range writes {
+		if err != nil {
+			o.err = err
+		} else if exists[o.IfGone] {
+			o.err = fmt.Errorf("the node has %w", paddock.ErrConflict)
+		}
 	}
 }

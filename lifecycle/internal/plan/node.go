@@ -268,6 +268,7 @@ func (m *move) letGoOfMissing() {
 	default:
 		m.finish()
 	}
+	m.save.IfGone = m.node.Name // A Node that the cache has missed would keep its fence, and maybe a job.
 }
 
 // finish lets go of a node that is empty and clean: into quarantine if a check wants it there.

@@ -95,11 +95,11 @@ func TestTheNextMoveOfANodeThatLeaves(t *testing.T) {
 		},
 		"with its Node deleted and nothing owed: it is released": {
 			given:  func(w *world) { w.open("a"); w.deleteNode("a") },
-			writes: lines{"release a Release > Idle"},
+			writes: lines{"release a Release > Idle [if gone]"},
 		},
 		"with its Node deleted before the wipe: it is quarantined": {
 			given:  func(w *world) { w.open("a"); owesAWipe(w); w.deleteNode("a") },
-			writes: lines{"quarantine a Quarantine (NodeMissing: the Node was deleted before it was wiped) > Quarantined"},
+			writes: lines{"quarantine a Quarantine (NodeMissing: the Node was deleted before it was wiped) > Quarantined [if gone]"},
 			then:   func(t *testing.T, w *world) { assert.Equal(t, train.UID, w.record("a").Unwiped) },
 		},
 	}.ofCluster(t, (*world).releases)

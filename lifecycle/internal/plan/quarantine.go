@@ -76,7 +76,5 @@ func (m *move) dropMissing() {
 		return
 	}
 	m.release()
-	if m.node.Name != "" {
-		m.save.IfUnchanged = m.node.Node // A Node that the cache has missed would keep its fence.
-	}
+	m.save.IfGone = m.node.Name // A Node that the cache has missed would keep its fence.
 }

@@ -58,7 +58,7 @@ func TestAQuarantinedNode(t *testing.T) {
 		},
 		"is forgotten with its Node if it owes nothing": {
 			given:  func(w *world) { w.deleteNode("a") },
-			writes: lines{"release a Release > Idle [if unchanged]"}, problems: aside,
+			writes: lines{"release a Release > Idle [if gone]"}, problems: aside,
 		},
 		"is remembered without its Node if it does": {
 			given:    func(w *world) { unwiped(w); w.deleteNode("a") },
@@ -73,7 +73,7 @@ func TestAQuarantinedNode(t *testing.T) {
 				w.deleteNode("a")
 				w.overrule("a")
 			},
-			writes: lines{"release a Release > Idle [if unchanged]"}, problems: aside,
+			writes: lines{"release a Release > Idle [if gone]"}, problems: aside,
 			then: func(t *testing.T, w *world) { assert.Zero(t, *w.record("a")) },
 		},
 		"but never an undo": {
