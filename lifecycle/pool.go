@@ -163,7 +163,7 @@ func (e *Engine) observeLine(ctx context.Context, p *poolPass) error {
 
 // tellClusters wakes those for which the pass has news.
 func (e *Engine) tellClusters(p *poolPass, done []outcome) {
-	e.announce(&p.decision, p.want.Now, "")
+	p.plan.LookAgainAt(e.announce(&p.decision, p.want.Now, ""))
 	for _, owner := range e.supply.tell(p.plan.Provisioning, done) {
 		e.router.Dispatch(paddock.Event{Owner: owner})
 	}

@@ -85,12 +85,15 @@ func (e *Engine) observeVerdict(ctx context.Context, p *pass) error {
 }
 
 // announce wakes the clusters, other than except, that a decision has news for.
-func (e *Engine) announce(decision *queue.Decision, now time.Time, except types.UID) {
-	for _, owner := range e.told.Review(decision, now) {
+// It returns when time alone will make it news for another, or zero. The pool's pass keeps that time for all.
+func (e *Engine) announce(decision *queue.Decision, now time.Time, except types.UID) time.Time {
+	owners, again := e.told.Review(decision, now)
+	for _, owner := range owners {
 		if owner != except {
 			e.router.Dispatch(paddock.Event{Owner: owner})
 		}
 	}
+	return again
 }
 
 // keepTicket stores the planned ticket of an engine that has no queue. With one, that is a write of the plan.

@@ -42,12 +42,18 @@ func (s Standing) Outdates(old Standing, now time.Time) bool {
 	if s.Reason != old.Reason || s.Message != old.Message || s.Estimate.IsZero() != old.Estimate.IsZero() {
 		return true
 	}
-	moved := max(s.Position-old.Position, old.Position-s.Position)
-	tolerance := Slack
-	if s.Position > Front {
-		tolerance = max(Slack, s.Estimate.Sub(now)/10)
+	if moved := max(s.Position-old.Position, old.Position-s.Position); moved > 0 && 10*moved >= s.Position {
+		return true
 	}
-	return moved > 0 && 10*moved >= s.Position || s.Estimate.Sub(old.Estimate).Abs() > tolerance
+	from, matters := s.driftMatters(old)
+	return matters && (s.Position <= Front || !now.Before(from))
+}
+
+// driftMatters says whether the estimate has moved from an older one by more than the
+// slack, and from when that is a tenth of the wait that is left.
+func (s Standing) driftMatters(old Standing) (from time.Time, matters bool) {
+	drift := s.Estimate.Sub(old.Estimate).Abs()
+	return s.Estimate.Add(-10 * drift), drift > Slack
 }
 
 // Told remembers the standing of each of an engine's waiters. It is safe for concurrent use, and its zero value is empty.
@@ -74,7 +80,8 @@ func (t *Told) Forget(owner types.UID) {
 }
 
 // Review returns whom a decision must wake: those that may claim or are to get notice, and those at the front of the rest that have news.
-func (t *Told) Review(d *queue.Decision, now time.Time) (wake []types.UID) {
+// It also returns when the same decision will be news for another, or zero.
+func (t *Told) Review(d *queue.Decision, now time.Time) (wake []types.UID, again time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	var news []types.UID
@@ -85,13 +92,17 @@ func (t *Told) Review(d *queue.Decision, now time.Time) (wake []types.UID) {
 			wake = append(wake, owner)
 		case waits && !s.Granted && (old.Granted || s.Outdates(old, now)):
 			news = append(news, owner)
+		case waits && !s.Granted:
+			if from, matters := s.driftMatters(old); matters && (again.IsZero() || from.Before(again)) {
+				again = from
+			}
 		}
 	}
 	slices.Sort(wake)
 	slices.SortFunc(news, func(a, b types.UID) int {
 		return cmp.Or(d.Verdicts[a].Position-d.Verdicts[b].Position, cmp.Compare(a, b))
 	})
-	return append(wake, news[:min(len(news), maxNews)]...)
+	return append(wake, news[:min(len(news), maxNews)]...), again
 }
 
 // Turns finds the tickets that have been granted nodes and have done nothing about it. It belongs to the pool pass.

@@ -52,7 +52,22 @@ func TestADecisionWakesThoseThatMustActAndThenThoseWithNews(t *testing.T) {
 		"granted": {Nodes: nodes}, "knows": {Nodes: nodes}, "gone": {Nodes: nodes}, "victim": {Notice: &queue.Notice{}},
 		"overtaken": {Position: 1}, "unmoved": {Position: 2}, "moved": {Position: 3},
 	}}
-	assert.Equal(t, []types.UID{"granted", "victim", "overtaken", "moved"}, told.Review(d, noon))
+	woken, again := told.Review(d, noon)
+	assert.Equal(t, []types.UID{"granted", "victim", "overtaken", "moved"}, woken)
+	assert.Zero(t, again)
+}
+
+func TestASmallDriftBecomesNewsAsTheWaitShrinks(t *testing.T) {
+	var told line.Told
+	told.Set("far back", line.Standing{Position: 99, Estimate: noon.Add(59 * time.Minute)})
+	d := &queue.Decision{Verdicts: map[types.UID]queue.Verdict{"far back": {Position: 99, Estimate: noon.Add(time.Hour)}}}
+	woken, again := told.Review(d, noon)
+	assert.Empty(t, woken)
+	assert.Equal(t, noon.Add(50*time.Minute), again)
+
+	woken, again = told.Review(d, again)
+	assert.Equal(t, []types.UID{"far back"}, woken)
+	assert.Zero(t, again)
 }
 
 func TestOneDecisionWakesAtMostTwentyForNews(t *testing.T) {
@@ -63,7 +78,7 @@ func TestOneDecisionWakesAtMostTwentyForNews(t *testing.T) {
 		told.Set(owner, line.Standing{})
 		d.Verdicts[owner] = queue.Verdict{Position: position}
 	}
-	woken := told.Review(d, noon)
+	woken, _ := told.Review(d, noon)
 	require.Len(t, woken, 20)
 	assert.Equal(t, types.UID("20"), woken[19])
 }
