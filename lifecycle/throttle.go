@@ -3,6 +3,8 @@ package lifecycle
 // This file decides which changes of a status are worth a write.
 
 import (
+	"slices"
+
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 
@@ -15,7 +17,7 @@ func (e *Engine) throttleStatus(p *pass, result *Result) (save bool) {
 	old, now := &p.Status, &result.Status
 	throttle := &p.memory.status
 	switch {
-	case p.plan.Outdated || equality.Semantic.DeepEqual(old, now):
+	case p.plan.Outdated || sameStatus(*old, *now):
 		return false
 	case e.onlyTheLineMoved(p, now):
 		return false
@@ -25,6 +27,13 @@ func (e *Engine) throttleStatus(p *pass, result *Result) (save bool) {
 	}
 	throttle.SavedAt = p.now
 	return true
+}
+
+// sameStatus compares the nodes apart, since reflection over thousands of names is slow.
+func sameStatus(a, b Status) bool {
+	sameNodes := slices.Equal(a.AssignedNodes, b.AssignedNodes)
+	a.AssignedNodes, b.AssignedNodes = nil, nil
+	return sameNodes && equality.Semantic.DeepEqual(a, b)
 }
 
 // atFront reports whether the cluster is one of the longest-waiting, which follow every change in the pool.

@@ -240,7 +240,11 @@ func (m *move) runAgain(s *Step) {
 
 // compareDigests reports staying nodes that pulled different content under one tag.
 func compareDigests(notes *Notes, s *Step, staying []*move) {
-	first := make([]*move, len(s.Images))
+	type sighting struct {
+		node   *Node
+		digest string
+	}
+	first := make([]sighting, len(s.Images))
 	for _, m := range staying {
 		digests := m.record.Steps[s.Name].Digests
 		if len(digests) != len(s.Images) {
@@ -250,8 +254,10 @@ func compareDigests(notes *Notes, s *Step, staying []*move) {
 			if digest == "" {
 				continue
 			}
-			first[i] = cmp.Or(first[i], m)
-			if other := first[i].record.Steps[s.Name].Digests[i]; other != digest {
+			if first[i].node == nil {
+				first[i] = sighting{m.node, digest}
+			}
+			if other := first[i].digest; other != digest {
 				notes.Report(m.node.String(), s.Name, reason.DigestMismatch, fmt.Sprintf(
 					"%s is %s here and %s on %s; change prePull.refresh to pull it again", s.Images[i], digest, other, first[i].node))
 			}

@@ -32,8 +32,10 @@ type Router struct {
 
 type cluster struct {
 	owner   paddock.Owner
-	nodes   []string
 	waiting Waiting
+	// nodes are in holders just as they are here, unless overtaken says that another cluster has since watched one.
+	nodes     []Held
+	overtaken bool
 	// passing says that a pass is under way.
 	passing bool
 	// orphan says that the pool pass drives it.
@@ -101,17 +103,23 @@ func (r *Router) Watch(owner types.UID, nodes []Held) {
 	if c == nil {
 		return
 	}
+	if !c.overtaken && slices.Equal(c.nodes, nodes) {
+		return
+	}
 	r.unwatch(c)
 	for _, n := range nodes {
+		if former := r.holders[n.Name].cluster; former != nil {
+			former.overtaken = true
+		}
 		r.holders[n.Name] = holder{cluster: c, ignores: n.Ignores}
-		c.nodes = append(c.nodes, n.Name)
 	}
+	c.nodes, c.overtaken = append(c.nodes, nodes...), false
 }
 
 func (r *Router) unwatch(c *cluster) {
-	for _, name := range c.nodes {
-		if r.holders[name].cluster == c {
-			delete(r.holders, name)
+	for _, n := range c.nodes {
+		if r.holders[n.Name].cluster == c {
+			delete(r.holders, n.Name)
 		}
 	}
 	c.nodes = c.nodes[:0]

@@ -59,6 +59,13 @@ func TestWhomAnEventWakes(t *testing.T) {
 			given: func(r *wake.Router) { r.Watch("eager", []wake.Held{{Name: "a"}}); r.Watch("holder", nil) },
 			event: paddock.Event{Node: "a"}, want: "eager",
 		},
+		"a holder that watches again what a stale pass of another took from it": {
+			given: func(r *wake.Router) {
+				r.Watch("eager", []wake.Held{{Name: "a"}})
+				r.Watch("holder", []wake.Held{{Name: "a", Ignores: "team"}})
+			},
+			event: paddock.Event{Node: "a"}, want: "holder",
+		},
 		"not a cluster that is forgotten": {
 			given: func(r *wake.Router) { r.Forget("holder") },
 			event: paddock.Event{Node: "a"}, want: waiters,
