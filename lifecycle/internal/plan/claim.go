@@ -77,14 +77,20 @@ func (c *cluster) restore(n *Node) move {
 }
 
 // followSpec brings a staying node's record in line with the spec and with the node,
-// and appends to work where the node stands with each step.
+// and appends to work where the node stands with each step, unless all are known to be done.
 func (c *cluster) followSpec(m *move, work []progress) []progress {
 	if !m.node.missing() {
 		c.rewarmIfLost(m)
 		c.followCaches(m)
-		work = c.trackSteps(m, work)
+		mustTrack := !m.proven || m.edited()
+		if mustTrack {
+			work = c.trackSteps(m, work)
+			m.proven = !c.borrowing && m.provesJust(work)
+		}
 		c.noteWhatIsOwed(m)
-		c.dropOldSteps(m, work)
+		if mustTrack {
+			c.dropOldSteps(m, work)
+		}
 		c.noteTaints(m)
 	}
 	if m.record.Selector != c.Nodes.SelectorHash {

@@ -11,7 +11,7 @@ import (
 // planNodes makes each held node's move, and then adds what only a look at all of them can tell.
 func (c *cluster) planNodes(p *ClusterPlan, a allocation, groups groupPlan) {
 	stays := membership(a.staying, len(c.held))
-	room := c.room()
+	room, proven := c.room(), c.provenBefore()
 	moves := make([]move, len(c.held))
 	staying := make([]*move, 0, len(a.staying))
 	for i, n := range c.held {
@@ -24,6 +24,7 @@ func (c *cluster) planNodes(p *ClusterPlan, a allocation, groups groupPlan) {
 			moves[i] = c.hold(n)
 		default:
 			r.stays = r.stays || c.mayTakeOver(n, a)
+			r.proven = proven.has(i, n)
 			moves[i] = c.next(n, r, room)
 		}
 		room.take(&moves[i])
@@ -31,6 +32,7 @@ func (c *cluster) planNodes(p *ClusterPlan, a allocation, groups groupPlan) {
 			staying = append(staying, &moves[i])
 		}
 	}
+	p.Proven = c.provenBy(moves)
 	c.clockStuck(staying)
 	c.clockEmpty(staying)
 

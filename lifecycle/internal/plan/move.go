@@ -38,13 +38,15 @@ type move struct {
 	awaitsSlot bool
 	// ready says that the tenant can use the node.
 	ready bool
+	// proven says that the stored record proves every step. See proven.go.
+	proven bool
 }
 
 func newMove(s *Setting, n *Node) move { return move{Setting: s, node: n, record: &n.Record} }
 
 // edit returns the draft. The slices that it does not clone are replaced, never changed in place.
 func (m *move) edit() *allocator.Record {
-	if m.record == &m.node.Record {
+	if !m.edited() {
 		draft := m.node.Record
 		draft.Steps = maps.Clone(draft.Steps)
 		draft.Checks = slices.Clone(draft.Checks)
@@ -52,6 +54,8 @@ func (m *move) edit() *allocator.Record {
 	}
 	return m.record
 }
+
+func (m *move) edited() bool { return m.record != &m.node.Record }
 
 // store has the draft stored. A change of state names the write, or else the first reason does.
 func (m *move) store(verb Verb, step, detail string) {

@@ -30,6 +30,8 @@ type role struct {
 	sealsOthers bool
 	// uncounted says that its claim waits for a count of its queue's nodes.
 	uncounted bool
+	// proven says that an earlier pass found every step done in this very record.
+	proven bool
 	// groups has what each group check asks of it.
 	groups []groupOrder
 }
@@ -54,7 +56,7 @@ func (c *cluster) claim(n *Node, batch int) move {
 // next returns the move of a node that the cluster holds.
 func (c *cluster) next(n *Node, r role, room *room) move {
 	m := newMove(&c.Setting, n)
-	m.groups = r.groups
+	m.groups, m.proven = r.groups, r.proven
 	m.closeIfRestarted(len(c.Steps) > 0)
 	if r.stays {
 		c.stay(&m, r, room)

@@ -81,6 +81,7 @@ type Hints struct {
 	Unanswered bool
 	Quota      pace.Quota
 	Evictions  pace.Evictions
+	Proven     Proven
 }
 
 // Node is all that was observed of one node.
