@@ -73,8 +73,9 @@ func (ks Checks) brokenAfterRelease() *Check {
 	return ks.first(func(k *Check) bool { return k.Required && k.Refused != nil && k.runsAt(check.AfterRelease) })
 }
 
-// failedCheck returns the result that wants the node in quarantine, or nil.
-func failedCheck(r *allocator.Record) *allocator.CheckResult {
+// quarantineCause returns the result that wants the node in quarantine, or nil: an
+// administrator's word, or a failed check whose reaction the pool's budget has let through.
+func quarantineCause(r *allocator.Record) *allocator.CheckResult {
 	for i := range r.Checks {
 		if r.Checks[i].Reaction.Quarantine {
 			return &r.Checks[i]

@@ -124,7 +124,7 @@ func (x *checkState) heldUntil() time.Time {
 
 // checkAfterRelease runs the AfterRelease checks on a clean node, unless it is bound for quarantine anyway.
 func (m *move) checkAfterRelease() {
-	if failedCheck(m.record) != nil {
+	if quarantineCause(m.record) != nil {
 		return
 	}
 	for _, k := range m.Checks {
@@ -144,7 +144,7 @@ func (m *move) checkAfterRelease() {
 // awaitedAfterRelease returns an AfterRelease check that the node still waits for, or nil.
 // It goes by the stored record, so that a verdict is stored before the node moves on.
 func (m *move) awaitedAfterRelease() *Check {
-	if failedCheck(m.record) != nil {
+	if quarantineCause(m.record) != nil {
 		return nil
 	}
 	return m.Checks.first(func(k *Check) bool {

@@ -129,8 +129,8 @@ func (c *cluster) unavailable(n *Node) (why, message string) {
 		return reason.UnreadableRecord, "is left alone: " + n.Unreadable
 	case r.State == allocator.Quarantined:
 		return reason.NodeQuarantined, "is quarantined: " + r.Message
-	case failedCheck(r) != nil && (own || r.Owner.UID == ""):
-		return reason.NodeQuarantined, "is on its way to quarantine: " + failedCheck(r).Failure
+	case quarantineCause(r) != nil && (own || r.Owner.UID == ""):
+		return reason.NodeQuarantined, "is on its way to quarantine: " + quarantineCause(r).Failure
 	case !r.Takeable() && (own || r.Owner.UID == ""):
 		return reason.NodeLeaving, "is being released, and is claimed again after that"
 	case !r.Takeable(), r.Standby && (c.Standby || c.borrowing):

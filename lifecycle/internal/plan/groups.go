@@ -64,7 +64,7 @@ func (c *cluster) planGroup(g *groupPlan, k *Check, a allocation) {
 	partners, coming, needed := 0, len(a.claims) > 0, false
 	for _, n := range c.held {
 		r := &n.Record
-		if r.State != allocator.Preparing || !stays(n) && !r.Partner && !c.mayTakeOver(n, a) || failedCheck(r) != nil {
+		if r.State != allocator.Preparing || !stays(n) && !r.Partner && !c.mayTakeOver(n, a) || quarantineCause(r) != nil {
 			continue
 		}
 		m := newMove(&c.Setting, n)
@@ -177,9 +177,9 @@ func (o *pool) cohort(k *Check, recruits map[*Node]bool) (_ *cohort, others []*N
 	for _, n := range o.seen.Nodes {
 		r := &n.Record
 		m := newMove(&o.Setting, n)
-		idle := r.State == allocator.Idle && n.InPool && !n.marked() && failedCheck(r) == nil
+		idle := r.State == allocator.Idle && n.InPool && !n.marked() && quarantineCause(r) == nil
 		recovering := r.State == allocator.Quarantined && o.manages(r) && o.ResultOf(r, k.Name) != nil && n.fenced() &&
-			r.Namespace == "" && !needsCleaning(r) && m.rungUnderWay() == nil && failedCheck(r) != nil && !o.repairIsDue(&m)
+			r.Namespace == "" && !needsCleaning(r) && m.rungUnderWay() == nil && quarantineCause(r) != nil && !o.repairIsDue(&m)
 		if !idle && !recovering || n.Unreadable != "" || n.missing() || !n.up() || n.has(workload) {
 			continue
 		}

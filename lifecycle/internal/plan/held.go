@@ -17,7 +17,7 @@ func (c *cluster) planNodes(p *ClusterPlan, a allocation, groups groupPlan) {
 	for i, n := range c.held {
 		r := role{stays: stays(n), sealsOthers: a.sealsOthers(n), uncounted: a.uncounted(&n.Record), groups: groups.orders[n]}
 		switch {
-		case n.Record.Partner && groups.keepsPartners && n.Record.State == allocator.Preparing && failedCheck(&n.Record) == nil:
+		case n.Record.Partner && groups.keepsPartners && n.Record.State == allocator.Preparing && quarantineCause(&n.Record) == nil:
 			r.stays = true
 			moves[i] = c.asBorrower().next(n, r, room)
 		case c.TenantUnknown && (r.stays || c.mayTakeOver(n, a)):
@@ -96,7 +96,7 @@ func membership(some []*Node, total int) func(*Node) bool {
 
 // noteLeaving tells the plan why a node goes, where later passes or people need to know.
 func (c *cluster) noteLeaving(p *ClusterPlan, m *move, a allocation) {
-	if failed := failedCheck(m.record); failed != nil && c.Mode == Active && !c.Nodes.byName() {
+	if failed := quarantineCause(m.record); failed != nil && c.Mode == Active && !c.Nodes.byName() {
 		why := reason.CheckFailed
 		if byAdministrator(*failed) {
 			why = reason.ByAdministrator

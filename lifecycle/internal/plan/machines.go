@@ -191,7 +191,7 @@ func (o *pool) countFailures() provision.Failures {
 		if why != "" && !counted && !m.Deleting {
 			f.Machines = append(slices.Clip(f.Machines), m.UID)
 			f.Bought, f.At, f.Message = m.Created, o.Now, fmt.Sprintf("machine %s was given up: %s", m.Name, why)
-			f.Joined = n != nil && failedCheck(&n.Record) != nil
+			f.Joined = n != nil && quarantineCause(&n.Record) != nil
 			return f
 		}
 		stillThere = stillThere || counted && !m.Deleting
@@ -206,7 +206,7 @@ func (o *pool) countFailures() provision.Failures {
 // provesWell reports whether a machine ends a run of failures: it was bought no earlier than the last of
 // them and has joined. If that one had joined too, this one must also have lasted, or have served and be going.
 func (o *pool) provesWell(m *provision.Machine, n *Node, f *provision.Failures) bool {
-	if n == nil || m.Deleting || Joining(m, n) || m.Created.Before(f.Bought) || n.Record.State == allocator.Quarantined || failedCheck(&n.Record) != nil {
+	if n == nil || m.Deleting || Joining(m, n) || m.Created.Before(f.Bought) || n.Record.State == allocator.Quarantined || quarantineCause(&n.Record) != nil {
 		return false
 	}
 	return !f.Joined || o.reached(m.Created.Add(probation)) || n.Record.State == allocator.Retiring

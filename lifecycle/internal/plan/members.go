@@ -71,7 +71,7 @@ func (c *cluster) members() members {
 
 func (c *cluster) fits(n *Node) bool {
 	switch r := &n.Record; {
-	case r.State == allocator.Wiping || r.State == allocator.Unfencing || failedCheck(r) != nil:
+	case r.State == allocator.Wiping || r.State == allocator.Unfencing || quarantineCause(r) != nil:
 		return false
 	case r.Partner || r.Standby != c.Standby || c.noticeFor(n) != nil:
 		return false

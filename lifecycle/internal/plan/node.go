@@ -1,6 +1,6 @@
 package plan
 
-// This file is a node's whole life. Its record's state says which part applies:
+// This file decides a node's next move. Its record's state says which part applies:
 //
 //	Idle         claim, by a cluster; else restIdle, by the pool
 //	Preparing    stay, which prepares it and, unless it is on standby, opens it; or leave, which closes it
@@ -11,8 +11,13 @@ package plan
 //	Quarantined  recover, by the pool
 //	Retiring     see machines.go: the provisioner deletes it, or it is idle again
 //
-// In each function the first case that applies decides. A move writes the record at most
-// once, so a node takes one step in a pass.
+// members.go has decided beforehand whether a held node stays or leaves. A few changes of state
+// are made elsewhere: a lost cache closes a node (prepare.go), one that is stuck or cannot be purged
+// goes to quarantine (drain.go, purge.go), and so does one that an administrator names (admin.go).
+//
+// A move (move.go) edits a draft of the record: m.enter changes its state, and m.store has it written
+// after planning. That is at most one write, so a node takes one step in a pass. m.waitAt names the
+// step for the status. A room counts how many more tasks may start in this pass.
 
 import (
 	"slices"
@@ -36,7 +41,8 @@ type role struct {
 	groups []groupOrder
 }
 
-// claim takes a node that is idle or on standby. One that needs no work opens in the same write.
+// claim takes a node that is idle or on standby. One that needs no work opens in the same write,
+// unless it is for standby, its queue's limit has yet to be counted, or a guard has yet to cover it.
 func (c *cluster) claim(n *Node, batch int) move {
 	m := newMove(&c.Setting, n)
 	c.draftClaim(&m, batch)
@@ -104,7 +110,7 @@ func (c *cluster) stay(m *move, r role, room *room) {
 	default:
 		c.prepare(m, work, checks, room)
 	}
-	if n.Record.Prepared && m.at != "" {
+	if n.Record.Prepared && m.at != "" { // Only a standby node has that flag.
 		m.edit().Prepared = false
 		m.store(VerbRecord, m.at, "no longer prepared")
 	}
@@ -135,7 +141,7 @@ func (c *cluster) prepare(m *move, work []progress, checks []checkState, room *r
 		return
 	}
 	switch r := m.record; {
-	case r.Partner || m.inGroupRun():
+	case r.Partner || m.inGroupRun(): // It is only borrowed for a group check, or is in one.
 		m.waitAt(step.Open)
 	case r.Standby:
 		m.recordDone(work)
@@ -243,7 +249,7 @@ func (c *cluster) leaveWiping(m *move) {
 		m.giveUpIfStuck(pods)
 		return
 	}
-	if broken := m.Checks.brokenAfterRelease(); broken != nil && failedCheck(m.record) == nil {
+	if broken := m.Checks.brokenAfterRelease(); broken != nil && quarantineCause(m.record) == nil {
 		m.quarantine(reason.InvalidCheck, "the required check "+broken.Name+" is refused, and cannot run")
 		return
 	}
@@ -265,7 +271,7 @@ func (m *move) letGoOfMissing() {
 		m.release()
 	case needsCleaning(r):
 		m.quarantine(reason.NodeMissing, "the Node was deleted before it was wiped")
-	case failedCheck(r) == nil && len(m.unchecked()) > 0:
+	case quarantineCause(r) == nil && len(m.unchecked()) > 0:
 		m.quarantine(reason.NodeMissing, "the Node was deleted before it was checked")
 	default:
 		m.finish()
@@ -275,7 +281,7 @@ func (m *move) letGoOfMissing() {
 
 // finish lets go of a node that is empty and clean: into quarantine if a check wants it there.
 func (m *move) finish() {
-	if failed := failedCheck(m.record); failed != nil {
+	if failed := quarantineCause(m.record); failed != nil {
 		m.edit().Namespace = ""
 		m.quarantineFor(failed)
 		return
@@ -300,12 +306,12 @@ func (m *move) release() {
 	m.store(VerbRelease, step.Release, "")
 }
 
-// hold returns the move of a node for which there is no spec to follow. Its record stands,
-// except that the node is closed once it is no longer fit to be open, which ends no job.
+// hold returns the move of a node for which there is no spec to follow, or whose tenant's namespace is gone.
+// Its record stands and nothing starts. An open node may be closed, which ends no job.
 func (c *cluster) hold(n *Node) move {
 	m := newMove(&c.Setting, n)
 	m.closeIfRestarted(len(n.Record.Steps) > 0 || needsCleaning(&n.Record) || len(n.Tasks) > 0)
-	if m.record.State == allocator.Open && failedCheck(m.record) != nil {
+	if m.record.State == allocator.Open && quarantineCause(m.record) != nil {
 		m.close()
 	}
 	if m.record.State == allocator.Open && c.TenantUnknown && len(n.Record.Kept) > 0 {
@@ -320,7 +326,7 @@ func (c *cluster) hold(n *Node) move {
 	return m
 }
 
-// nextUnclaimed adds to the move of an idle node, or of one that this manager has quarantined.
+// nextUnclaimed adds to the move of a node that no cluster holds.
 func (o *pool) nextUnclaimed(m *move, room *room) {
 	switch n, state := m.node, m.record.State; {
 	case n.missing():
@@ -343,7 +349,7 @@ func (o *pool) nextUnclaimed(m *move, room *room) {
 // restIdle keeps up an idle node: it runs the scheduled checks, deletes the caches that are due,
 // and quarantines or retires the node if that is called for.
 func (o *pool) restIdle(m *move, room *room) {
-	if failed := failedCheck(m.record); failed != nil {
+	if failed := quarantineCause(m.record); failed != nil {
 		m.quarantineFor(failed)
 		return
 	}
@@ -358,17 +364,17 @@ func (o *pool) restIdle(m *move, room *room) {
 	}
 }
 
-// recover brings a quarantined node back. With no spec to say otherwise, it evicts nothing and tries for ever.
+// recover brings a quarantined node back. It has no spec to follow, so it evicts nothing and tries for ever.
 func (o *pool) recover(m *move, room *room) {
 	m.wakeAtExpiry()
 	switch r := m.record; {
 	case m.CacheRoot != "" && slices.ContainsFunc(r.Kept, m.dueToGo):
 		m.expireQuarantinedCaches()
-	case r.Namespace != "" || needsCleaning(r):
+	case r.Namespace != "" || needsCleaning(r): // The namespace stays while its pods may remain.
 		m.finishCleaning()
 	case m.rungUnderWay() != nil:
 		m.followRung()
-	case failedCheck(r) != nil:
+	case quarantineCause(r) != nil:
 		o.repairOrRecheck(m, room)
 	case len(r.Unchecked) > 0:
 		m.catchUpOnChecks()

@@ -151,9 +151,9 @@ func (o *pool) next(n *Node, budget *Budget, room *room) move {
 		if r.State == allocator.Quarantined {
 			m.report(step.Quarantine, r.Reason, r.Message)
 		}
-	case r.State == allocator.Idle && failedCheck(m.record) != nil:
+	case r.State == allocator.Idle && quarantineCause(m.record) != nil:
 		// In the same write as the reaction, so that no cluster can claim the node in between.
-		m.quarantineFor(failedCheck(m.record))
+		m.quarantineFor(quarantineCause(m.record))
 	}
 	return m
 }

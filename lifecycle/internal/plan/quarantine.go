@@ -71,7 +71,7 @@ func (m *move) finishCleaning() {
 // dropMissing forgets a machine whose Node is gone, once it owes nothing.
 func (m *move) dropMissing() {
 	r := m.record
-	owes := r.Namespace != "" || needsCleaning(r) || len(r.Unchecked) > 0 || failedCheck(r) != nil
+	owes := r.Namespace != "" || needsCleaning(r) || len(r.Unchecked) > 0 || quarantineCause(r) != nil
 	if r.State == allocator.Idle || r.State == allocator.Quarantined && owes {
 		return
 	}
