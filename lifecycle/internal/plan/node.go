@@ -11,13 +11,14 @@ package plan
 //	Quarantined  recover, by the pool
 //	Retiring     see machines.go: the provisioner deletes it, or it is idle again
 //
-// members.go has decided beforehand whether a held node stays or leaves. A few changes of state
-// are made elsewhere: a lost cache closes a node (prepare.go), one that is stuck or cannot be purged
-// goes to quarantine (drain.go, purge.go), and so does one that an administrator names (admin.go).
+// members.go has decided beforehand whether a held node stays or leaves. A few changes of state are
+// made elsewhere. A lost or outdated cache closes a node (prepare.go, kept.go). A leaving one that is
+// stuck goes to quarantine (drain.go), as does an idle one that cannot be purged, fails a check or is
+// named by an administrator (purge.go, pool.go, admin.go). A repair may retire one (repair.go).
 //
 // A move (move.go) edits a draft of the record: m.enter changes its state, and m.store has it written
-// after planning. That is at most one write, so a node takes one step in a pass. m.waitAt names the
-// step for the status. A room counts how many more tasks may start in this pass.
+// after planning, so a record changes at most once in a pass. m.waitAt names the step for the status.
+// A room counts how many more tasks may start in this pass.
 
 import (
 	"slices"
