@@ -63,10 +63,12 @@ func (b *bench) time(fn func()) sample {
 }
 
 // settle waits until the API server has answered next to nothing for a while.
-func (b *bench) settle() {
+func (b *bench) settle() { b.settleWithin(labtest.Patience) }
+
+func (b *bench) settleWithin(patience time.Duration) {
 	const period, fewLines = 500 * time.Millisecond, 4 << 10
 	last := int64(-fewLines)
-	for range labtest.Patience / period {
+	for range patience / period {
 		info, err := os.Stat(filepath.Join(labtest.Dir(), "log", "audit.jsonl"))
 		require.NoError(b.t, err)
 		if info.Size()-last < fewLines {

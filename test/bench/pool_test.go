@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -91,7 +92,7 @@ func (b *bench) furnish(nodes []string) {
 		}, metav1.CreateOptions{})
 		return err
 	})
-	b.settle()
+	b.settleWithin(15 * time.Minute) // kwok starts only about a hundred pods a second.
 }
 
 func filler(count, variant int) map[string]string {
