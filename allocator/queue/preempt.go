@@ -162,6 +162,9 @@ func (d *decider) preempt(w *waiter, domain set, all []candidate, anyway, latest
 			soonest[i] = min(soonest[i], in)
 		}
 	}
+	for i := range domain.all() {
+		times = append(times, d.freeIn[i]) // A node that comes free may make do with victims that were too few before.
+	}
 	// No victims can do better than the first of these times. The others allow for what limits each.
 	least := nth(soonest, domain, w.need)
 	times = append(slices.DeleteFunc(times, func(in wait) bool { return in < least }), least)

@@ -48,6 +48,16 @@ func TestWhoGivesWay(t *testing.T) {
 			},
 			want: verdicts{"owner": soon, "borrower": "loses all to owner"},
 		},
+		"a borrower whose nodes are too few, once another's end makes up the rest": {
+			given: func(p *pool) {
+				p.limit("team", 1, 9)
+				p.holds("early", 1, lasts(10*time.Minute))
+				p.holds("first", 1, in("team"), preemptible)
+				p.holds("second", 1, in("team"), preemptible)
+				p.waits("owner", 2)
+			},
+			want: verdicts{"owner": "#1 in 11m0s"},
+		},
 		"not to another borrower": {
 			given: func(p *pool) {
 				p.limit("team", 0, 9)
