@@ -13,6 +13,7 @@ import (
 	"github.com/paddock/paddock/check"
 	"github.com/paddock/paddock/internal/world"
 	"github.com/paddock/paddock/lifecycle"
+	"github.com/paddock/paddock/lifecycle/step"
 )
 
 func bought(m *world.Machine) bool { return m.Node.Labels["bought"] != "" }
@@ -55,11 +56,13 @@ func sizeFault(c *cluster, truth *world.State, held []*world.Machine) string {
 		// Something keeps the pod off an empty node, and another would not help.
 	case len(held) > wanted(&c.Spec) && slices.ContainsFunc(held, empty):
 		return "keeps a node that is empty"
-	case needed(c, truth, len(held)) > len(held) && len(c.Status.Problems) == 0:
+	case needed(c, truth, len(held)) > len(held) && !slices.ContainsFunc(c.Status.Problems, explainsSize):
 		return "has a pod that waits, and does not grow"
 	}
 	return ""
 }
+
+func explainsSize(p lifecycle.Problem) bool { return p.Step == step.Claim || p.Step == step.Autoscale }
 
 // queued reports whether the queue may rightly keep a cluster from nodes that are free.
 func (s *Sim) queued(c *cluster, truth *world.State) bool {
