@@ -32,10 +32,10 @@ func (s *Sim) unmet() string {
 		if m.Node.UID == "" || m.Unreadable != "" || owner != nil && owner.gone {
 			continue
 		}
-		excused := owner != nil && s.excused(owner)
+		excused := owner != nil && s.excused(owner) && s.heldUp(owner)
 		expiring := slices.ContainsFunc(m.Record.Kept, func(k allocator.Kept) bool { return k.Doomed || !k.Until.IsZero() })
 		switch state := m.Record.State; {
-		case expiring && (!excused || !s.heldUp(owner)):
+		case expiring && !excused:
 			return m.Name + " has a cache that has yet to expire"
 		case excused:
 		case state != allocator.Idle && state != allocator.Open && !m.Record.Prepared:
