@@ -116,6 +116,12 @@ func (c *cluster) allocate(ms members, b batches, chosen []*Node, giveUp bool) a
 		fit = slices.DeleteFunc(slices.Clone(fit), func(n *Node) bool {
 			return (outranked || b.provisional(&n.Record)) && !n.hasJobs()
 		})
+	case len(chosen) < lacking:
+		// A node that is going back returns only along with the rest of its batch. Or else
+		// the queue, which judges by the nodes that stay, could have it close and open for ever.
+		fit = slices.DeleteFunc(slices.Clone(fit), func(n *Node) bool {
+			return b.provisional(&n.Record) && n.Record.State == allocator.Draining && !n.hasJobs()
+		})
 	case lacking == 0:
 		// The cluster has all its nodes, however it came by them.
 		for _, n := range fit {

@@ -81,6 +81,14 @@ func TestHalfABatch(t *testing.T) {
 			writes: lines{"claim c Claim (open) > Open [seals]"},
 			then:   func(t *testing.T, w *world) { assert.Equal(t, 1, w.record("c").Batch) },
 		},
+		"does not take back a draining node before the rest can be claimed": {
+			given: func(w *world) {
+				w.idle("c")
+				w.Queued, w.record("a").State = true, allocator.Draining
+				w.node("a").Fence.Fence = w.record("a").Fence()
+			},
+			writes: lines{"release a Release > Idle [if empty]", "ensure Queue (ask for 1) [agreed]"},
+		},
 		"keeps a node that has a job": {
 			given:    func(w *world) { w.runs("a", "team/job") },
 			problems: short,
