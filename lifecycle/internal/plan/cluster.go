@@ -99,6 +99,10 @@ func (c *cluster) planActive(p *ClusterPlan) {
 		p.Need = NeedPool
 		return
 	}
+	if !c.seen.Fresh && c.hasOddSurplus(&ms) {
+		p.Need = NeedFresh
+		return
+	}
 	p.Ticket = c.ticket(c.request(&ms, b), &ms, b)
 	if c.needsVerdict(p.Ticket) {
 		p.Need = NeedVerdict

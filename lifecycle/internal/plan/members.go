@@ -82,6 +82,16 @@ func (c *cluster) fits(n *Node) bool {
 	return c.choseIt(n) || c.Nodes.Selector.Matches(labels.Set(n.Labels))
 }
 
+// hasOddSurplus reports whether the cluster has too many nodes, although a pass with this very spec has
+// claimed or kept one. That pass may have known of a loss that the cache has yet to show.
+func (c *cluster) hasOddSurplus(ms *members) bool {
+	if len(ms.fit) <= ms.count {
+		return false
+	}
+	kept := slices.DeleteFunc(slices.Clone(ms.fit), func(n *Node) bool { return n.Record.State == allocator.Draining })
+	return len(kept) > ms.count && slices.ContainsFunc(kept, func(n *Node) bool { return n.Record.Generation == c.Generation })
+}
+
 // choseIt reports whether the spec's selector is the one that chose the node.
 // Such a node stays whatever becomes of its labels, as a pod stays on its node.
 func (c *cluster) choseIt(n *Node) bool { return n.Record.Selector == c.Nodes.SelectorHash }

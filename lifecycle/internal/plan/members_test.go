@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/paddock/paddock/allocator"
+	"github.com/paddock/paddock/lifecycle/internal/plan"
 )
 
 func TestWhichNodesGoWhenAClusterShrinks(t *testing.T) {
@@ -15,6 +16,16 @@ func TestWhichNodesGoWhenAClusterShrinks(t *testing.T) {
 		"of equal nodes, the last by name": {
 			given:  func(w *world) { w.open("a", "b") },
 			writes: lines{"close b Drain > Draining"},
+		},
+		"after an edit, as the cache shows them": {
+			given:  func(w *world) { w.open("a", "b"); w.Generation++ },
+			writes: lines{"close b Drain > Draining"},
+			then:   func(t *testing.T, w *world) { assert.Empty(t, w.needs) },
+		},
+		"with no edit to explain it, only after an uncached read": {
+			given:  func(w *world) { w.open("a", "b") },
+			writes: lines{"close b Drain > Draining"},
+			then:   func(t *testing.T, w *world) { assert.Equal(t, []plan.Need{plan.NeedFresh}, w.needs) },
 		},
 		"an empty node before a busy one": {
 			given:  func(w *world) { w.open("a", "b"); w.runs("b", "team/job") },
