@@ -7,8 +7,8 @@ help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 .PHONY: test
-test: ## Run the tests that need only Go, with the race detector.
-	go test -race ./...
+test: ## Run the tests that need only Go, with the race detector if there is a C compiler for it.
+	go test $(if $(filter 1,$(shell go env CGO_ENABLED)),-race) ./...
 
 CORE := . ./allocator ./allocator/queue ./check ./isolation ./lifecycle ./lifecycle/internal/plan ./prepull ./warmup
 
