@@ -58,8 +58,8 @@ type holder struct {
 	// ticket is nil for a cluster of a manager that has no queue.
 	ticket  *Ticket
 	started time.Time
-	// staying are those of its nodes that are not on their way out.
-	nodes, staying []int
+	// staying are those of its nodes that are not on their way out. draining are those that are, but may wait long for its jobs.
+	nodes, staying, draining []int
 }
 
 const (
@@ -185,6 +185,7 @@ func (b *board) schedule(h *holder) {
 		case allocator.Wiping, allocator.Unfencing:
 			b.freeIn[i] = min(b.freeIn[i], b.waitUntil(r.Since.Add(b.Margin)))
 		case allocator.Draining:
+			h.draining = append(h.draining, i)
 			if notice == nil && b.Now.Before(r.Since.Add(leavingFor)) {
 				b.leaving.add(i)
 			}

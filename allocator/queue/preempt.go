@@ -73,7 +73,7 @@ func (d *decider) canMakeRoom(w *waiter) bool {
 			break // The victims are in order of priority.
 		}
 		if terms.Queue == w.limits.Name {
-			outranked += len(h.staying)
+			outranked += len(h.staying) + len(h.draining)
 		}
 	}
 	return d.used[w.limits.Name]-outranked+w.need <= w.limit()
@@ -103,26 +103,29 @@ func (d *decider) borrowedAfter(queue string, in wait) int {
 type candidate struct {
 	*holder
 	queue string
-	// staying are its nodes, those that the waiter could use first. There are useful of these.
-	staying []int
-	useful  int
+	// takeable are its nodes, those that the waiter could use first. There are useful of these.
+	takeable []int
+	useful   int
 	// borrower says that it consents only for as long as its queue borrows.
 	borrower bool
 }
 
 func (d *decider) candidates(w *waiter, head bool) (all []candidate) {
 	for _, h := range d.victims {
-		c := candidate{holder: h, queue: h.ticket.Terms.Queue, staying: h.staying}
+		c := candidate{holder: h, queue: h.ticket.Terms.Queue, takeable: h.staying}
+		if len(h.draining) > 0 {
+			c.takeable = slices.Concat(h.draining, h.staying)
+		}
 		priority := h.ticket.Terms.Priority
 		outranked := c.queue == w.limits.Name && priority < w.Terms.Priority
 		sheltered := w.yieldsTo(c.queue) && d.borrowed(c.queue) == 0
-		passed := head && !sheltered && (w.Request.Replacement || priority <= w.Terms.Priority) && slices.ContainsFunc(c.staying, func(i int) bool {
+		passed := head && !sheltered && (w.Request.Replacement || priority <= w.Terms.Priority) && slices.ContainsFunc(c.takeable, func(i int) bool {
 			r := &d.nodes[i].Record
 			return r.Passing && !r.Claimed.Before(w.Arrived)
 		})
 		c.borrower = !outranked && !passed
 		reclaims := c.queue != w.limits.Name && w.withinGuarantee && d.borrowed(c.queue) > 0
-		if h.ticket.Owner.UID == w.Owner.UID || len(c.staying) == 0 || c.borrower && !reclaims {
+		if h.ticket.Owner.UID == w.Owner.UID || len(c.takeable) == 0 || c.borrower && !reclaims {
 			continue
 		}
 		all = append(all, c)
@@ -135,9 +138,9 @@ func (d *decider) inTheWay(w *waiter, domain set, all []candidate) (some []candi
 	needsQuota := d.mustFree(w) > 0
 	for _, c := range all {
 		switch {
-		case slices.ContainsFunc(c.staying, domain.has):
-			c.staying = slices.Clone(c.staying)
-			slices.SortStableFunc(c.staying, func(a, b int) int { return first(domain.has(a), domain.has(b)) })
+		case slices.ContainsFunc(c.takeable, domain.has):
+			c.takeable = slices.Clone(c.takeable)
+			slices.SortStableFunc(c.takeable, func(a, b int) int { return first(domain.has(a), domain.has(b)) })
 			some = append(some, c)
 		case needsQuota && c.queue == w.limits.Name:
 			some = append(some, c)
@@ -158,7 +161,7 @@ func (d *decider) preempt(w *waiter, domain set, all []candidate, anyway, latest
 	for _, c := range candidates {
 		in := d.takeableIn(c.holder)
 		times = append(times, in)
-		for _, i := range c.staying {
+		for _, i := range c.takeable {
 			soonest[i] = min(soonest[i], in)
 		}
 	}

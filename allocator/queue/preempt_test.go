@@ -24,6 +24,29 @@ func TestWhoGivesWay(t *testing.T) {
 			given: func(p *pool) { p.holds("low", 1, preemptible); p.waits("urgent", 1, priority(1)) },
 			want:  verdicts{"urgent": soon, "low": "loses all to urgent"},
 		},
+		"one that is being released, but waits for its job": {
+			given: func(p *pool) {
+				p.holds("low", 1, preemptible)[0].Record.State = allocator.Draining
+				p.waits("urgent", 1, priority(1))
+			},
+			want: verdicts{"urgent": soon, "low": "loses n00 to urgent"},
+		},
+		"one that cannot be shrunk, with just the node that it is giving up": {
+			given: func(p *pool) {
+				p.holds("low", 2, preemptible)[1].Record.State = allocator.Draining
+				p.waits("urgent", 1, priority(1))
+			},
+			want: verdicts{"urgent": soon, "low": "loses n01 to urgent"},
+		},
+		"whose draining node does not count towards its least size": {
+			given: func(p *pool) {
+				held := p.holds("low", 2, preemptible, shrinksTo(1))
+				held[:1].label("gpu", "h100")
+				held[1].Record.State = allocator.Draining
+				p.waits("urgent", 1, priority(1), on("h100"))
+			},
+			want: verdicts{"urgent": soon, "low": "loses all to urgent"},
+		},
 		"not without its consent": {
 			given: func(p *pool) { p.holds("low", 1); p.waits("urgent", 1, priority(1)) },
 			want:  verdicts{"urgent": "#1"},

@@ -54,7 +54,7 @@ func (d *decider) victimsBy(w *waiter, domain set, all []candidate, in wait) []v
 		if d.takeableIn(c.holder) > in {
 			continue
 		}
-		for _, i := range c.staying {
+		for _, i := range c.takeable {
 			if domain.has(i) && d.freeIn[i] > in {
 				c.useful++
 			}
@@ -63,7 +63,7 @@ func (d *decider) victimsBy(w *waiter, domain set, all []candidate, in wait) []v
 			lack.borrowed[c.queue] = d.borrowedAfter(c.queue, in-d.Margin) // No notice is given later than that.
 		}
 		// One that is of no help must not use up an opening.
-		if lack.gain(&c, len(c.staying)) > 0 {
+		if lack.gain(&c, len(c.takeable)) > 0 {
 			candidates = append(candidates, c)
 		}
 	}
@@ -92,19 +92,36 @@ func size(victims []victim) (nodes int) {
 	return nodes
 }
 
+// canSpare returns how many of its first nodes a candidate can lose and go on. It needs none that are draining.
+func (c *candidate) canSpare() int {
+	surplus := 0
+	if least := c.ticket.Terms.MinNodes; least > 0 {
+		surplus = max(len(c.staying)-least, 0)
+	}
+	for at, i := range c.takeable {
+		if _, draining := slices.BinarySearch(c.draining, i); draining {
+			continue
+		}
+		if surplus == 0 {
+			return at
+		}
+		surplus--
+	}
+	return len(c.takeable)
+}
+
 // shrink meets a shortfall without ending anybody, or returns nil.
 func shrink(candidates []candidate, lack shortfall) []victim {
 	lack.borrowed = maps.Clone(lack.borrowed)
 	victims := []victim{}
 	for i := range candidates {
 		c := &candidates[i]
-		least := c.ticket.Terms.MinNodes
-		count := lack.gain(c, len(c.staying)-least)
+		count := lack.gain(c, c.canSpare())
 		if c.borrower {
 			count = min(count, lack.borrowed[c.queue])
 		}
-		if least > 0 && count > 0 {
-			victims = append(victims, victim{holder: c.holder, nodes: c.staying[:count]})
+		if count > 0 {
+			victims = append(victims, victim{holder: c.holder, nodes: c.takeable[:count]})
 			lack.take(c, count)
 		}
 	}
@@ -121,11 +138,11 @@ func end(candidates []candidate, opening int, lack shortfall) (victims []victim)
 	left := slices.Clone(candidates)
 	for next := opening; next >= 0; next = leastWasteful(left, &lack) {
 		c := left[next]
-		if lack.gain(&c, len(c.staying)) == 0 {
+		if lack.gain(&c, len(c.takeable)) == 0 {
 			return nil
 		}
-		victims = append(victims, victim{holder: c.holder, nodes: c.staying, whole: true})
-		lack.take(&c, len(c.staying))
+		victims = append(victims, victim{holder: c.holder, nodes: c.takeable, whole: true})
+		lack.take(&c, len(c.takeable))
 		left = slices.Delete(left, next, next+1)
 		if shrunk := shrink(left, lack); shrunk != nil {
 			return append(victims, shrunk...)
@@ -137,7 +154,7 @@ func end(candidates []candidate, opening int, lack shortfall) (victims []victim)
 func leastWasteful(candidates []candidate, lack *shortfall) int {
 	best, bestGain, bestWaste := -1, 0, 0
 	for i := range candidates {
-		size := len(candidates[i].staying)
+		size := len(candidates[i].takeable)
 		gain := lack.gain(&candidates[i], size)
 		if waste := size - gain; gain > 0 && (best < 0 || waste < bestWaste || waste == bestWaste && gain > bestGain) {
 			best, bestGain, bestWaste = i, gain, waste
