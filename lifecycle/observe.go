@@ -164,8 +164,8 @@ func (e *Engine) observeLosses(ctx context.Context, p *pass) error {
 		return fmt.Errorf("look for lost caches: %w", err)
 	}
 	for _, loss := range losses {
-		if n := plan.Find(p.seen.Nodes, loss.Node); n != nil && loss.At.After(n.CacheLostAt) {
-			n.CacheLostAt = loss.At
+		if n := plan.Find(p.seen.Nodes, loss.Node); n != nil {
+			n.Losses = append(n.Losses, loss)
 		}
 	}
 	return nil

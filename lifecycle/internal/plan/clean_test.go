@@ -144,6 +144,9 @@ func TestUndoingAStepOnANodeThatStays(t *testing.T) {
 
 func TestVolumes(t *testing.T) {
 	volume := func(w *world) *warmup.Volume { return &w.seen.Volumes[0] }
+	loses := func(w *world, name string, at time.Time) {
+		w.node("a").Losses = []warmup.Loss{{Node: "a", Name: name, At: at}}
+	}
 	table{
 		"a warm-up waits until its volume is bound": {
 			given:    func(w *world) { volume(w).State = warmup.VolumeBinding; w.finish("a", "CacheDirs") },
@@ -158,12 +161,15 @@ func TestVolumes(t *testing.T) {
 			writes: lines{"remove Volume (model)"}, wake: stepTimeout,
 		},
 		"a node whose cache has gone closes, and is warmed again": {
-			given:  func(w *world) { w.complete(); w.after(time.Hour); w.node("a").CacheLostAt = w.Now },
+			given:  func(w *world) { w.complete(); w.after(time.Hour); loses(w, "model", w.Now) },
 			writes: lines{"close a CacheDirs (its cache is gone) > Preparing"},
 			then:   func(t *testing.T, w *world) { assert.False(t, w.record("a").Steps["Warmup/model"].Done) },
 		},
 		"a loss from before the directories were made is no news": {
-			given: func(w *world) { w.complete(); w.node("a").CacheLostAt = noon.Add(-time.Second) },
+			given: func(w *world) { w.complete(); loses(w, "model", noon.Add(-time.Second)) },
+		},
+		"nor is the loss of a cache that the spec no longer has": {
+			given: func(w *world) { w.complete(); w.after(time.Hour); loses(w, "older", w.Now) },
 		},
 	}.ofCluster(t, func(w *world) { w.idle("a"); w.warms("", 0); w.settle() })
 }

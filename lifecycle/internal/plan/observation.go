@@ -92,8 +92,8 @@ type Node struct {
 	Pods []isolation.Pod
 	// Tasks are sorted. One that runs on a group is listed on each of its nodes.
 	Tasks []Task
-	// CacheLostAt is when one of its caches was last found missing, or zero.
-	CacheLostAt time.Time
+	// Losses are the caches that have been found missing on it.
+	Losses []warmup.Loss
 	// Starting says that a call to start a task on it has not returned.
 	Starting bool
 }

@@ -209,7 +209,8 @@ func (m *move) secureProof(work []progress, crowded bool) {
 // made again. News from before the directories were last made is no news.
 func (c *cluster) rewarmIfLost(m *move) {
 	n := m.node
-	if n.CacheLostAt.IsZero() || m.save != nil {
+	lostAt := c.lastLoss(n)
+	if lostAt.IsZero() || m.save != nil {
 		return
 	}
 	i := slices.IndexFunc(c.Steps, func(s Step) bool { return s.MakesCaches })
@@ -221,7 +222,7 @@ func (c *cluster) rewarmIfLost(m *move) {
 	if dirs.task != nil {
 		made = dirs.task.Since
 	}
-	if !dirs.done() || !n.CacheLostAt.After(made) {
+	if !dirs.done() || !lostAt.After(made) {
 		return
 	}
 	for _, s := range c.Steps {
@@ -231,6 +232,18 @@ func (c *cluster) rewarmIfLost(m *move) {
 	}
 	m.enter(allocator.Preparing)
 	m.store(VerbClose, dirs.Name, "its cache is gone")
+}
+
+// lastLoss is when a cache of this spec was last found missing on the node, or zero.
+// A pod may also wait for one that an edit has removed or moved, which no step makes again.
+func (c *cluster) lastLoss(n *Node) (at time.Time) {
+	for _, loss := range n.Losses {
+		i := slices.IndexFunc(c.Caches, func(k Cache) bool { return k.Name == loss.Name })
+		if i >= 0 && c.volume(&c.Caches[i]).State != "" {
+			at = later(at, loss.At)
+		}
+	}
+	return at
 }
 
 // runAgain puts all that was done for a step out of reach.
