@@ -5,6 +5,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/paddock/paddock/allocator"
@@ -41,6 +42,13 @@ func (c *cluster) planTicket(p *ClusterPlan) {
 	c.noteAvailable(p, &t)
 	c.noteEnd(p, &t, &verdict)
 	c.reportTerms(p, &t)
+	if t.Notice != nil && (stored == nil || stored.Notice == nil) {
+		// From this write on it is the notice that ends the node's jobs, not the scale-in policy.
+		p.Writes = slices.DeleteFunc(p.Writes, func(w Write) bool {
+			evict, evicts := w.Call.(Evict)
+			return evicts && w.Step == step.Drain && t.Notice.Covers(evict.Pod.Node)
+		})
+	}
 	if stored == nil || verdict.Rewrite || !SameTicket(stored, &t) {
 		t.Generation = c.Generation
 		p.Writes = append(p.Writes, Write{Verb: VerbEnsure, Step: step.Queue, Detail: describe(&t), Call: PutTicket{t}, Agreed: true})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/allocator/queue"
+	"github.com/paddock/paddock/isolation"
 	"github.com/paddock/paddock/lifecycle/internal/plan"
 )
 
@@ -104,6 +105,15 @@ func TestADuration(t *testing.T) {
 		"ends in the ticket before any node closes": {
 			given:  func(w *world) { w.after(time.Hour) },
 			writes: ends, problems: over,
+		},
+		"ends no job under the scale-in policy in the pass that gives notice": {
+			given: func(w *world) {
+				w.wants(0)
+				w.ScaleIn = isolation.Force
+				w.clusterPass()
+				w.after(time.Hour)
+			},
+			writes: ends, problems: overAndRunning,
 		},
 		"does not put off a notice for some nodes that is running": {
 			given: func(w *world) {
