@@ -28,17 +28,20 @@ func (s *Sim) obtainable(c *cluster, truth *world.State) int {
 	return s.options.provision - len(truth.Provider.Machines)
 }
 
-// homeless reports whether a pod of the cluster waits that an empty node would fit.
-func homeless(c *cluster, truth *world.State) bool {
-	return slices.ContainsFunc(truth.Pending, func(p world.Pending) bool {
+// homeless counts the cluster's waiting pods that an empty node would fit.
+func homeless(c *cluster, truth *world.State) (pods int) {
+	for _, p := range truth.Pending {
 		current := p.Cluster == c.Owner.Label() && p.Namespace == namespaceOf(&c.Cluster)
-		return current && p.Requests.Cpu().Cmp(*world.Allocatable.Cpu()) <= 0
-	})
+		if current && p.Requests.Cpu().Cmp(*world.Allocatable.Cpu()) <= 0 {
+			pods++
+		}
+	}
+	return pods
 }
 
 // needed returns the size that a cluster with so many nodes is trying for.
 func needed(c *cluster, truth *world.State, have int) int {
-	if have >= wanted(&c.Spec) && have < largest(&c.Spec) && homeless(c, truth) {
+	if have >= wanted(&c.Spec) && have < largest(&c.Spec) && homeless(c, truth) > 0 {
 		return have + 1
 	}
 	return wanted(&c.Spec)
@@ -46,16 +49,19 @@ func needed(c *cluster, truth *world.State, have int) int {
 
 // sizeFault says why a cluster that is Ready should have more or fewer nodes, or returns "".
 func sizeFault(c *cluster, truth *world.State, held []*world.Machine) string {
-	empty := func(m *world.Machine) bool {
-		return !slices.ContainsFunc(m.Pods, func(p world.Pod) bool { return p.Namespace == m.Record.Namespace && !p.DaemonSet && !p.Static })
+	empty := 0
+	for _, m := range held {
+		if !slices.ContainsFunc(m.Pods, func(p world.Pod) bool { return p.Namespace == m.Record.Namespace && !p.DaemonSet && !p.Static }) {
+			empty++
+		}
 	}
 	switch {
 	case len(held) < wanted(&c.Spec) || len(held) > largest(&c.Spec):
 		return fmt.Sprintf("holds %d nodes", len(held))
-	case slices.ContainsFunc(held, empty) && homeless(c, truth):
-		// Something keeps the pod off an empty node, and another would not help.
-	case len(held) > wanted(&c.Spec) && slices.ContainsFunc(held, empty):
+	case len(held) > wanted(&c.Spec) && empty > homeless(c, truth):
 		return "keeps a node that is empty"
+	case empty > 0:
+		// If a pod waits, something keeps it off an empty node, and another would not help.
 	case needed(c, truth, len(held)) > len(held) && !slices.ContainsFunc(c.Status.Problems, explainsSize):
 		return "has a pod that waits, and does not grow"
 	}

@@ -62,8 +62,11 @@ func (g *growth) narrow(r *queue.Request) {
 // autoscale returns the members without the nodes that have been empty for long, and with the growth that pods need.
 func (c *cluster) autoscale(ms members) members {
 	bins := c.roomOn(ms.fit)
+	// The room beside a job may turn out to be none, so an empty node that a waiting pod would then need is awaited too.
+	fallback := emptyOpen(bins)
 	var homeless []*isolation.PlacedPod
 	for _, pod := range waitingPods(c.seen.Placed) {
+		firstFit(fallback, pod)
 		b := firstFit(bins, pod)
 		if b == nil {
 			homeless = append(homeless, pod)
@@ -72,8 +75,8 @@ func (c *cluster) autoscale(ms members) members {
 		c.watchScheduler(&ms.growth.Notes, b.node, pod)
 	}
 	awaited := map[*Node]bool{}
-	for _, b := range bins {
-		awaited[b.node] = b.awaited
+	for _, b := range slices.Concat(bins, fallback) {
+		awaited[b.node] = awaited[b.node] || b.awaited
 	}
 	surplus := len(ms.fit) - c.Nodes.Count
 	ms.fit = slices.Clone(ms.fit)
@@ -120,6 +123,16 @@ func (c *cluster) roomOn(fit []*Node) (bins []*bin) {
 		}
 	}
 	return bins
+}
+
+// emptyOpen returns copies of the bins of the open nodes that have no job.
+func emptyOpen(bins []*bin) (copies []*bin) {
+	for _, b := range bins {
+		if b.node.Record.State == allocator.Open && !b.node.hasJobs() {
+			copies = append(copies, b.clone())
+		}
+	}
+	return copies
 }
 
 // watchScheduler names a pod that stays off an empty node which seems to fit it. Another node would not help it.
