@@ -173,7 +173,8 @@ func (c *cohort) suspects() int { return len(c.free((*entrant).suspect)) }
 
 // cohort returns the nodes that take part in a check, and the idle ones that could.
 func (o *pool) cohort(k *Check, recruits map[*Node]bool) (_ *cohort, others []*Node) {
-	cohort := o.newCohort(k)
+	cohort, hasWork := o.newCohort(k), false
+	isRun := func(t Task) bool { return t.Key.Step == k.Step && t.Key.Owner == o.Owner.UID }
 	for _, n := range o.seen.Nodes {
 		r := &n.Record
 		m := newMove(&o.Setting, n)
@@ -185,15 +186,20 @@ func (o *pool) cohort(k *Check, recruits map[*Node]bool) (_ *cohort, others []*N
 		}
 		x := o.stateOf(n, r, k)
 		next := m.repeatUnclaimed(&x, k.WatchesIdle() && idle)
-		running := slices.ContainsFunc(n.Tasks, func(t Task) bool { return t.Key.Step == k.Step && t.Key.Owner == o.Owner.UID })
+		due := next.wanted && o.reached(next.at) || currentTrial(r, &x) != nil
+		hasWork = hasWork || due || slices.ContainsFunc(n.Tasks, func(t Task) bool { return isRun(t) && !t.Lost })
 		switch passed := idle && x.lastWas(check.Pass); {
-		case next.wanted && o.reached(next.at), currentTrial(r, &x) != nil, recruits[n], running && !passed:
+		case due, recruits[n], !passed && slices.ContainsFunc(n.Tasks, isRun):
 			cohort.enter(n, false).recruit = recruits[n]
 		case passed:
 			cohort.enter(n, true)
 		case idle && x.last.Failure == "":
 			others = append(others, n)
 		}
+	}
+	if !hasWork {
+		// A run that is only remembered may have been noted by another replica, in a verdict that no schedule keeps.
+		return o.newCohort(k), nil
 	}
 	return cohort, others
 }
