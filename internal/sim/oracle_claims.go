@@ -190,9 +190,9 @@ func (o *oracle) redefine(name string) {
 	}
 }
 
-// excusedIn asks about the spec that a pass was given, which an edit may have replaced since.
+// excusedIn asks about the spec that a pass was given, which an edit or a deletion may have outdated since.
 func (o *oracle) excusedIn(p *pass) bool {
 	given := *o.sim.byUID(p.key)
-	given.Spec = p.cluster.Spec
+	given.Spec, given.Deleting = p.cluster.Spec, p.cluster.Deleting
 	return o.sim.excused(&given)
 }
