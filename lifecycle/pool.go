@@ -157,6 +157,10 @@ func (e *Engine) observeLine(ctx context.Context, p *poolPass) error {
 		}
 	}
 	sparesWanted := slices.ContainsFunc(p.seen.Nodes, p.want.AwaitsPartners)
+	for _, v := range p.decision.Verdicts {
+		// A request that is too large for the pool may fit with the spare nodes and some machines.
+		sparesWanted = sparesWanted || p.seen.Machines != nil && v.Reason == queue.Unsatisfiable
+	}
 	p.seen.Idle = e.turns.Idle(&p.decision, p.seen.Tickets, sparesWanted, p.want.Now, plan.PassOverAfter)
 	return nil
 }

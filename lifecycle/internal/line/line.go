@@ -115,7 +115,7 @@ type turn struct {
 }
 
 // Idle notes a decision, and returns the tickets whose turn has lasted this long while somebody else waits.
-// sparesWanted says that somebody waits with no ticket, for the nodes that nobody has been granted.
+// sparesWanted says that somebody waits with no place in line, for the nodes that nobody has been granted.
 func (t *Turns) Idle(d *queue.Decision, tickets []queue.Ticket, sparesWanted bool, now time.Time, after time.Duration) (idle []queue.Ticket) {
 	before := t.byOwner
 	t.byOwner = map[types.UID]turn{}
