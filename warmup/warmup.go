@@ -115,6 +115,8 @@ type LossFinder interface {
 type Loss struct {
 	// Node is the Kubernetes Node's name, and Name the warm-up's.
 	Node, Name string
+	// Path is that of the [Volume].
+	Path string
 	// At is the last time that the directory was found missing.
 	At time.Time
 }

@@ -69,7 +69,7 @@ func (b volumes) Losses(ctx context.Context, owner paddock.Owner) ([]warmup.Loss
 				for _, key := range sortedKeys(b.w.state.Volumes) {
 					if v := b.w.state.Volumes[key]; v.Owner.UID == owner.UID && pathOf(owner.UID, v.Name, v.Path) == path {
 						// The kubelet tries again and again, so the news is as new as the view.
-						out = append(out, warmup.Loss{Node: m.Name, Name: v.Name, At: view.Now.Add(1)})
+						out = append(out, warmup.Loss{Node: m.Name, Name: v.Name, Path: v.Path, At: view.Now.Add(1)})
 					}
 				}
 			}

@@ -102,7 +102,7 @@ func (f *lossFinder) of(ctx context.Context, id volumeID) []warmup.Loss {
 	}
 	var losses []warmup.Loss
 	for node, at := range latest {
-		losses = append(losses, warmup.Loss{Node: node, Name: id.name, At: at})
+		losses = append(losses, warmup.Loss{Node: node, Name: id.name, Path: id.path, At: at})
 	}
 	return losses
 }

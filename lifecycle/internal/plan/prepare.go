@@ -238,8 +238,7 @@ func (c *cluster) rewarmIfLost(m *move) {
 // A pod may also wait for one that an edit has removed or moved, which no step makes again.
 func (c *cluster) lastLoss(n *Node) (at time.Time) {
 	for _, loss := range n.Losses {
-		i := slices.IndexFunc(c.Caches, func(k Cache) bool { return k.Name == loss.Name })
-		if i >= 0 && c.volume(&c.Caches[i]).State != "" {
+		if slices.ContainsFunc(c.Caches, func(k Cache) bool { return k.Name == loss.Name && k.Path == loss.Path }) {
 			at = later(at, loss.At)
 		}
 	}
