@@ -198,12 +198,17 @@ func (e *Engine) forget(owner types.UID) {
 	if demand, ok := e.backends.Drainer.(isolation.Demand); ok {
 		demand.Unwatch(owner)
 	}
-	e.reserve(owner, nil)
+	e.reserve(owner, nil, nil)
 }
 
-// reserve sets the nodes that a cluster is about to claim. Others hear of those that it has dropped unclaimed.
-func (e *Engine) reserve(owner types.UID, nodes []string) {
-	if dropped := e.reservations.Set(owner, nodes); !e.router.Holds(owner, dropped) {
+// reserve sets the nodes that a cluster is about to claim. Others hear of those that it has
+// dropped and that they may have: the ones that it did not claim, or claimed only for standby.
+func (e *Engine) reserve(owner types.UID, nodes []string, seen []*plan.Node) {
+	isFree := func(name string) bool {
+		n := plan.Find(seen, name)
+		return n == nil || n.Record.Owner.UID != owner || n.Record.Takeable()
+	}
+	if dropped := e.reservations.Set(owner, nodes); slices.ContainsFunc(dropped, isFree) {
 		e.router.Dispatch(paddock.Event{Pool: true})
 	}
 }

@@ -139,7 +139,7 @@ func (e *Engine) decide(ctx context.Context, p *pass) error {
 	if p.dry {
 		return nil
 	}
-	e.reserve(p.Owner.UID, p.plan.Claims)
+	e.reserve(p.Owner.UID, p.plan.Claims, p.seen.Nodes)
 	e.keepTicket(ctx, p)
 	if p.decision != nil && !p.Spec.Paused {
 		e.announce(p.decision, p.now, p.Owner.UID)

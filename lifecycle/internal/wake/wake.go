@@ -144,16 +144,6 @@ func (r *Router) Forget(owner types.UID) {
 	}
 }
 
-// Holds reports whether a cluster last saw all of these nodes as its own.
-func (r *Router) Holds(owner types.UID, nodes []string) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return !slices.ContainsFunc(nodes, func(name string) bool {
-		h, held := r.holders[name]
-		return !held || h.owner.UID != owner
-	})
-}
-
 // Ahead counts the clusters in line that are older than this one.
 func (r *Router) Ahead(owner paddock.Owner) (older int) {
 	r.mu.Lock()

@@ -84,10 +84,7 @@ func TestWhomAnEventWakes(t *testing.T) {
 	}
 }
 
-func TestARouterKnowsWhoHoldsWhatAndWhoIsAhead(t *testing.T) {
+func TestARouterKnowsWhoIsAhead(t *testing.T) {
 	r := newRouter()
-	assert.True(t, r.Holds("holder", []string{"a"}))
-	assert.False(t, r.Holds("holder", []string{"a", "b"}))
-	assert.False(t, r.Holds("eager", []string{"a"}))
 	assert.Equal(t, 2, r.Ahead(owner("line-3", 3)))
 }
