@@ -165,6 +165,15 @@ func largest(spec *lifecycle.Spec) int {
 // starved reports whether the pool lacks the nodes to complete a cluster.
 func (s *Sim) starved(c *cluster, truth *world.State, held []*world.Machine) bool {
 	key, free, have := c.Spec.Nodes.SameTopologyKey, map[string]int{}, 0
+	if key != "" && c.Spec.DesiredState != lifecycle.Standby {
+		// Its own standby nodes are chosen anew, so each counts only in its own domain.
+		held = slices.DeleteFunc(slices.Clone(held), func(m *world.Machine) bool { return m.Record.Standby })
+		for _, m := range holds(truth, c.Owner.UID) {
+			if m.Record.Standby && usable(m) && matches(&c.Spec, m) {
+				free[m.Node.Labels[key]]++
+			}
+		}
+	}
 	for _, m := range held {
 		if m.Node.UID == "" {
 			return true // An inventory keeps the machine for its cluster.

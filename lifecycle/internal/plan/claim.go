@@ -93,7 +93,8 @@ func (c *cluster) followSpec(m *move, work []progress) []progress {
 		}
 		c.noteTaints(m)
 	}
-	if m.record.Selector != c.Nodes.SelectorHash {
+	// A standby node of a cluster that has turned active has yet to be chosen for it.
+	if m.record.Selector != c.Nodes.SelectorHash && (c.Standby || !m.record.Standby) {
 		m.edit().Selector = c.Nodes.SelectorHash
 		m.store(VerbRecord, step.Claim, "matches the new selector")
 	}
