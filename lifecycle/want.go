@@ -139,7 +139,7 @@ func releaseCause(p *pass, expires time.Time, labelled []allocator.Node, ticket 
 		return plan.DurationOver
 	case !expires.IsZero() && !p.now.Before(expires):
 		return plan.TTLEnded
-	case ticket.Ended == queue.NotPreparedInTime:
+	case ticket.Ended == queue.NotPreparedInTime && !p.orphan:
 		// After an edit it tries again, but only once it has given everything back.
 		holds := slices.ContainsFunc(labelled, func(n allocator.Node) bool { return n.Record.Owner.UID == p.Owner.UID })
 		if holds || ticket.EndedGeneration >= p.Generation {
