@@ -169,6 +169,8 @@ type Trial struct {
 	Tried []string `json:"tried,omitempty"`
 	// Struck names one partner of each run that it has failed with only good partners.
 	Struck []string `json:"struck,omitempty"`
+	// Common are the partners that were in every one of those runs, and so may be to blame for all.
+	Common []string `json:"common,omitempty"`
 	// Aborted says that its last run gave no result.
 	Aborted bool `json:"aborted,omitempty"`
 	// Message is that of its last run that did not pass.

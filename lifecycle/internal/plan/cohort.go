@@ -5,7 +5,7 @@ package plan
 //  1. Untested nodes run in disjoint groups, within their topology domains.
 //  2. Those that passed run once more, across domains.
 //  3. Each member of a group that failed is a suspect, and runs with partners that passed.
-//     A pass clears it. It fails only after failing so with two different partners.
+//     A pass clears it. It fails only after failing so twice or more, with no one partner in all those runs.
 //  4. With no such partners, suspects run with each other. Failing that, there is no verdict.
 //
 // A run is one task, and each node notes its outcome in its own record. The task stays until
@@ -25,7 +25,7 @@ import (
 )
 
 const (
-	// strikesToFail is with how many different good partners a node must fail.
+	// strikesToFail is in how many runs with good partners a node must fail, at least.
 	strikesToFail = 2
 	// maxShuffles bounds a suspect's runs with other suspects.
 	maxShuffles = 3
@@ -52,7 +52,17 @@ func (e *entrant) suspect() bool { return len(e.trial.Tried)+len(e.trial.Struck)
 
 // open reports whether more runs are needed to tell how the node is.
 func (e *entrant) open() bool {
-	return !e.good() && !e.trial.Aborted && len(e.trial.Struck) < strikesToFail
+	return !e.good() && !e.trial.Aborted && !e.guilty()
+}
+
+// guilty reports whether no single partner that has gone bad could explain the node's failures.
+func (e *entrant) guilty() bool {
+	return len(e.trial.Struck) >= strikesToFail && len(e.trial.Common) == 0
+}
+
+// inEveryFailure reports whether another node was a partner in each run that this one failed with good ones.
+func (e *entrant) inEveryFailure(other *entrant) bool {
+	return slices.Contains(e.trial.Common, other.Name)
 }
 
 // groupOrder is what a group check asks of one node in this pass. At most one of start, trial and verdict is set.
@@ -232,12 +242,18 @@ func (c *cohort) afterRun(e *entrant, run *groupRun, t *Task) allocator.Trial {
 	partner := run.members[(slices.Index(run.members, e)+1)%len(run.members)].Name
 	switch {
 	case t.State == paddock.TaskDone:
-		trial.Passed, trial.Tried, trial.Struck = true, nil, nil
+		trial.Passed, trial.Tried, trial.Struck, trial.Common = true, nil, nil, nil
 		trial.Crossed = trial.Crossed || e.suspect() || crosses(run.members)
 	case t.State != paddock.TaskFailed && !allStarted:
 		trial.Passed, trial.Aborted = false, true
 	case run.tested == 1:
 		trial.Passed, trial.Struck = false, append(slices.Clip(trial.Struck), partner)
+		trial.Common = nil
+		for _, other := range run.members[1:] {
+			if len(e.trial.Struck) == 0 || e.inEveryFailure(other) {
+				trial.Common = append(trial.Common, other.Name)
+			}
+		}
 	default:
 		trial.Passed, trial.Tried = false, append(slices.Clip(trial.Tried), partner)
 	}
@@ -283,7 +299,7 @@ func (c *cohort) plan() (lacking int) {
 	stuck := c.free((*entrant).open)
 	for _, e := range c.free(func(e *entrant) bool { return !e.helper }) {
 		switch {
-		case len(e.trial.Struck) >= strikesToFail:
+		case e.guilty():
 			e.order.verdict, e.order.message = check.Fail, e.trial.Message
 		case e.trial.Aborted:
 			e.order.verdict, e.order.message = check.Inconclusive, e.trial.Message

@@ -87,6 +87,16 @@ func TestWhoRunsWithWhomInACluster(t *testing.T) {
 	}
 }
 
+func TestInGroupsOfThreeANodeFailsOnlyIfNoPartnerWasInEveryRun(t *testing.T) {
+	w := newWorld(t)
+	w.requires(check.BeforeOpen).Group = &check.Group{Size: 3}
+	w.prepares("a", "b", "c", "d")
+	w.faulty = lines{"d"}
+	w.complete()
+	assert.Equal(t, lines{"a b c", "d a b", "d a c", "d b c"}, w.groupsSoFar())
+	assert.Equal(t, "a=Pass b=Pass c=Pass d=Fail", w.verdicts())
+}
+
 func TestOneRunOfAGroup(t *testing.T) {
 	both := func(outcome string) lines {
 		return lines{"record a Check/gpu (" + outcome + ")", "record b Check/gpu (" + outcome + ")"}

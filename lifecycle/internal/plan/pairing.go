@@ -26,7 +26,8 @@ func (c *cohort) startUntested() {
 	}
 }
 
-// startWithPartners runs each suspect, and each node that was left over, with good partners that it has not failed with.
+// startWithPartners runs each suspect, and each node that was left over, with good partners.
+// A suspect's run leaves out at least one of those that could yet be blamed instead.
 func (c *cohort) startWithPartners() {
 	for _, e := range c.free((*entrant).open) {
 		if e.busy {
@@ -37,7 +38,11 @@ func (c *cohort) startWithPartners() {
 		if !e.suspect() {
 			tested = c.free(func(o *entrant) bool { return o.open() && !o.suspect() })
 		}
-		partners := c.free(func(p *entrant) bool { return p.good() && !slices.Contains(e.trial.Struck, p.Name) })
+		partners := c.free(func(p *entrant) bool { return p.good() && !e.inEveryFailure(p) })
+		if again := c.free(func(p *entrant) bool { return p.good() && e.inEveryFailure(p) }); len(again) > 0 {
+			lacking := max(c.size-len(tested)-len(partners), 0)
+			partners = append(partners, again[:min(lacking, len(again), len(e.trial.Common)-1)]...)
+		}
 		if len(tested)+len(partners) < c.size {
 			continue
 		}
