@@ -76,7 +76,7 @@ func findsALoss(t *testing.T, path string) {
 	labtest.Eventually(t, "the owner is woken", func() error { return unless(woken.Load(), "no event") })
 	losses := f.losses()
 	require.Len(t, losses, 1)
-	assert.Equal(t, warmup.Loss{Node: claimed, Name: "models", At: losses[0].At}, losses[0])
+	assert.Equal(t, warmup.Loss{Node: claimed, Name: "models", Path: path, At: losses[0].At}, losses[0])
 	assert.WithinRange(t, losses[0].At, began, time.Now())
 	assert.Empty(t, bystander.losses())
 
