@@ -69,8 +69,7 @@ lint: ## Run golangci-lint and go vet.
 generate: ## Write the deep-copy methods, CRDs, RBAC rules, the chart's copies of them, and mocks.
 	$(TOOL) controller-gen object paths='{.,./check,./lifecycle,./lifecycle/step,./prepull,./warmup,./allocator/inventory/v1alpha1,./allocator/queue/v1alpha1,./examples/operator/api/v1alpha1}'
 	$(TOOL) controller-gen crd paths='{./allocator/inventory/v1alpha1,./allocator/queue/v1alpha1,./examples/operator/api/v1alpha1}' output:crd:dir=examples/operator/config/crd
-	@# The generated pattern for a quantity admits exponents, such as 1e1.5, that no client can decode.
-	perl -pi -e 's/\(\[eE\].*/([eE](\\+|-)?[0-9]{1,2}))?\$$/ if /pattern:/' examples/operator/config/crd/*.yaml
+	go run ./examples/operator/internal/crdrules examples/operator/config/crd/*.yaml
 	$(TOOL) controller-gen rbac:roleName=paddock-operator paths='{./examples/operator/...,./examples/internal/...,./lifecycle/kubeengine}' output:rbac:dir=examples/operator/config/rbac
 	$(TOOL) controller-gen rbac:roleName=paddock-operator paths='{./examples/operator/...,./examples/internal/...}' output:stdout | go run -C examples/operator ./chart/internal/generate
 	go generate ./...

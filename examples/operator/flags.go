@@ -15,6 +15,7 @@ import (
 	"github.com/paddock/paddock/check/slurm"
 	"github.com/paddock/paddock/examples/internal/platform"
 	"github.com/paddock/paddock/examples/operator/api/v1alpha1"
+	"github.com/paddock/paddock/internal/duration"
 	"github.com/paddock/paddock/lifecycle/kubeengine"
 )
 
@@ -37,12 +38,12 @@ type settings struct {
 func (s *settings) bind(f *flag.FlagSet) {
 	s.platform.Bind(f)
 	f.BoolVar(&s.releaseOrphans, "release-orphans", false, "Release the nodes of clusters that vanished without being released.")
-	f.DurationVar(&s.stuckTimeout, "stuck-timeout", 5*time.Minute, "How long a release waits for a dead node, a stuck pod or a wipe before it quarantines the node.")
+	f.Var(duration.Flag(&s.stuckTimeout, 5*time.Minute), "stuck-timeout", "How long a release waits for a dead node, a stuck pod or a wipe before it quarantines the node.")
 	f.StringVar(&s.reactionBudget, "reaction-budget", "10%", "How many nodes failed checks may act on at a time: a count or a percentage of the pool.")
 	f.StringVar(&s.nodeClaimFile, "karpenter-nodeclaim", "", "A `file` with a Karpenter NodeClaim. The pool grows by copies of it for clusters that lack nodes.")
 	f.IntVar(&s.provisioning.Max, "provision-max", 0, "How many machines the pool may grow by, counting those on their way in or out. --karpenter-nodeclaim needs it.")
-	f.DurationVar(&s.provisioning.Idle, "provision-idle", 10*time.Minute, "How long such a machine must have been idle and empty to be retired.")
-	f.DurationVar(&s.provisioning.JoinTimeout, "provision-timeout", 15*time.Minute, "How long such a machine may take to join the pool before it is given up.")
+	f.Var(duration.Flag(&s.provisioning.Idle, 10*time.Minute), "provision-idle", "How long such a machine must have been idle and empty to be retired.")
+	f.Var(duration.Flag(&s.provisioning.JoinTimeout, 15*time.Minute), "provision-timeout", "How long such a machine may take to join the pool before it is given up.")
 	f.StringVar(&s.slurm.URL, "slurm-url", "", "slurmrestd's address, such as https://slurm.example.com:6820 or unix:///run/slurmrestd.socket.")
 	f.StringVar(&s.slurm.TokenFile, "slurm-token-file", "", "A file with a JWT for slurmrestd. It is read again when it changes.")
 	f.BoolVar(&s.leaderElect, "leader-elect", false, "Act only while holding a lease, so that several replicas can run.")

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/paddock/paddock/examples/internal/platform"
+	"github.com/paddock/paddock/internal/duration"
 	"github.com/paddock/paddock/lifecycle/kubeengine"
 )
 
@@ -40,7 +41,7 @@ func newSettings(flags *pflag.FlagSet) *settings {
 	flags.StringVar(&rules.ExplicitPath, "kubeconfig", "", "Path to the kubeconfig file")
 
 	s := &settings{kubeconfig: clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides), overrides: overrides}
-	flags.DurationVar(&s.timeout, "timeout", 30*time.Minute, "How long to wait; 0 is for ever")
+	flags.Var(duration.Flag(&s.timeout, 30*time.Minute), "timeout", "How long to wait; 0 is for ever")
 	shared := flag.NewFlagSet("", flag.ContinueOnError)
 	s.platform.Bind(shared)
 	flags.AddGoFlagSet(shared)

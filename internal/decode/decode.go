@@ -4,6 +4,8 @@
 // 7.000000000000001 for an integer. Package json stops at the first of them, and
 // so fails a whole list or watch. It also never ends on the quantity 1e-999999999.
 // Here each value is judged by itself before anything is parsed.
+//
+// A duration may have days and weeks, which its Go type alone cannot read.
 package decode
 
 import (
@@ -13,8 +15,11 @@ import (
 	"reflect"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	kjson "sigs.k8s.io/json"
 
+	"github.com/paddock/paddock/internal/duration"
 	"github.com/paddock/paddock/internal/text"
 )
 
@@ -67,6 +72,19 @@ func Into(doc, into any, at *field.Path) Report {
 	return r
 }
 
+// Unmarshal decodes one of Paddock's own kinds for a typed client. into must not have an
+// UnmarshalJSON that leads back here. Any value that does not fit is an error.
+func Unmarshal(data []byte, into any) error {
+	if kjson.UnmarshalCaseSensitivePreserveInts(data, into) == nil {
+		return nil
+	}
+	var doc any
+	if err := kjson.UnmarshalCaseSensitivePreserveInts(data, &doc); err != nil {
+		return err
+	}
+	return Into(doc, into, nil).Faults().ToAggregate()
+}
+
 func parse(value, into any) error {
 	data, err := json.Marshal(value)
 	if err != nil {
@@ -91,8 +109,13 @@ func (r *Report) prune(value any, t reflect.Type, at *field.Path) (any, bool) {
 		if t == reflect.TypeFor[string]() {
 			return value, true
 		}
+		if t == reflect.TypeFor[metav1.Duration]() {
+			if d, err := duration.Parse(value); err == nil {
+				return d.String(), true
+			}
+		}
 	}
-	remedy := remedyFor(value, t)
+	remedy := remedyFor(value, t, at)
 	if remedy != "" {
 		r.addMisfit(at, value, remedy)
 		return nil, false

@@ -13,6 +13,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/paddock/paddock/internal/duration"
 )
 
 // The time to parse a quantity grows steeply with its digits, and with its exponent.
@@ -21,21 +24,20 @@ const maxQuantity = 64
 var hugeExponent = regexp.MustCompile(`[eE][+-]?0*[1-9][0-9]{2}`)
 
 // remedyFor returns "" if value, as a whole, fits t.
-func remedyFor(value any, t reflect.Type) string {
-	const quantity = "give a quantity such as 500m or 2Gi"
+func remedyFor(value any, t reflect.Type, at *field.Path) string {
 	isQuantity := t == reflect.TypeFor[resource.Quantity]()
 	if isQuantity {
 		if s := fmt.Sprint(value); len(s) > maxQuantity || hugeExponent.MatchString(s) {
-			return quantity
+			return quantityRemedy(value, at)
 		}
 	}
 	switch err := parse(value, reflect.New(t).Interface()); {
 	case err == nil:
 		return ""
 	case isQuantity:
-		return quantity
+		return quantityRemedy(value, at)
 	case t == reflect.TypeFor[metav1.Duration]():
-		return "give a duration such as 90s, 15m or 48h"
+		return duration.Remedy
 	case t.Kind() == reflect.String:
 		return "give text, in quotes"
 	case t.Kind() == reflect.Bool:
@@ -49,6 +51,23 @@ func remedyFor(value any, t reflect.Type) string {
 	default:
 		return err.Error()
 	}
+}
+
+// bytesAsSpoken matches the likes of 140GB, 140 GiB and Spark's 140g.
+var bytesAsSpoken = regexp.MustCompile(`(?i)^([0-9]{1,9}(?:\.[0-9]{1,9})?) ?([kmgtp])i?b?$`)
+
+// quantityRemedy suggests only what makes sense for the field.
+func quantityRemedy(value any, at *field.Path) string {
+	if strings.HasSuffix(at.String(), "[cpu]") {
+		return "give a quantity such as 500m or 2"
+	}
+	if parts := bytesAsSpoken.FindStringSubmatch(fmt.Sprint(value)); parts != nil {
+		return "give a quantity such as " + parts[1] + strings.ToUpper(parts[2]) + "i, with no B and no space"
+	}
+	if isCount := strings.Contains(at.String(), "/"); isCount {
+		return "give a quantity such as 1 or 8"
+	}
+	return "give a quantity such as 512Mi or 140Gi"
 }
 
 func wholeNumber(value any, t reflect.Type) string {
@@ -67,7 +86,12 @@ func indirect(t reflect.Type) reflect.Type {
 
 // isObject is false for a struct, such as a duration, that is written as one value.
 func isObject(t reflect.Type) bool {
-	return t.Kind() == reflect.Struct && !reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]())
+	if t.Kind() != reflect.Struct {
+		return false
+	}
+	pointer := reflect.PointerTo(t)
+	// A kind that decodes itself does so with [Unmarshal], field by field.
+	return !pointer.Implements(reflect.TypeFor[json.Unmarshaler]()) || pointer.Implements(reflect.TypeFor[metav1.Object]())
 }
 
 // knownFields holds the result of fieldsOf for each type.

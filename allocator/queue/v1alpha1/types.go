@@ -8,6 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/paddock/paddock/internal/decode"
 )
 
 // GroupVersion is that of [Queue] and [Ticket].
@@ -36,6 +38,12 @@ type Queue struct {
 
 	// +optional
 	Spec QueueSpec `json:"spec,omitzero"`
+}
+
+// UnmarshalJSON lets a typed client read durations with days and weeks.
+func (q *Queue) UnmarshalJSON(data []byte) error {
+	type plain Queue
+	return decode.Unmarshal(data, (*plain)(q))
 }
 
 // QueueSpec has the limits of a queue. Nodes count from their claim to their release.

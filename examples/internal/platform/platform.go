@@ -16,6 +16,7 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/examples/internal/podpatch"
+	"github.com/paddock/paddock/internal/duration"
 	"github.com/paddock/paddock/internal/exempt"
 	"github.com/paddock/paddock/isolation"
 	"github.com/paddock/paddock/kube"
@@ -68,10 +69,10 @@ func (f *Flags) Bind(set *flag.FlagSet) {
 	set.StringVar(&f.podPatch, "helper-pod-patch", "", "A `file` with a strategic merge patch for each helper pod")
 	set.StringVar(&f.cacheRoot, "cache-root", kubewarm.DefaultCacheRoot, "Directory of the caches on each node")
 	set.StringVar(&f.queue, "queue", queueOff, "Who decides which cluster gets nodes next: builtin, kueue or off. A program that has it off bypasses the others' queue")
-	set.DurationVar(&f.maxAfter, "max-after", time.Hour, "The longest preemptible.after that a cluster gets")
-	set.DurationVar(&f.maxNotice, "max-notice", 10*time.Minute, "The longest preemptible.notice that a cluster gets")
-	set.DurationVar(&f.maxGrace, "max-grace", 30*time.Second, "The longest grace period that a pod gets once its cluster's notice or duration is over")
-	set.DurationVar(&f.maxKeep, "max-keep", 7*24*time.Hour, "The longest that a cache is kept on a node after its release")
+	set.Var(duration.Flag(&f.maxAfter, time.Hour), "max-after", "The longest preemptible.after that a cluster gets")
+	set.Var(duration.Flag(&f.maxNotice, 10*time.Minute), "max-notice", "The longest preemptible.notice that a cluster gets")
+	set.Var(duration.Flag(&f.maxGrace, 30*time.Second), "max-grace", "The longest grace period that a pod gets once its cluster's notice or duration is over")
+	set.Var(duration.Flag(&f.maxKeep, 7*24*time.Hour), "max-keep", "The longest that a cache is kept on a node after its release")
 }
 
 // Options returns what the flags say. Its errors name the flag, which an engine's cannot.

@@ -15,7 +15,7 @@ queue: builtin         # builtin, kueue or off
 maxAfter: 1h
 maxNotice: 10m
 maxGrace: 30s
-maxKeep: 168h
+maxKeep: 7d
 releaseOrphans: false
 stuckTimeout: 5m
 reactionBudget: 10%

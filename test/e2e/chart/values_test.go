@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -20,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
+	"github.com/paddock/paddock/internal/duration"
 	"github.com/paddock/paddock/test/labtest"
 )
 
@@ -63,7 +63,7 @@ func TestTheChartsDefaultsAreThoseOfTheManifests(t *testing.T) {
 	want["namespace"], want["leader-elect"] = labtest.OperatorNamespace, "true"
 
 	for name, value := range flagsOf(t, render(t, "--set", "karpenter.max=1,karpenter.nodeClaim.kind=NodeClaim")) {
-		if d, err := time.ParseDuration(value); err == nil {
+		if d, err := duration.Parse(value); err == nil {
 			value = d.String()
 		}
 		if name != "provision-max" && name != "karpenter-nodeclaim" {
@@ -109,7 +109,7 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 		"--set=image=":                   "set image",
 		"--set=guards=true":              "guards",
 		"--set=queue=research":           "queue",
-		"--set=maxKeep=7d":               "maxKeep",
+		"--set=maxKeep=7y":               "maxKeep",
 		"--set=maxGrace=0s":              "maxGrace",
 		"--set=karpenter.max=3":          "both karpenter.nodeClaim and karpenter.max",
 		"--set=slurm.url=http://slurm:1": "both slurm.url and slurm.tokenSecret",

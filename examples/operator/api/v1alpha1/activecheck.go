@@ -4,6 +4,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/paddock/paddock/check"
+	"github.com/paddock/paddock/internal/decode"
 )
 
 // ActiveCheck is a test of a node's health. It can run with privileges on any
@@ -26,6 +27,12 @@ type ActiveCheck struct {
 	// Status is how the check stands.
 	// +optional
 	Status check.Status `json:"status,omitzero"`
+}
+
+// UnmarshalJSON lets a typed client read durations with days and weeks.
+func (c *ActiveCheck) UnmarshalJSON(data []byte) error {
+	type plain ActiveCheck
+	return decode.Unmarshal(data, (*plain)(c))
 }
 
 // ActiveCheckList is a list of checks.

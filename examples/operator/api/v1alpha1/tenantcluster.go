@@ -3,6 +3,7 @@ package v1alpha1
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/paddock/paddock/internal/decode"
 	"github.com/paddock/paddock/lifecycle"
 )
 
@@ -32,6 +33,12 @@ type TenantCluster struct {
 	// Status is how the cluster stands.
 	// +optional
 	Status VirtualClusterStatus `json:"status,omitzero"`
+}
+
+// UnmarshalJSON lets a typed client read durations with days and weeks.
+func (tc *TenantCluster) UnmarshalJSON(data []byte) error {
+	type plain TenantCluster
+	return decode.Unmarshal(data, (*plain)(tc))
 }
 
 // Cluster returns what the engine is to make of the resource.

@@ -3,6 +3,7 @@ package v1alpha1
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/paddock/paddock/internal/decode"
 	"github.com/paddock/paddock/lifecycle"
 )
 
@@ -31,6 +32,12 @@ type VirtualCluster struct {
 	// Status is how the cluster stands.
 	// +optional
 	Status VirtualClusterStatus `json:"status,omitzero"`
+}
+
+// UnmarshalJSON lets a typed client read durations with days and weeks.
+func (vc *VirtualCluster) UnmarshalJSON(data []byte) error {
+	type plain VirtualCluster
+	return decode.Unmarshal(data, (*plain)(vc))
 }
 
 // VirtualClusterSpec is the library's spec, and the operator's own fields.

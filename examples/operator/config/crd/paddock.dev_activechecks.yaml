@@ -65,10 +65,23 @@ spec:
                   condition that another tool sets on the Node.
                 properties:
                   for:
+                    anyOf:
+                    - enum:
+                      - 90s
+                      - 15m
+                      - 12h
+                      - 7d
+                      - 1w
+                      - 1d12h
+                    - maximum: 0
+                      minimum: 1
                     description: For is how long it must have lasted. The default
                       is no time.
-                    pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
+                    maxLength: 68
                     type: string
+                    x-kubernetes-validations:
+                    - message: give a duration such as 90s, 15m, 12h, 7d, 1w or 1d12h
+                      rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
                   status:
                     description: Status is the one that means a fault. The default
                       is True.
@@ -101,10 +114,23 @@ spec:
                 - backend
                 type: object
               every:
+                anyOf:
+                - enum:
+                  - 90s
+                  - 15m
+                  - 12h
+                  - 7d
+                  - 1w
+                  - 1d12h
+                - maximum: 0
+                  minimum: 1
                 description: Every repeats it on open and idle nodes, spread over
                   the interval. At least 1s.
-                pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
+                maxLength: 68
                 type: string
+                x-kubernetes-validations:
+                - message: give a duration such as 90s, 15m, 12h, 7d, 1w or 1d12h
+                  rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
               group:
                 description: Group runs the check on several nodes together, to test
                   what lies between them.
@@ -251,11 +277,15 @@ spec:
                                   type: string
                                 divisor:
                                   anyOf:
-                                  - type: integer
-                                  - type: string
+                                  - enum:
+                                    - "2"
+                                    - 500m
+                                    - 512Mi
+                                    - 4Gi
+                                    - 4G
+                                  - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                                   description: Specifies the output format of the
                                     exposed resources, defaults to "1"
-                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                                   x-kubernetes-int-or-string: true
                                 resource:
                                   description: 'Required: resource to select'
@@ -369,9 +399,13 @@ spec:
                       limits:
                         additionalProperties:
                           anyOf:
-                          - type: integer
-                          - type: string
-                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
+                          - enum:
+                            - "2"
+                            - 500m
+                            - 512Mi
+                            - 4Gi
+                            - 4G
+                          - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                           x-kubernetes-int-or-string: true
                         description: |-
                           Limits describes the maximum amount of compute resources allowed.
@@ -380,9 +414,13 @@ spec:
                       requests:
                         additionalProperties:
                           anyOf:
-                          - type: integer
-                          - type: string
-                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
+                          - enum:
+                            - "2"
+                            - 500m
+                            - 512Mi
+                            - 4Gi
+                            - 4G
+                          - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                           x-kubernetes-int-or-string: true
                         description: |-
                           Requests describes the minimum amount of compute resources required.
@@ -545,11 +583,15 @@ spec:
                                         type: string
                                       divisor:
                                         anyOf:
-                                        - type: integer
-                                        - type: string
+                                        - enum:
+                                          - "2"
+                                          - 500m
+                                          - 512Mi
+                                          - 4Gi
+                                          - 4G
+                                        - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                                         description: Specifies the output format of
                                           the exposed resources, defaults to "1"
-                                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                                         x-kubernetes-int-or-string: true
                                       resource:
                                         description: 'Required: resource to select'
@@ -667,9 +709,13 @@ spec:
                             limits:
                               additionalProperties:
                                 anyOf:
-                                - type: integer
-                                - type: string
-                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
+                                - enum:
+                                  - "2"
+                                  - 500m
+                                  - 512Mi
+                                  - 4Gi
+                                  - 4G
+                                - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                                 x-kubernetes-int-or-string: true
                               description: |-
                                 Limits describes the maximum amount of compute resources allowed.
@@ -678,9 +724,13 @@ spec:
                             requests:
                               additionalProperties:
                                 anyOf:
-                                - type: integer
-                                - type: string
-                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
+                                - enum:
+                                  - "2"
+                                  - 500m
+                                  - 512Mi
+                                  - 4Gi
+                                  - 4G
+                                - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                                 x-kubernetes-int-or-string: true
                               description: |-
                                 Requests describes the minimum amount of compute resources required.
@@ -701,10 +751,24 @@ spec:
                         that made it. It is the last rung.
                       type: boolean
                     timeout:
+                      anyOf:
+                      - enum:
+                        - 90s
+                        - 15m
+                        - 12h
+                        - 7d
+                        - 1w
+                        - 1d12h
+                      - maximum: 0
+                        minimum: 1
                       description: Timeout ends the wait for the pod, or for the reboot.
                         The default is 10m.
-                      pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
+                      maxLength: 68
                       type: string
+                      x-kubernetes-validations:
+                      - message: give a duration such as 90s, 15m, 12h, 7d, 1w or
+                          1d12h
+                        rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
                   type: object
                   x-kubernetes-validations:
                   - message: set exactly one of pod and replace
@@ -746,15 +810,41 @@ spec:
                 - script
                 type: object
               timeout:
+                anyOf:
+                - enum:
+                  - 90s
+                  - 15m
+                  - 12h
+                  - 7d
+                  - 1w
+                  - 1d12h
+                - maximum: 0
+                  minimum: 1
                 description: Timeout makes a run inconclusive, counting its wait to
                   start. The default is 10m.
-                pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
+                maxLength: 68
                 type: string
+                x-kubernetes-validations:
+                - message: give a duration such as 90s, 15m, 12h, 7d, 1w or 1d12h
+                  rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
               validFor:
+                anyOf:
+                - enum:
+                  - 90s
+                  - 15m
+                  - 12h
+                  - 7d
+                  - 1w
+                  - 1d12h
+                - maximum: 0
+                  minimum: 1
                 description: ValidFor lets a pass on the node's current boot stand
                   for BeforeOpen, for this long. By default each claim needs its own.
-                pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
+                maxLength: 68
                 type: string
+                x-kubernetes-validations:
+                - message: give a duration such as 90s, 15m, 12h, 7d, 1w or 1d12h
+                  rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
               when:
                 description: When lists the moments at which it runs. The default
                   is BeforeOpen, unless Every is set.

@@ -74,11 +74,24 @@ spec:
                 minimum: 0
                 type: integer
               maxDuration:
+                anyOf:
+                - enum:
+                  - 90s
+                  - 15m
+                  - 12h
+                  - 7d
+                  - 1w
+                  - 1d12h
+                - maximum: 0
+                  minimum: 1
                 description: |-
                   MaxDuration is the longest duration that a cluster may ask for, and that of one
                   that gives none. The default is no limit.
-                pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
+                maxLength: 68
                 type: string
+                x-kubernetes-validations:
+                - message: give a duration such as 90s, 15m, 12h, 7d, 1w or 1d12h
+                  rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
               maxPriority:
                 description: MaxPriority is the highest priority that a cluster may
                   ask for. The default is no limit.

@@ -99,15 +99,41 @@ spec:
                 - Released
                 type: string
               drainAfter:
+                anyOf:
+                - enum:
+                  - 90s
+                  - 15m
+                  - 12h
+                  - 7d
+                  - 1w
+                  - 1d12h
+                - maximum: 0
+                  minimum: 1
                 description: DrainAfter turns BlockIfRunning into Drain on a node
                   that has waited this long.
-                pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
+                maxLength: 68
                 type: string
+                x-kubernetes-validations:
+                - message: give a duration such as 90s, 15m, 12h, 7d, 1w or 1d12h
+                  rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
               duration:
+                anyOf:
+                - enum:
+                  - 90s
+                  - 15m
+                  - 12h
+                  - 7d
+                  - 1w
+                  - 1d12h
+                - maximum: 0
+                  minimum: 1
                 description: Duration is a hard end, counted from the first claim.
                   Pods that are left then are deleted.
-                pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
+                maxLength: 68
                 type: string
+                x-kubernetes-validations:
+                - message: give a duration such as 90s, 15m, 12h, 7d, 1w or 1d12h
+                  rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
               namespace:
                 description: |-
                   Namespace is the tenant's, and is fixed while nodes are held. One that does
@@ -123,10 +149,24 @@ spec:
                       that find no room, and gives up nodes that stay empty.
                     properties:
                       idleAfter:
+                        anyOf:
+                        - enum:
+                          - 90s
+                          - 15m
+                          - 12h
+                          - 7d
+                          - 1w
+                          - 1d12h
+                        - maximum: 0
+                          minimum: 1
                         description: IdleAfter is how long a node must have been empty
                           to leave. The default is 10m.
-                        pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
+                        maxLength: 68
                         type: string
+                        x-kubernetes-validations:
+                        - message: give a duration such as 90s, 15m, 12h, 7d, 1w or
+                            1d12h
+                          rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
                       max:
                         description: Max is the most nodes that it grows to.
                         format: int32
@@ -158,11 +198,24 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   replaceAfter:
+                    anyOf:
+                    - enum:
+                      - 90s
+                      - 15m
+                      - 12h
+                      - 7d
+                      - 1w
+                      - 1d12h
+                    - maximum: 0
+                      minimum: 1
                     description: |-
                       ReplaceAfter, with Count, replaces a node that has been cordoned, not ready,
                       or stuck on a step that its peers passed, for this long. The default is never.
-                    pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
+                    maxLength: 68
                     type: string
+                    x-kubernetes-validations:
+                    - message: give a duration such as 90s, 15m, 12h, 7d, 1w or 1d12h
+                      rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
                   sameTopologyKey:
                     description: SameTopologyKey is a label on whose value all nodes
                       agree, with Count.
@@ -300,32 +353,84 @@ spec:
                       and while it is set the pull policy is Always.
                     type: string
                   timeout:
+                    anyOf:
+                    - enum:
+                      - 90s
+                      - 15m
+                      - 12h
+                      - 7d
+                      - 1w
+                      - 1d12h
+                    - maximum: 0
+                      minimum: 1
                     description: Timeout ends one attempt on one node. The default
                       is 30m.
-                    pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
+                    maxLength: 68
                     type: string
+                    x-kubernetes-validations:
+                    - message: give a duration such as 90s, 15m, 12h, 7d, 1w or 1d12h
+                      rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
                 type: object
               preemptible:
                 description: Preemptible consents to losing nodes to other clusters,
                   in return for borrowed quota and an earlier start.
                 properties:
                   after:
+                    anyOf:
+                    - enum:
+                      - 90s
+                      - 15m
+                      - 12h
+                      - 7d
+                      - 1w
+                      - 1d12h
+                    - maximum: 0
+                      minimum: 1
                     description: After is how long it runs undisturbed, from its first
                       claim. The default is no time.
-                    pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
+                    maxLength: 68
                     type: string
+                    x-kubernetes-validations:
+                    - message: give a duration such as 90s, 15m, 12h, 7d, 1w or 1d12h
+                      rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
                   notice:
+                    anyOf:
+                    - enum:
+                      - 90s
+                      - 15m
+                      - 12h
+                      - 7d
+                      - 1w
+                      - 1d12h
+                    - maximum: 0
+                      minimum: 1
                     description: Notice is how long its pods have between their eviction
                       and their deletion. The default is 30s.
-                    pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
+                    maxLength: 68
                     type: string
+                    x-kubernetes-validations:
+                    - message: give a duration such as 90s, 15m, 12h, 7d, 1w or 1d12h
+                      rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
                 type: object
               prepareDeadline:
+                anyOf:
+                - enum:
+                  - 90s
+                  - 15m
+                  - 12h
+                  - 7d
+                  - 1w
+                  - 1d12h
+                - maximum: 0
+                  minimum: 1
                 description: |-
                   PrepareDeadline gives the nodes back, until the spec is edited, if the cluster
                   has not been Available this long after its first claim.
-                pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
+                maxLength: 68
                 type: string
+                x-kubernetes-validations:
+                - message: give a duration such as 90s, 15m, 12h, 7d, 1w or 1d12h
+                  rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
               priority:
                 description: Priority orders the clusters that wait, the highest first.
                 format: int32
@@ -404,10 +509,23 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   keep:
+                    anyOf:
+                    - enum:
+                      - 90s
+                      - 15m
+                      - 12h
+                      - 7d
+                      - 1w
+                      - 1d12h
+                    - maximum: 0
+                      minimum: 1
                     description: Keep leaves the packages on each node for this long
                       after its release, for the next cluster of the same namespace.
-                    pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
+                    maxLength: 68
                     type: string
+                    x-kubernetes-validations:
+                    - message: give a duration such as 90s, 15m, 12h, 7d, 1w or 1d12h
+                      rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
                   runAsUser:
                     description: RunAsUser is the image's user. The default is 185.
                     format: int64
@@ -415,11 +533,15 @@ spec:
                     type: integer
                   size:
                     anyOf:
-                    - type: integer
-                    - type: string
+                    - enum:
+                      - 512Mi
+                      - 140Gi
+                      - 140G
+                      - 2Ti
+                    - minimum: 1000000
+                      pattern: ^([0-9]*\.?[0-9]+([KMGTPE]i|[kMGTPE]|[eE]\+?[0-9]{1,2})|[0-9]{7,})$
                     description: Size is how much disk the packages need. A node with
                       less free does not download them.
-                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                     x-kubernetes-int-or-string: true
                   skipPrePull:
                     description: SkipPrePull leaves the conf's images to be pulled
@@ -470,9 +592,13 @@ spec:
                           limits:
                             additionalProperties:
                               anyOf:
-                              - type: integer
-                              - type: string
-                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
+                              - enum:
+                                - "2"
+                                - 500m
+                                - 512Mi
+                                - 4Gi
+                                - 4G
+                              - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                               x-kubernetes-int-or-string: true
                             description: |-
                               Limits describes the maximum amount of compute resources allowed.
@@ -481,9 +607,13 @@ spec:
                           requests:
                             additionalProperties:
                               anyOf:
-                              - type: integer
-                              - type: string
-                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
+                              - enum:
+                                - "2"
+                                - 500m
+                                - 512Mi
+                                - 4Gi
+                                - 4G
+                              - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                               x-kubernetes-int-or-string: true
                             description: |-
                               Requests describes the minimum amount of compute resources required.
@@ -536,9 +666,13 @@ spec:
                           limits:
                             additionalProperties:
                               anyOf:
-                              - type: integer
-                              - type: string
-                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
+                              - enum:
+                                - "2"
+                                - 500m
+                                - 512Mi
+                                - 4Gi
+                                - 4G
+                              - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                               x-kubernetes-int-or-string: true
                             description: |-
                               Limits describes the maximum amount of compute resources allowed.
@@ -547,9 +681,13 @@ spec:
                           requests:
                             additionalProperties:
                               anyOf:
-                              - type: integer
-                              - type: string
-                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
+                              - enum:
+                                - "2"
+                                - 500m
+                                - 512Mi
+                                - 4Gi
+                                - 4G
+                              - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                               x-kubernetes-int-or-string: true
                             description: |-
                               Requests describes the minimum amount of compute resources required.
@@ -577,10 +715,23 @@ spec:
                     description: Version replaces {{SPARK_VERSION}} in image names.
                     type: string
                   warmupTimeout:
+                    anyOf:
+                    - enum:
+                      - 90s
+                      - 15m
+                      - 12h
+                      - 7d
+                      - 1w
+                      - 1d12h
+                    - maximum: 0
+                      minimum: 1
                     description: WarmupTimeout ends one attempt to resolve the packages
                       on one node. The default is 10m.
-                    pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
+                    maxLength: 68
                     type: string
+                    x-kubernetes-validations:
+                    - message: give a duration such as 90s, 15m, 12h, 7d, 1w or 1d12h
+                      rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
                 type: object
               steps:
                 description: Steps name the platform's own steps to run, besides those
@@ -605,9 +756,22 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               ttl:
+                anyOf:
+                - enum:
+                  - 90s
+                  - 15m
+                  - 12h
+                  - 7d
+                  - 1w
+                  - 1d12h
+                - maximum: 0
+                  minimum: 1
                 description: TTL releases the cluster this long after its creation.
-                pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
+                maxLength: 68
                 type: string
+                x-kubernetes-validations:
+                - message: give a duration such as 90s, 15m, 12h, 7d, 1w or 1d12h
+                  rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
               warmups:
                 description: Warmups run on each node in this order, after the pull.
                 items:
@@ -740,11 +904,15 @@ spec:
                                     type: string
                                   divisor:
                                     anyOf:
-                                    - type: integer
-                                    - type: string
+                                    - enum:
+                                      - "2"
+                                      - 500m
+                                      - 512Mi
+                                      - 4Gi
+                                      - 4G
+                                    - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                                     description: Specifies the output format of the
                                       exposed resources, defaults to "1"
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                                     x-kubernetes-int-or-string: true
                                   resource:
                                     description: 'Required: resource to select'
@@ -809,11 +977,25 @@ spec:
                       description: Image is the container's.
                       type: string
                     keep:
+                      anyOf:
+                      - enum:
+                        - 90s
+                        - 15m
+                        - 12h
+                        - 7d
+                        - 1w
+                        - 1d12h
+                      - maximum: 0
+                        minimum: 1
                       description: |-
                         Keep leaves the cache on each node for this long after its release, for the next
                         cluster of the same namespace. An edit of the warm-up then makes a new cache.
-                      pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
+                      maxLength: 68
                       type: string
+                      x-kubernetes-validations:
+                      - message: give a duration such as 90s, 15m, 12h, 7d, 1w or
+                          1d12h
+                        rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
                     mountPath:
                       description: MountPath is where the command, and later the workload,
                         finds the cache.
@@ -867,9 +1049,13 @@ spec:
                         limits:
                           additionalProperties:
                             anyOf:
-                            - type: integer
-                            - type: string
-                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
+                            - enum:
+                              - "2"
+                              - 500m
+                              - 512Mi
+                              - 4Gi
+                              - 4G
+                            - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                             x-kubernetes-int-or-string: true
                           description: |-
                             Limits describes the maximum amount of compute resources allowed.
@@ -878,9 +1064,13 @@ spec:
                         requests:
                           additionalProperties:
                             anyOf:
-                            - type: integer
-                            - type: string
-                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
+                            - enum:
+                              - "2"
+                              - 500m
+                              - 512Mi
+                              - 4Gi
+                              - 4G
+                            - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                             x-kubernetes-int-or-string: true
                           description: |-
                             Requests describes the minimum amount of compute resources required.
@@ -901,17 +1091,35 @@ spec:
                       type: string
                     size:
                       anyOf:
-                      - type: integer
-                      - type: string
+                      - enum:
+                        - 512Mi
+                        - 140Gi
+                        - 140G
+                        - 2Ti
+                      - minimum: 1000000
+                        pattern: ^([0-9]*\.?[0-9]+([KMGTPE]i|[kMGTPE]|[eE]\+?[0-9]{1,2})|[0-9]{7,})$
                       description: Size is how much disk the cache needs. A node with
                         less free does not start the warm-up.
-                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                       x-kubernetes-int-or-string: true
                     timeout:
+                      anyOf:
+                      - enum:
+                        - 90s
+                        - 15m
+                        - 12h
+                        - 7d
+                        - 1w
+                        - 1d12h
+                      - maximum: 0
+                        minimum: 1
                       description: Timeout ends one attempt on one node. The default
                         is 10m.
-                      pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
+                      maxLength: 68
                       type: string
+                      x-kubernetes-validations:
+                      - message: give a duration such as 90s, 15m, 12h, 7d, 1w or
+                          1d12h
+                        rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
                   required:
                   - image
                   - mountPath

@@ -8,6 +8,7 @@ import (
 	"io"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -95,6 +96,7 @@ func readCluster(doc json.RawMessage) (Cluster, error) {
 	cluster := vc.Cluster()
 	spec, metadata := field.NewPath("spec"), field.NewPath("metadata")
 	faults := append(cluster.Spec.Validate(spec), cluster.Faults...)
+	faults = append(faults, sizesWithNoUnit(&vc.Spec, spec)...)
 	if vc.Name == "" {
 		faults = append(faults, field.Required(metadata.Child("name"), "give the cluster a name"))
 	} else if why := validation.IsDNS1123Subdomain(vc.Name); len(why) > 0 {
@@ -116,4 +118,21 @@ func readCluster(doc json.RawMessage) (Cluster, error) {
 	result := Cluster{lifecycle.Cluster{Spec: cluster.Spec, Rules: cluster.Rules}, vc.Spec.Spark}
 	result.Owner.Name = vc.Name
 	return result, errors.Join(errs...)
+}
+
+// sizesWithNoUnit refuses the likes of 140 and 140m, as the operator's CRDs do. They
+// are bytes and thousandths of one. The spec's own rules admit them, since they may be stored.
+func sizesWithNoUnit(spec *v1alpha1.VirtualClusterSpec, at *field.Path) (faults field.ErrorList) {
+	judge := func(at *field.Path, size *resource.Quantity) {
+		if size != nil && size.Format != resource.BinarySI && size.AsApproximateFloat64() < 1e6 {
+			faults = append(faults, field.Invalid(at, size.String(), "this is less than a megabyte; give a size with a unit, such as 512Mi, 140Gi or 140G"))
+		}
+	}
+	for i, w := range spec.Warmups {
+		judge(at.Child("warmups").Index(i).Child("size"), w.Size)
+	}
+	if spec.Spark != nil {
+		judge(at.Child("spark", "size"), spec.Spark.Size)
+	}
+	return faults
 }
