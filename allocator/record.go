@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -104,11 +105,14 @@ type Record struct {
 	StuckSince time.Time `json:"stuckSince,omitzero"`
 	// Checks outlive claims.
 	Checks []CheckResult `json:"checks,omitempty"`
+	// Sightings say since when the Node has had the conditions that checks look for. They outlive claims.
+	Sightings []Sighting `json:"sightings,omitempty"`
 	// Trials are the group checks that have yet to reach a verdict on the node.
 	Trials []Trial `json:"trials,omitempty"`
 	// Repairs outlive claims for a while, so that a node that relapses goes on to the next rung.
 	Repairs []Repair `json:"repairs,omitempty"`
 	// EmptySince starts the clock for giving up a node that nothing runs on.
+	// In quarantine, only a fail since then can start a repair.
 	EmptySince time.Time `json:"emptySince,omitzero"`
 	// Reason and Message say why the node is quarantined.
 	Reason  string `json:"reason,omitempty"`
@@ -151,6 +155,14 @@ type Kept struct {
 	Until time.Time `json:"until,omitzero"`
 	// Doomed says that its deletion may have begun, so that it is of no more use.
 	Doomed bool `json:"doomed,omitempty"`
+}
+
+// Sighting is a condition that a Node has had ever since it was first seen, whatever its agent says of its age.
+type Sighting struct {
+	Manager string                 `json:"manager"`
+	Type    string                 `json:"type"`
+	Status  corev1.ConditionStatus `json:"status"`
+	Since   time.Time              `json:"since"`
 }
 
 // Trial is how far a group check has come with a node.
@@ -236,7 +248,10 @@ type Reaction struct {
 // Unclaimed returns an idle record with only what outlives a claim, which includes
 // the fields that only a later version knows.
 func (r *Record) Unclaimed() Record {
-	return Record{Epoch: r.Epoch, NodeUID: r.NodeUID, BootID: r.BootID, Checks: r.Checks, Kept: r.Kept, Repairs: r.Repairs, newer: r.newer}
+	return Record{
+		Epoch: r.Epoch, NodeUID: r.NodeUID, BootID: r.BootID, Kept: r.Kept,
+		Checks: r.Checks, Sightings: r.Sightings, Repairs: r.Repairs, newer: r.newer,
+	}
 }
 
 // Takeable reports whether a cluster may claim the node now, if it is well: it is idle and

@@ -77,7 +77,8 @@ type Spec struct {
 
 // +kubebuilder:object:generate=true
 
-// NodeCondition is a check that fails once a Node has had a condition for long enough, and passes otherwise.
+// NodeCondition is a check that fails once a Node has had a condition for long enough. After that it passes
+// only when the condition has the opposite status: one that is Unknown or missing is no recovery.
 type NodeCondition struct {
 	// Type is the condition's, such as KernelDeadlock.
 	// +kubebuilder:validation:MaxLength=316

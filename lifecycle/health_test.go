@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/paddock/paddock"
@@ -157,11 +156,7 @@ func TestIdleNodesAreTestedInGroups(t *testing.T) {
 }
 
 func (s *site) report(node string, status corev1.ConditionStatus) {
-	now := metav1.NewTime(s.Now())
-	s.EditNode(node, func(n *corev1.Node) {
-		n.Status.Conditions = append(slices.DeleteFunc(n.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == "GpuXid" }),
-			corev1.NodeCondition{Type: "GpuXid", Status: status, LastTransitionTime: now})
-	})
+	s.setCondition(node, "GpuXid", status, s.Now())
 }
 
 func TestAConditionCountsOnceItHasLastedAndRunsNoPod(t *testing.T) {
@@ -171,8 +166,11 @@ func TestAConditionCountsOnceItHasLastedAndRunsNoPod(t *testing.T) {
 	}}}
 	c := s.ready("train", counted(1))
 	s.report("n1", corev1.ConditionTrue)
+	s.settle()
 	s.wantNoWritesFor(time.Minute)
 	s.report("n1", corev1.ConditionFalse)
+	s.settle()
+	assert.Empty(t, s.blamed())
 	s.wantNoWritesFor(time.Hour)
 
 	s.report("n1", corev1.ConditionTrue)

@@ -80,7 +80,10 @@ func (s *Sim) mend() {
 		s.doNode("untaint", m.Name, nil)
 		s.world.SetDown(m.Name, false)
 		s.world.EditNode(m.Name, func(m *world.Machine) {
-			m.Node.Reports, m.Disk = nil, 0
+			for _, c := range m.Node.Reports {
+				s.report(&m.Node, map[string]string{c.Type: "False"})
+			}
+			m.Disk = 0
 			if m.Node.Cordoned, m.Node.Terminating = false, false; m.Drained == outsideDrain {
 				m.Drained = ""
 			}

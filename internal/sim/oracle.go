@@ -209,7 +209,7 @@ const (
 	withinQuota = "a quota holds at rest"
 	onTime      = "the head starts by its estimate"
 	noLoop      = "pre-emption never loops"
-	repairs     = "a rung runs once, on an empty node"
+	repairs     = "a rung runs once, on an empty node that has the fault"
 	retires     = "only what is lacking is bought, and only what is idle is retired"
 )
 

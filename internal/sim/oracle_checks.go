@@ -32,6 +32,7 @@ func (o *oracle) judgeReactions(p *pass, before, after *world.Machine) {
 		}
 	}
 	for _, is := range after.Record.Checks {
+		o.judgeRecovery(p, before, is)
 		if !reacts(is) || slices.ContainsFunc(before.Record.Checks, func(was allocator.CheckResult) bool { return was.Check == is.Check && reacts(was) }) {
 			continue
 		}
@@ -49,6 +50,19 @@ func (o *oracle) judgeReactions(p *pass, before, after *world.Machine) {
 		if spent >= o.sim.options.budget && !o.twins && !slices.ContainsFunc(before.Record.Checks, spendsBudget) {
 			o.broken(reactions, p, "reacted on %s with %d of a budget of %d spent", after.Name, spent, o.sim.options.budget)
 		}
+	}
+}
+
+// judgeRecovery makes sure that a new pass of a condition check rests on a healthy reading.
+func (o *oracle) judgeRecovery(p *pass, before *world.Machine, is allocator.CheckResult) {
+	isOld := slices.ContainsFunc(before.Record.Checks, func(was allocator.CheckResult) bool { return was.Check == is.Check && was.Runs == is.Runs })
+	if is.Check != conditionCheck || is.Verdict != string(check.Pass) || isOld {
+		return
+	}
+	if !o.ever(p.cached, before.Name, func(_ *world.State, m *world.Machine) bool {
+		return slices.ContainsFunc(m.Node.Reports, func(c allocator.Condition) bool { return c.Status == corev1.ConditionFalse })
+	}) {
+		o.broken(prepared, p, "passed %s, whose condition does not read healthy", before.Name)
 	}
 }
 

@@ -31,6 +31,9 @@ func (o *oracle) judgeRepair(p *pass, m *world.Machine, r check.RepairRequest) {
 		o.broken(repairs, p, "began to repair %s under the pod %s", m.Name, pod)
 	}
 	o.judgeCause(p, m.Name, r.Check, true)
+	if !o.showsFaultInQuarantine(p, m, r.Check) && !o.erased[m.Name] {
+		o.broken(repairs, p, "began to repair %s for a fault of %s that it may no longer have", m.Name, r.Check)
+	}
 	this := repair{check: r.Check, boot: r.BootID, rung: r.Key.Attempt, reboots: r.Rung.Reboots, at: o.truth().Now}
 	for _, earlier := range o.repairs[m.Name] {
 		sameFault := !o.pardoned[m.Name] && !o.erased[m.Name] && this.at.Sub(earlier.at) < 24*time.Hour
@@ -39,6 +42,17 @@ func (o *oracle) judgeRepair(p *pass, m *world.Machine, r check.RepairRequest) {
 		}
 	}
 	o.repairs[m.Name] = append(o.repairs[m.Name], this)
+}
+
+// showsFaultInQuarantine reports whether a node can be seen to have a check's condition, or has failed a run since it was set aside.
+func (o *oracle) showsFaultInQuarantine(p *pass, m *world.Machine, name string) bool {
+	if name == conditionCheck {
+		return o.ever(p.cached, m.Name, func(_ *world.State, m *world.Machine) bool { return reported(m) != nil })
+	}
+	// A group that hangs leaves no work behind.
+	return name == groupCheck || slices.ContainsFunc(o.work[m.Name], func(w work) bool {
+		return w.step == check.StepPrefix+name && !w.done && w.claim == m.Record.Claim
+	})
 }
 
 func (o *oracle) judgeRetirement(p *pass, machine provision.Machine) {

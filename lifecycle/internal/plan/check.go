@@ -126,9 +126,7 @@ func (s *Setting) stateOf(n *Node, r *allocator.Record, k *Check) checkState {
 		Fingerprint: digest.Of(x.fingerprint, x.last.At.UTC().Format(time.RFC3339Nano)),
 	}
 	x.task = n.task(x.key)
-	if fault := faultOf(n, k); fault != nil {
-		x.faulty = s.reached(faultCounts(fault, k))
-	}
+	x.faulty = k.readsFaulty(n) && s.reached(s.faultCounts(n, r, k))
 	return x
 }
 

@@ -236,11 +236,26 @@ func TestACheckThatReadsACondition(t *testing.T) {
 		},
 	}.ofCluster(t, watches)
 	table{
-		"waits until the condition has lasted": {given: func(w *world) { faulty(w, time.Minute) }, wake: time.Minute},
-		"then fails":                           {given: func(w *world) { faulty(w, 2*time.Minute) }, writes: lines{"record a Check/gpu (Fail)"}},
-		"once":                                 {given: func(w *world) { faulty(w, time.Hour); w.settlePool(); w.after(time.Hour) }},
-		"and passes when it has gone": {
+		"notes since when the condition is there": {
+			given:  func(w *world) { faulty(w, time.Minute) },
+			writes: lines{"record a Check/gpu (its condition has begun)"}, wake: time.Minute,
+		},
+		"waits until it has lasted": {given: func(w *world) { faulty(w, time.Minute); w.settlePool() }, wake: time.Minute},
+		"then fails, even if its time was renewed": {
+			given:  func(w *world) { faulty(w, time.Minute); w.settlePool(); w.after(time.Minute); faulty(w, -time.Minute) },
+			writes: lines{"record a Check/gpu (Fail)"},
+		},
+		"once": {given: func(w *world) { faulty(w, time.Hour); w.settlePool(); w.after(time.Hour) }},
+		"has no verdict when it has gone": {
 			given:  func(w *world) { faulty(w, time.Hour); w.settlePool(); w.node("a").Conditions = nil },
+			writes: lines{"record a Check/gpu (Inconclusive)"},
+		},
+		"and passes when it reads healthy": {
+			given: func(w *world) {
+				faulty(w, time.Hour)
+				w.settlePool()
+				w.node("a").Conditions[0].Status = corev1.ConditionFalse
+			},
 			writes: lines{"record a Check/gpu (Pass)"},
 		},
 	}.ofPool(t, watches)

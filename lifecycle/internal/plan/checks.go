@@ -211,10 +211,10 @@ func (m *move) recheck(room *room) {
 	}
 }
 
-// repeatUnclaimed is repeat, except that a check runs at once after a repair.
+// repeatUnclaimed is repeat, except that a check runs as soon as it can before a repair and after one.
 func (m *move) repeatUnclaimed(x *checkState, scheduled bool) schedule {
-	if repair := m.repairOf(x.Name); repair != nil && m.record.State == allocator.Quarantined && !x.last.At.After(repair.At) {
-		return schedule{wanted: true, at: repair.At.Add(x.settleTime())}
+	if m.predatesRepair(x) || m.awaitsConfirmation(x) {
+		return schedule{wanted: true, at: m.settledAt(x.Check)}
 	}
 	return m.repeat(x, scheduled)
 }

@@ -180,7 +180,7 @@ func (o *pool) cohort(k *Check, recruits map[*Node]bool) (_ *cohort, others []*N
 		m := newMove(&o.Setting, n)
 		idle := r.State == allocator.Idle && n.InPool && !n.marked() && quarantineCause(r) == nil
 		recovering := r.State == allocator.Quarantined && o.manages(r) && o.ResultOf(r, k.Name) != nil && n.fenced() &&
-			r.Namespace == "" && !needsCleaning(r) && m.rungUnderWay() == nil && quarantineCause(r) != nil && !o.repairIsDue(&m)
+			r.Namespace == "" && !needsCleaning(r) && m.rungUnderWay() == nil && quarantineCause(r) != nil && m.nextRepair() == nil
 		if !idle && !recovering || n.Unreadable != "" || n.missing() || !n.up() || n.has(workload) {
 			continue
 		}

@@ -22,6 +22,8 @@ type move struct {
 	record *allocator.Record
 	// save is set once the draft is worth storing. Other edits are stored along, or dropped.
 	save *Write
+	// minorSave says that only bookkeeping has asked for it so far.
+	minorSave bool
 	// calls are made only if there is nothing to save. So a task starts only from a
 	// stored record, and a crash cannot leave work that no record knows of.
 	calls []Write
@@ -63,8 +65,17 @@ func (m *move) store(verb Verb, step, detail string) {
 	if m.save == nil {
 		m.save = &Write{Node: m.node.String()}
 	}
-	if m.save.Verb == "" || verb != VerbRecord {
+	if m.save.Verb == "" || verb != VerbRecord || m.minorSave {
 		m.save.Verb, m.save.Step, m.save.Detail = verb, step, detail
+	}
+	m.minorSave = false
+}
+
+// storeAlong is store for bookkeeping, which names the write only if nothing else does.
+func (m *move) storeAlong(step, detail string) {
+	if m.save == nil {
+		m.store(VerbRecord, step, detail)
+		m.minorSave = true
 	}
 }
 

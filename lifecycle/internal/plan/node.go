@@ -65,6 +65,7 @@ func (c *cluster) next(n *Node, r role, room *room) move {
 	m := newMove(&c.Setting, n)
 	m.groups, m.proven = r.groups, r.proven
 	m.closeIfRestarted(len(c.Steps) > 0)
+	m.noteSightings()
 	if r.stays {
 		c.stay(&m, r, room)
 	} else {
@@ -354,6 +355,7 @@ func (o *pool) restIdle(m *move, room *room) {
 		m.quarantineFor(failed)
 		return
 	}
+	m.noteSightings()
 	if m.node.InPool {
 		m.recheck(room)
 	}
@@ -368,6 +370,7 @@ func (o *pool) restIdle(m *move, room *room) {
 // recover brings a quarantined node back. It has no spec to follow, so it evicts nothing and tries for ever.
 func (o *pool) recover(m *move, room *room) {
 	m.wakeAtExpiry()
+	m.noteSightings()
 	switch r := m.record; {
 	case m.CacheRoot != "" && slices.ContainsFunc(r.Kept, m.dueToGo):
 		m.expireQuarantinedCaches()

@@ -30,6 +30,9 @@ func (m *move) quarantine(why, message string) {
 	r.Reason, r.Message = why, text.Head(message, maxStoredMessage)
 	r.Namespace, r.Claimed, r.EarlierPods = was.Namespace, was.Claimed, was.EarlierPods
 	r.Unwiped, r.Undo, r.Unchecked = was.Unwiped, was.Undo, unchecked
+	if !m.node.has(workload) {
+		r.EmptySince = m.Now
+	}
 	m.doomCaches(func(allocator.Kept) bool { return m.CacheRoot != "" || was.Owner.UID != "" })
 	m.waitAt(step.Quarantine)
 	m.store(VerbQuarantine, step.Quarantine, why+": "+r.Message)

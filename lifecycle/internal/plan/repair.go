@@ -5,6 +5,9 @@ package plan
 // A rung is noted in the record before its task is started, and the task is started in that
 // same write and never again. So no rung runs twice, and no boot is rebooted twice. The price is
 // that a crash between the two loses the rung, which then times out.
+//
+// A rung starts only for a fault that the node has now. The fail that caused the quarantine does
+// not show that: the fault may have cleared during the drain, left with a pod, or gone with another repair.
 
 import (
 	"cmp"
@@ -27,6 +30,8 @@ import (
 const (
 	// relapseWindow is how long after a rung a new fault counts as the old one.
 	relapseWindow = 24 * time.Hour
+	// failStands is how long a run's fail is taken to say how the node is now.
+	failStands = time.Minute
 	// maxOutcome bounds what the record says of one rung.
 	maxOutcome = 96
 )
@@ -62,52 +67,141 @@ func (m *move) setRepair(repair allocator.Repair) {
 	r.Repairs = append(r.Repairs, repair)
 }
 
-// nextRung returns a check whose ladder is to be climbed now, and what has been tried of it. It is nil while
-// the check has yet to fail again after the last rung, unless the node is down and so cannot run it.
-func (m *move) nextRung() (_ *Check, tried []string) {
-	if slices.ContainsFunc(m.record.Checks, byAdministrator) {
-		return nil, nil
+// settleTime is how long after a repair the check's verdict means anything. A tool needs time to take its condition back.
+func (k *Check) settleTime() time.Duration {
+	if k.Condition != nil {
+		return time.Minute
 	}
-	for _, result := range m.record.Checks {
-		k := m.Checks.Find(result.Check)
-		if k == nil || k.Refused != nil || len(k.Repair) == 0 || result.Manager != m.Owner.Manager || !result.Reaction.Quarantine || result.Reaction.Lifted {
-			continue
-		}
-		repair := m.repairOf(k.Name)
-		if repair == nil {
-			repair = &allocator.Repair{}
-		}
-		failedAgain := result.Verdict == string(check.Fail) && result.At.After(repair.At)
-		lost := !m.node.up() && result.Failure != "" && m.reached(repair.At.Add(m.StuckTimeout))
-		if failedAgain || lost {
-			return k, repair.Tried
-		}
-	}
-	return nil, nil
+	return time.Millisecond
 }
 
-func (o *pool) repairIsDue(m *move) bool {
-	k, tried := m.nextRung()
-	return k != nil && len(tried) < len(k.Repair) && !m.node.has(workload)
+// settledAt returns from when a verdict of k allows for every repair of the node, whichever check it was for. It is zero with none.
+func (m *move) settledAt(k *Check) (at time.Time) {
+	for _, repair := range m.record.Repairs {
+		settle := k.settleTime()
+		if repaired := m.Checks.Find(repair.Check); repaired != nil {
+			settle = max(settle, repaired.settleTime())
+		}
+		at = later(at, repair.At.Add(settle))
+	}
+	return at
+}
+
+// predatesRepair reports whether a check that a quarantined node has failed has had no verdict since the last repair settled.
+func (m *move) predatesRepair(x *checkState) bool {
+	return m.record.State == allocator.Quarantined && x.last.Failure != "" && x.last.At.Before(m.settledAt(x.Check))
+}
+
+// failsNow reports whether the check's last verdict is a fail that says how the node is now.
+func (m *move) failsNow(x *checkState) bool {
+	switch emptySince := m.record.EmptySince; {
+	case x.last.Verdict != string(check.Fail) || m.predatesRepair(x):
+		return false
+	case x.Condition != nil:
+		return x.faulty
+	case emptySince.IsZero() || x.last.At.Before(emptySince):
+		return false
+	}
+	return x.current() && !m.reached(x.last.At.Add(failStands))
+}
+
+// staysDown reports whether a node that has failed the check has been unable to run it for too long.
+func (m *move) staysDown(x *checkState) bool {
+	n := m.node
+	if n.up() || x.last.Failure == "" || x.readsHealthy(n) {
+		return false
+	}
+	since := n.UnreachableSince
+	for _, repair := range m.record.Repairs {
+		since = later(since, repair.At)
+	}
+	return m.reached(m.deadline(since))
+}
+
+// hasLadder reports whether the check holds the node in quarantine, and may have it repaired.
+func (m *move) hasLadder(x *checkState) bool {
+	if m.record.State != allocator.Quarantined || slices.ContainsFunc(m.record.Checks, byAdministrator) {
+		return false
+	}
+	return len(x.Repair) > 0 && x.last.Reaction.Quarantine && !x.last.Reaction.Lifted
+}
+
+// tried returns what came of each rung of a check's ladder so far.
+func (m *move) tried(k *Check) []string {
+	if repair := m.repairOf(k.Name); repair != nil {
+		return repair.Tried
+	}
+	return nil
+}
+
+// wantsRung reports whether the check last failed, and has a rung left.
+func (m *move) wantsRung(x *checkState) bool {
+	return m.hasLadder(x) && x.last.Verdict == string(check.Fail) && len(m.tried(x.Check)) < len(x.Repair)
+}
+
+// awaitsConfirmation reports whether all that the check's next rung lacks is a new fail.
+func (m *move) awaitsConfirmation(x *checkState) bool {
+	return m.wantsRung(x) && !m.node.has(workload) && !m.failsNow(x)
+}
+
+// firstLadder returns the first check with repairs for which matches holds, or nil.
+func (m *move) firstLadder(matches func(*checkState) bool) *Check {
+	return m.Checks.first(func(k *Check) bool {
+		if k.Refused != nil || len(k.Repair) == 0 {
+			return false
+		}
+		x := m.stateOf(m.node, m.record, k)
+		return m.hasLadder(&x) && matches(&x)
+	})
+}
+
+// nextRepair returns the check whose next rung is due, or nil. One whose ladder is used up holds up no other.
+func (m *move) nextRepair() *Check {
+	if m.node.has(workload) {
+		return nil
+	}
+	return m.firstLadder(func(x *checkState) bool {
+		return len(m.tried(x.Check)) < len(x.Repair) && (m.failsNow(x) || m.staysDown(x))
+	})
+}
+
+// beyondRepair reports whether the check still fails after its last rung.
+func (m *move) beyondRepair(x *checkState) bool {
+	failedAgain := x.last.Verdict == string(check.Fail) && !m.predatesRepair(x)
+	return len(m.tried(x.Check)) >= len(x.Repair) && (failedAgain || m.staysDown(x))
 }
 
 // repairOrRecheck starts the next rung on a quarantined node that is empty. Otherwise the checks go on running.
 func (o *pool) repairOrRecheck(m *move, room *room) {
-	k, tried := m.nextRung()
-	n := m.node
-	switch {
-	case k == nil:
-	case len(tried) >= len(k.Repair):
-		m.giveUpRepair(k, tried)
-	case n.has(workload):
-		m.stall(step.RepairPrefix+k.Name, reason.PodsRunning, waitingFor(n.podsThat(workload)))
-	case slices.ContainsFunc(n.Tasks, func(t Task) bool { return t.Active() }):
-		return // It is not needed any more, and so is removed.
-	default:
-		o.startRung(m, k, tried)
+	if k := m.nextRepair(); k != nil {
+		// A task that is left is not needed any more, and so is removed.
+		if !slices.ContainsFunc(m.node.Tasks, func(t Task) bool { return t.Active() }) {
+			o.startRung(m, k, m.tried(k))
+		}
 		return
 	}
+	if k := m.firstLadder(m.wantsRung); k != nil {
+		m.awaitEmptiness(k)
+	} else if k := m.firstLadder(m.beyondRepair); k != nil {
+		m.giveUpRepair(k, m.tried(k))
+	}
 	m.recheck(room)
+}
+
+// awaitEmptiness keeps in the record since when a node that waits for a rung has had no workload.
+func (m *move) awaitEmptiness(k *Check) {
+	name, pods := step.RepairPrefix+k.Name, m.node.podsThat(workload)
+	if len(pods) > 0 {
+		m.stall(name, reason.PodsRunning, waitingFor(pods))
+	}
+	switch wasEmpty := !m.record.EmptySince.IsZero(); {
+	case len(pods) > 0 && wasEmpty:
+		m.edit().EmptySince = time.Time{}
+		m.store(VerbRecord, name, "in use")
+	case len(pods) == 0 && !wasEmpty:
+		m.edit().EmptySince = m.Now
+		m.store(VerbRecord, name, "empty")
+	}
 }
 
 // giveUpRepair has the record say what was tried.
@@ -143,7 +237,7 @@ func (o *pool) startRung(m *move, k *Check, tried []string) {
 	repair := allocator.Repair{Manager: m.Owner.Manager, Check: k.Name, Tried: append(slices.Clip(tried), title), At: m.Now}
 	skip := func(why string) {
 		// Dated before the last verdict, so that the next rung follows with no check in between.
-		repair.Tried[len(tried)], repair.At = title+": skipped, "+why, m.ResultOf(m.record, k.Name).At.Add(-time.Millisecond)
+		repair.Tried[len(tried)], repair.At = title+": skipped, "+why, m.ResultOf(m.record, k.Name).At.Add(-k.settleTime())
 		m.setRepair(repair)
 		m.store(VerbRecord, name, repair.Tried[len(tried)])
 	}

@@ -14,6 +14,12 @@ const rungTimeout = 3 * time.Minute
 
 // needsRepair quarantines a node for a check whose ladder is a reset, a reboot and a replacement.
 func needsRepair(w *world) {
+	setAsideForRepair(w)
+	w.recheck("a")
+}
+
+// setAsideForRepair stops short of the run that confirms the fault.
+func setAsideForRepair(w *world) {
 	w.idle("a")
 	w.failsCheck("a")
 	tools := &check.Pod{Image: "tools:1"}
@@ -39,6 +45,22 @@ func (w *world) reset() { w.settlePool(); w.finish("a", "Repair/gpu"); w.settleP
 
 func (w *world) reboot() { w.settlePool(); w.node("a").BootID = "boot-2"; w.settlePool() }
 
+func TestAFaultIsConfirmedBeforeItsRepair(t *testing.T) {
+	aside := lines{"a Quarantine CheckFailed"}
+	runs := lines{"start a Check/gpu"}
+	table{
+		"by a run in quarantine": {writes: runs, problems: aside},
+		"which does not count for long": {
+			given:  func(w *world) { w.recheck("a"); w.after(time.Minute) },
+			writes: runs, problems: aside,
+		},
+		"nor after a reboot": {
+			given:  func(w *world) { w.recheck("a"); w.node("a").BootID = "boot-2" },
+			writes: runs, problems: aside,
+		},
+	}.ofPool(t, setAsideForRepair)
+}
+
 func TestARung(t *testing.T) {
 	aside := lines{"a Quarantine CheckFailed"}
 	underWay := lines{"a Repair/gpu Repairing", "a Quarantine CheckFailed"}
@@ -47,7 +69,7 @@ func TestARung(t *testing.T) {
 			writes: lines{"repair a Repair/gpu (rung 1 (pod)) [if empty, record first]"}, problems: aside,
 		},
 		"waits for the node to be empty": {
-			given:    func(w *world) { w.runs("a", "web/shop") },
+			given:    func(w *world) { w.runs("a", "web/shop"); w.settlePool() },
 			problems: lines{"a Repair/gpu PodsRunning", "a Quarantine CheckFailed"}, wake: 10 * time.Second,
 		},
 		"does not start on a node that an administrator has set aside": {
@@ -99,7 +121,7 @@ func TestTheLadder(t *testing.T) {
 			writes: reboots, problems: aside,
 		},
 		"or after a relapse within a day": {
-			given:  func(w *world) { cured(w); w.after(23 * time.Hour); w.failsCheck("a"); w.poolPass() },
+			given:  func(w *world) { cured(w); w.after(23 * time.Hour); w.failsCheck("a"); w.poolPass(); w.recheck("a") },
 			writes: reboots, problems: aside,
 		},
 		"is forgotten after that": {
@@ -134,7 +156,7 @@ func TestTheLadder(t *testing.T) {
 		},
 		"any other stays in quarantine, which says what was tried": {
 			given:    func(w *world) { bothFailed(w); w.settlePool() },
-			problems: lines{"a Quarantine RepairFailed"}, wake: 10 * time.Second,
+			problems: lines{"a Quarantine RepairFailed"}, wake: 16 * time.Second,
 			says: "tried rung 1 (pod): done; rung 2 (reboot): the node rebooted; rung 3 (replace): skipped",
 		},
 	}.ofPool(t, needsRepair, (*world).reset)
