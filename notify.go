@@ -17,6 +17,8 @@ type Event struct {
 	Node string
 	// Namespace, beside Node, says that only a pod of that namespace changed.
 	Namespace string
+	// Stopping, beside Namespace, says that this pod has been told to stop.
+	Stopping bool
 	// Pool wakes the pool pass and the clusters that wait for nodes: set it
 	// when anything that a NodeStore lists has changed.
 	Pool bool

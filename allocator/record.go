@@ -83,6 +83,8 @@ type Record struct {
 	// EarlierPods are the pods of the tenant's namespace that were on the node
 	// before the claim, with no placement. They are not the cluster's.
 	EarlierPods []types.UID `json:"earlierPods,omitempty"`
+	// Stopping are the pods that have been told to stop, and have not been seen to.
+	Stopping []StoppingPod `json:"stopping,omitempty"`
 	// Taints are others' taints that the node has had ever since the claim, as in
 	// "key=value:NoSchedule". Nil, unlike empty, says that they were not noted.
 	Taints []string `json:"taints,omitzero"`
@@ -120,6 +122,16 @@ type Record struct {
 
 	// newer holds the fields that only a later version knows.
 	newer map[string]json.RawMessage
+}
+
+// StoppingPod is a pod whose grace period has begun. Its containers may run until
+// that is over or the node reboots, even if the pod is deleted by force.
+type StoppingPod struct {
+	Namespace string    `json:"namespace"`
+	Name      string    `json:"name"`
+	UID       types.UID `json:"uid"`
+	StopBy    time.Time `json:"stopBy"`
+	BootID    string    `json:"bootID,omitempty"`
 }
 
 // Step is the state of a pull, warm-up or wipe.

@@ -10,7 +10,8 @@ import (
 // Drainer finds and removes pods. It holds no policy. As a [paddock.Notifier] it
 // need not tell of exempt or static pods.
 type Drainer interface {
-	// Pods returns the pods that have not finished, in any order.
+	// Pods returns the pods that have not finished, in any order. One that it has
+	// listed stays listed, as [Pod.Gone], if it is deleted by force and may still run.
 	Pods(ctx context.Context, q PodQuery) ([]Pod, error)
 	// Evict asks once to evict the pod with this UID. A pod that is gone or was
 	// replaced is no error. A disruption budget's no is a [paddock.RefusedError].
@@ -29,6 +30,10 @@ type GraceLimiter interface {
 	// already terminating, although a kubelet may keep to the grace period that has begun.
 	DeleteWithin(ctx context.Context, pod Pod, grace time.Duration) error
 }
+
+// KillDelay is how long past its grace period a container may run. Times are
+// stored in whole seconds, and the kubelet counts from when it hears of the deletion.
+const KillDelay = 3 * time.Second
 
 // PodQuery selects pods.
 type PodQuery struct {
@@ -55,6 +60,8 @@ type Pod struct {
 	TenantNamespace bool
 	// StopBy is when the grace period of a terminating pod ends, or zero.
 	StopBy time.Time
+	// Gone says that it has no object any more, and only its containers may be left.
+	Gone bool
 	// Cluster is the [paddock.Owner.Label] that its node selector, affinity or
 	// tolerations name. It is empty for a pod with no placement.
 	Cluster string

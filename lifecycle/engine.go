@@ -40,6 +40,7 @@ type Engine struct {
 	memories     memories
 	poolMemory   poolMemory
 	checkAges    checkAges
+	stopping     stoppingPods
 	told         line.Told
 	turns        line.Turns
 	supply       supply
@@ -76,6 +77,7 @@ func New(b Backends, opts Options) (*Engine, error) {
 		doubts:    doubts{failures: map[string]int{}},
 		memories:  memories{byOwner: map[types.UID]*clusterMemory{}},
 		checkAges: checkAges{known: map[string]time.Time{}},
+		stopping:  stoppingPods{stopBy: map[types.UID]time.Time{}},
 	}
 	if e.queued = b.Queue != nil; !e.queued {
 		e.backends.Queue = &line.Memory{}

@@ -119,6 +119,7 @@ func (e *Engine) observeNodes(ctx context.Context, nodes []*plan.Node) error {
 			n.Pods = append(n.Pods, pod)
 		}
 	}
+	e.stopping.complete(present, e.now())
 	for i, n := range present {
 		n.Fence = fences[i]
 		slices.SortFunc(n.Pods, func(a, b isolation.Pod) int {

@@ -159,15 +159,15 @@ func (w *World) announcePods(old, m *Machine) {
 	for _, pair := range [][2]*Machine{{old, m}, {m, old}} {
 		for _, p := range pair[0].Pods {
 			if !slices.Contains(pair[1].Pods, p) && !p.Static {
-				w.announcePod(m, p.Namespace)
+				w.announcePod(m, p.Namespace, !p.StopBy.IsZero())
 			}
 		}
 	}
 }
 
-func (w *World) announcePod(m *Machine, namespace string) {
+func (w *World) announcePod(m *Machine, namespace string, stopping bool) {
 	if !w.state.Exempt(namespace) {
-		w.emit(Pods, "Drainer", paddock.Event{Node: m.Name, Namespace: namespace})
+		w.emit(Pods, "Drainer", paddock.Event{Node: m.Name, Namespace: namespace, Stopping: stopping})
 	}
 }
 
@@ -182,7 +182,7 @@ func (w *World) announceTasks(old, m *Machine) {
 				w.emit(Tasks, t.Backend, paddock.Event{Owner: t.Key.Owner, Node: node})
 			}
 			if t.Live() && t.Backend != jobs && (!ok || other.State != t.State) {
-				w.announcePod(m, t.namespace())
+				w.announcePod(m, t.namespace(), false)
 			}
 		}
 	}

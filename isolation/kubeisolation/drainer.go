@@ -25,7 +25,8 @@ const fewNodes = 8
 // Drainer is an [isolation.Drainer], an [isolation.GraceLimiter] and an [isolation.Demand].
 //
 // It goes on reporting a pod that was deleted by force while it ran, until its grace
-// period has ended. It knows only of such pods as it has seen since it started.
+// period has ended. It knows only of such pods as it has seen since it started: the engine
+// keeps the others in the nodes' records.
 //
 // It reports no change to an exempt or static pod.
 type Drainer struct {
@@ -201,6 +202,8 @@ func (d *Drainer) podChanged(before, after *corev1.Pod) {
 	if was == is {
 		return
 	}
+	// One event is enough for one node. It tells of whichever state is stopping.
+	was.StopBy = cmp.Or(was.StopBy, is.StopBy)
 	d.wakeFor(was)
 	if is.Node != was.Node || was.Static {
 		d.wakeFor(is)
@@ -209,7 +212,7 @@ func (d *Drainer) podChanged(before, after *corev1.Pod) {
 
 func (d *Drainer) wakeFor(p isolation.Pod) {
 	if p.Node != "" && !p.Static && !d.exemptByName(p.Namespace) && d.exempt.Peek(kubecache.Key{Name: p.Namespace}) == nil {
-		d.events.send(paddock.Event{Node: p.Node, Namespace: p.Namespace})
+		d.events.send(paddock.Event{Node: p.Node, Namespace: p.Namespace, Stopping: !p.StopBy.IsZero() && !p.Helper})
 	}
 }
 

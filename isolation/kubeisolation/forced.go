@@ -12,13 +12,8 @@ import (
 	"github.com/paddock/paddock/isolation"
 )
 
-const (
-	// killDelay is how long past its grace period a container may run. Times are
-	// stored in whole seconds, and the kubelet counts from when it hears of the deletion.
-	killDelay = 3 * time.Second
-	// kubeletsLeastGrace is what the kubelet gives a pod that was deleted with none.
-	kubeletsLeastGrace = 2 * time.Second
-)
+// kubeletsLeastGrace is what the kubelet gives a pod that was deleted with none.
+const kubeletsLeastGrace = 2 * time.Second
 
 // forcedPods remembers the pods that were deleted by force, for as long as their
 // containers may still run. Their objects go at once, but the kubelet keeps to a
@@ -73,10 +68,11 @@ func hasNoGrace(pod *corev1.Pod) bool {
 // grace is for a pod that was not terminating yet.
 func (f *forcedPods) add(pod *corev1.Pod, grace time.Duration) {
 	p := describe(pod)
+	p.Gone = true
 	if p.StopBy.IsZero() {
 		p.StopBy = time.Now().UTC().Add(grace)
 	}
-	left := time.Until(p.StopBy.Add(killDelay))
+	left := time.Until(p.StopBy.Add(isolation.KillDelay))
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if _, known := f.pods[p.UID]; known || left <= 0 {

@@ -35,10 +35,10 @@ func TestAForcedPodIsRememberedForTheGraceThatWasSeen(t *testing.T) {
 		life []state
 		want time.Duration
 	}{
-		"forced while terminating":    {[]state{running, terminating, forced, gone}, time.Minute + killDelay},
-		"forced while running":        {[]state{running, forced, gone}, kubeletsLeastGrace + killDelay},
-		"gone during a gap":           {[]state{running, gone}, 30*time.Second + killDelay},
-		"replaced under its name":     {[]state{running, terminating, replaced}, time.Minute + killDelay},
+		"forced while terminating":    {[]state{running, terminating, forced, gone}, time.Minute + isolation.KillDelay},
+		"forced while running":        {[]state{running, forced, gone}, kubeletsLeastGrace + isolation.KillDelay},
+		"gone during a gap":           {[]state{running, gone}, 30*time.Second + isolation.KillDelay},
+		"replaced under its name":     {[]state{running, terminating, replaced}, time.Minute + isolation.KillDelay},
 		"an ordinary deletion":        {[]state{running, terminating, ends, forced, gone}, 0},
 		"seen to end after the force": {[]state{running, terminating, forced, ends, gone}, 0},
 		"stuck past its grace":        {[]state{running, deleting(60, -time.Hour), deleting(0, -time.Hour), gone}, 0},

@@ -27,7 +27,7 @@ func (c *cluster) draftClaim(m *move, batch int) {
 	r.Standby, r.Partner = c.Standby && !c.borrowing, c.borrowing
 	r.Taints = repellingTaints(m.node)
 	if was.Standby {
-		r.Undo = was.Undo
+		r.Undo, r.Stopping = was.Undo, was.Stopping
 		if was.Namespace == c.Namespace {
 			// Fingerprints cover the claim's ID, so with it every step that is the same stays done.
 			r.Claim, r.Steps = was.Claim, steps

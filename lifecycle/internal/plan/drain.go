@@ -62,6 +62,7 @@ func (c *cluster) enforceNotice(m *move, pods []isolation.Pod) {
 	evictions, latest := &c.seen.Hints.Evictions, c.Now.Add(c.MaxGrace+clockSlack)
 	for _, pod := range pods {
 		switch notBefore := evictions.NotBefore(&pod); {
+		case pod.Gone:
 		case evictions.Returning(&pod) && !c.reached(notBefore):
 			m.wakeAt(notBefore)
 		case pod.StopBy.IsZero() || c.MaxGrace > 0 && pod.StopBy.After(latest):

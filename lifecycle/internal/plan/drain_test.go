@@ -91,8 +91,12 @@ func TestDrainingANodeWithAJob(t *testing.T) {
 			given:  func(w *world) { w.ScaleIn, w.Generation = isolation.Force, 2 },
 			writes: lines{"record a Drain (new generation)"}, problems: running,
 		},
+		"a pod that is stopping is noted": {
+			given:  func(w *world) { w.ScaleIn = isolation.Drain; w.clusterPass() },
+			writes: lines{"record a Drain (a pod is stopping)"}, problems: running, wake: 30*time.Second + stuckTimeout,
+		},
 		"a pod is evicted once": {
-			given:    func(w *world) { w.ScaleIn = isolation.Drain; w.clusterPass() },
+			given:    func(w *world) { w.ScaleIn = isolation.Drain; w.clusterPass(); w.clusterPass() },
 			problems: running, wake: 30*time.Second + stuckTimeout,
 		},
 		"a pod that comes back waits for its turn": {

@@ -66,6 +66,7 @@ func (c *cluster) next(n *Node, r role, room *room) move {
 	m.groups, m.proven = r.groups, r.proven
 	m.closeIfRestarted(len(c.Steps) > 0)
 	m.noteSightings()
+	c.noteStopping(&m)
 	if r.stays {
 		c.stay(&m, r, room)
 	} else {
@@ -313,6 +314,7 @@ func (m *move) release() {
 func (c *cluster) hold(n *Node) move {
 	m := newMove(&c.Setting, n)
 	m.closeIfRestarted(len(n.Record.Steps) > 0 || needsCleaning(&n.Record) || len(n.Tasks) > 0)
+	c.noteStopping(&m)
 	if m.record.State == allocator.Open && quarantineCause(m.record) != nil {
 		m.close()
 	}
@@ -371,6 +373,7 @@ func (o *pool) restIdle(m *move, room *room) {
 func (o *pool) recover(m *move, room *room) {
 	m.wakeAtExpiry()
 	m.noteSightings()
+	m.noteStoppingInQuarantine()
 	switch r := m.record; {
 	case m.CacheRoot != "" && slices.ContainsFunc(r.Kept, m.dueToGo):
 		m.expireQuarantinedCaches()

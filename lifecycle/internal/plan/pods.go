@@ -120,6 +120,9 @@ func waitingFor(pods []isolation.Pod) string {
 	names := make([]string, min(len(pods), shown))
 	for i := range names {
 		names[i] = pods[i].String()
+		if pods[i].Gone {
+			names[i] += " (deleted, but may run until " + pods[i].StopBy.Format(time.RFC3339) + ")"
+		}
 	}
 	message := "waiting for pod " + strings.Join(names, ", ")
 	if len(pods) > shown {

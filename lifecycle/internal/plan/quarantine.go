@@ -29,6 +29,7 @@ func (m *move) quarantine(why, message string) {
 	r.Claim = digest.Of(was.Claim, m.Now.String())
 	r.Reason, r.Message = why, text.Head(message, maxStoredMessage)
 	r.Namespace, r.Claimed, r.EarlierPods = was.Namespace, was.Claimed, was.EarlierPods
+	r.Stopping = was.Stopping
 	r.Unwiped, r.Undo, r.Unchecked = was.Unwiped, was.Undo, unchecked
 	if !m.node.has(workload) {
 		r.EmptySince = m.Now

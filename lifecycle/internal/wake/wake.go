@@ -62,7 +62,7 @@ type holder struct {
 // Held is a node of a cluster.
 type Held struct {
 	Name string
-	// Ignores is a namespace whose pods on this node make no difference, or empty.
+	// Ignores is a namespace whose pods on this node make no difference until they are told to stop, or empty.
 	Ignores string
 }
 
@@ -189,7 +189,7 @@ func (r *Router) concerned(event paddock.Event) (owners []paddock.Owner, pool bo
 	}
 	switch h, held := r.holders[event.Node]; {
 	case event.Node == "":
-	case held && (event.Namespace == "" || event.Namespace != h.ignores):
+	case held && (event.Namespace == "" || event.Namespace != h.ignores || event.Stopping):
 		add(h.cluster)
 	case event.Namespace == "" && event.Owner == "":
 		event.Pool = true // The fence of a node that is no cluster's decides whether it can be claimed.

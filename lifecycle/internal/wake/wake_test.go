@@ -38,15 +38,16 @@ func TestWhomAnEventWakes(t *testing.T) {
 		event paddock.Event
 		want  string
 	}{
-		"its owner":                              {event: paddock.Event{Owner: "line-3"}, want: "line-3"},
-		"its node's holder, once":                {event: paddock.Event{Owner: "holder", Node: "a"}, want: "holder"},
-		"that holder for a foreign pod":          {event: paddock.Event{Node: "a", Namespace: "web"}, want: "holder"},
-		"nobody for a pod that it ignores":       {event: paddock.Event{Node: "a", Namespace: "team"}},
-		"nobody for a pod on an idle node":       {event: paddock.Event{Node: "b", Namespace: "web"}},
-		"the pool for its own task":              {event: paddock.Event{Owner: "pool", Node: "b"}, want: "pool"},
-		"the oldest in line if the pool changes": {event: paddock.Event{Pool: true}, want: waiters},
-		"or the fence of an idle node":           {event: paddock.Event{Node: "b"}, want: waiters},
-		"everybody if it says so":                {event: paddock.Event{All: true}, want: "eager holder line-1 line-2 line-3 pool"},
+		"its owner":                               {event: paddock.Event{Owner: "line-3"}, want: "line-3"},
+		"its node's holder, once":                 {event: paddock.Event{Owner: "holder", Node: "a"}, want: "holder"},
+		"that holder for a foreign pod":           {event: paddock.Event{Node: "a", Namespace: "web"}, want: "holder"},
+		"nobody for a pod that it ignores":        {event: paddock.Event{Node: "a", Namespace: "team"}},
+		"but that holder once it is told to stop": {event: paddock.Event{Node: "a", Namespace: "team", Stopping: true}, want: "holder"},
+		"nobody for a pod on an idle node":        {event: paddock.Event{Node: "b", Namespace: "web"}},
+		"the pool for its own task":               {event: paddock.Event{Owner: "pool", Node: "b"}, want: "pool"},
+		"the oldest in line if the pool changes":  {event: paddock.Event{Pool: true}, want: waiters},
+		"or the fence of an idle node":            {event: paddock.Event{Node: "b"}, want: waiters},
+		"everybody if it says so":                 {event: paddock.Event{All: true}, want: "eager holder line-1 line-2 line-3 pool"},
 		"a cluster whose pass has yet to say whether it waits": {
 			given: func(r *wake.Router) { r.Begin(owner("new", 9), false) },
 			event: paddock.Event{Pool: true}, want: "eager line-1 line-2 new pool",

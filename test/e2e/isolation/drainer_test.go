@@ -169,9 +169,10 @@ func TestOnlyChangesThatCountAreReported(t *testing.T) {
 	assert.Empty(t, reported())
 
 	require.NoError(t, labtest.Client(t).Delete(t.Context(), job))
-	assert.Equal(t, []paddock.Event{changed}, reported(), "terminating")
+	stopping := paddock.Event{Node: node, Namespace: plain, Stopping: true}
+	assert.Equal(t, []paddock.Event{stopping}, reported(), "terminating")
 	setPhase(t, read(t, job), corev1.PodSucceeded)
-	assert.Equal(t, []paddock.Event{changed}, reported(), "finished")
+	assert.Equal(t, []paddock.Event{stopping}, reported(), "finished")
 	remove(t, job)
 	assert.Empty(t, reported(), "deleted after it had finished")
 }
