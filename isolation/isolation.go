@@ -52,4 +52,7 @@ type Guarded struct {
 	Namespace string
 	// Nodes are Kubernetes names, sorted.
 	Nodes []string
+	// Refused are the pods of DaemonSets that the guard keeps off these nodes, each with the
+	// node that it is meant for. List fills it in if the backend can tell, and Set ignores it.
+	Refused []Pod
 }

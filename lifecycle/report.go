@@ -16,6 +16,7 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/allocator/queue"
+	"github.com/paddock/paddock/lifecycle/internal/agents"
 	"github.com/paddock/paddock/lifecycle/internal/line"
 	"github.com/paddock/paddock/lifecycle/internal/plan"
 	"github.com/paddock/paddock/lifecycle/reason"
@@ -35,7 +36,7 @@ func (e *Engine) report(p *pass, actions []Action) Result {
 	if supplied = supplied && p.plan.Wait != nil; supplied {
 		notes.Report("", supply.Step, supply.Reason, supply.Message)
 	}
-	problems := slices.Concat(notes.Problems, p.plan.Problems, e.caps(&p.Spec).Problems)
+	problems := slices.Concat(notes.Problems, p.plan.Problems, e.caps(&p.Spec).Problems, p.refusedAgents())
 
 	result := Result{Actions: actions, Released: p.plan.Released, Nodes: make([]NodeStatus, len(p.plan.Nodes))}
 	s := &result.Status
@@ -62,6 +63,13 @@ func (e *Engine) report(p *pass, actions []Action) Result {
 	s.Placement = p.placement()
 	s.Conditions = p.conditions(s, len(problems))
 	return result
+}
+
+func (p *pass) refusedAgents() []plan.Problem {
+	if p.seen.Guard == nil {
+		return nil
+	}
+	return agents.Problems(p.seen.Guard.Refused)
 }
 
 func countSteps(nodes []plan.NodeState) (counts []StepCount) {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 	authorizationv1 "k8s.io/api/authorization/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/paddock/paddock/allocator"
@@ -54,7 +53,7 @@ func (c *connection) examine(ctx context.Context) []doctor.Finding {
 	}
 	return slices.Concat(findings,
 		doctor.Pool(nodes, c.engine.Pool), doctor.Taints(nodes, c.engine.Lifecycle.Tolerations),
-		c.examineDaemonSets(ctx, nodes), c.examineSystemPods(ctx, nodes), c.examineProviders(ctx, nodes),
+		c.examineDaemonSets(ctx, nodes), c.examineTenants(ctx, nodes), c.examineSystemPods(ctx, nodes), c.examineProviders(ctx, nodes),
 		c.examineObjects(ctx), c.examineSpecs(ctx), c.examineClaims(ctx, nodes))
 }
 
@@ -63,10 +62,7 @@ func unchecked(what string, err error) []doctor.Finding {
 }
 
 func (c *connection) examineRights(ctx context.Context) []doctor.Finding {
-	specs := rbacv1.PolicyRule{
-		APIGroups: []string{""}, Resources: []string{"configmaps"}, Verbs: []string{"get", "list", "watch", "create", "update", "delete"},
-	}
-	findings, err := doctor.Rights(append(kubeengine.Rules(c.engine), specs), c.engine.Namespace,
+	findings, err := doctor.Rights(kubeengine.Rules(c.engine), c.engine.Namespace,
 		func(action authorizationv1.ResourceAttributes) (bool, error) {
 			review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &action}}
 			review, err := c.client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
@@ -94,13 +90,17 @@ func (c *connection) examineDaemonSets(ctx context.Context, nodes []allocator.No
 	if err != nil {
 		return unchecked("the DaemonSets", err)
 	}
-	guarded := func(string) bool { return false }
-	if c.engine.Guard {
-		isExempt, err := c.exemption(ctx)
-		if err != nil {
-			return unchecked("the DaemonSets", err)
-		}
-		guarded = func(name string) bool { return !isExempt(name) }
+	if c.engine.NoGuard {
+		return append(doctor.DaemonSets(sets.Items, nodes, func(string) bool { return false }), doctor.GuardOff())
 	}
-	return doctor.DaemonSets(sets.Items, nodes, guarded)
+	isExempt, err := c.exemption(ctx)
+	if err != nil {
+		return unchecked("the DaemonSets", err)
+	}
+	agents, err := c.agents(ctx)
+	if err != nil {
+		return unchecked("the DaemonSets", err)
+	}
+	guarded := func(name string) bool { return !isExempt(name) && !slices.Contains(agents, name) }
+	return append(doctor.DaemonSets(sets.Items, nodes, guarded), doctor.Agents(agents)...)
 }

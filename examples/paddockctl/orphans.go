@@ -55,7 +55,7 @@ func (c *connection) releaseOrphans(ctx context.Context, cmd *cobra.Command, gon
 	// An orphan's ticket would hold up the line for ever.
 	c.adoptQueue(ctx, cmd)
 
-	c.engine.Guard, c.engine.Lifecycle.Manager = true, gone
+	c.engine.NoGuard, c.engine.Lifecycle.Manager = false, gone
 	if managerRemains {
 		cmd.PrintErrf("%q still has clusters, such as %s; they stay, as do its check results and quarantines\n", gone, living.sorted()[0].ref)
 		err = c.releaseOnly(ctx, cmd, orphans)

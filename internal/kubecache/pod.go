@@ -58,7 +58,7 @@ func ClusterOf(pod *corev1.Pod) string {
 	if cluster := pod.Spec.NodeSelector[paddock.ClusterKey]; cluster != "" {
 		return cluster
 	}
-	for _, term := range requiredTerms(pod.Spec.Affinity) {
+	for _, term := range RequiredTerms(pod.Spec.Affinity) {
 		for _, r := range term.MatchExpressions {
 			if r.Key == paddock.ClusterKey && r.Operator == corev1.NodeSelectorOpIn && len(r.Values) > 0 {
 				return r.Values[0]
@@ -73,7 +73,8 @@ func ClusterOf(pod *corev1.Pod) string {
 	return ""
 }
 
-func requiredTerms(affinity *corev1.Affinity) []corev1.NodeSelectorTerm {
+// RequiredTerms returns those of the required node affinity, if there is one.
+func RequiredTerms(affinity *corev1.Affinity) []corev1.NodeSelectorTerm {
 	if affinity == nil || affinity.NodeAffinity == nil || affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
 		return nil
 	}

@@ -22,6 +22,9 @@ const (
 	ownerAnnotation = "paddock.dev/owner"
 )
 
+// markLabels are all that Paddock knows its objects by.
+var markLabels = []string{workspaceLabel, guardLabel, policyLabel, idleLabel}
+
 // systemPrefix starts the names of the namespaces that Kubernetes reserves.
 const systemPrefix = "kube-"
 
@@ -79,7 +82,7 @@ func sameOwner(a, b paddock.Owner) bool {
 
 // sameMarks reports whether a and b agree on all that Paddock puts in metadata.
 func sameMarks(a, b metav1.Object) bool {
-	for _, label := range [...]string{workspaceLabel, guardLabel, policyLabel} {
+	for _, label := range markLabels {
 		if a.GetLabels()[label] != b.GetLabels()[label] {
 			return false
 		}
@@ -89,7 +92,7 @@ func sameMarks(a, b metav1.Object) bool {
 
 // copyMarks gives dst the marks of src and no others. Other writers' keys stay.
 func copyMarks(dst, src metav1.Object) {
-	dst.SetLabels(copyKeys(dst.GetLabels(), src.GetLabels(), workspaceLabel, guardLabel, policyLabel))
+	dst.SetLabels(copyKeys(dst.GetLabels(), src.GetLabels(), markLabels...))
 	dst.SetAnnotations(copyKeys(dst.GetAnnotations(), src.GetAnnotations(), ownerAnnotation))
 }
 

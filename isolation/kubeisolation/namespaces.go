@@ -22,6 +22,7 @@ import (
 // namespaces decides which namespace a cluster may use, and keeps those that clusters own.
 type namespaces struct {
 	own     string
+	level   PodSecurity
 	view    *kubecache.View[*corev1.Namespace]
 	byOwner *kubecache.Index[*corev1.Namespace]
 	events  *listeners
@@ -33,12 +34,12 @@ type namespaces struct {
 	waiting map[string]sets.Set[types.UID]
 }
 
-func watchNamespaces(cache *kubecache.Cache, events *listeners, tenants func(string) []paddock.Owner) (*namespaces, error) {
-	view, err := kubecache.Watch(cache, &corev1.Namespace{}, kubecache.Scope{}, kubecache.Whole)
+func watchNamespaces(cache *kubecache.Cache, level PodSecurity, events *listeners, tenants func(string) []paddock.Owner) (*namespaces, error) {
+	view, err := shareView(cache, &corev1.Namespace{}, kubecache.Scope{}, trimNamespace)
 	if err != nil {
 		return nil, err
 	}
-	n := &namespaces{own: cache.Namespace(), view: view, events: events, tenants: tenants, waiting: map[string]sets.Set[types.UID]{}}
+	n := &namespaces{own: cache.Namespace(), level: level, view: view, events: events, tenants: tenants, waiting: map[string]sets.Set[types.UID]{}}
 	n.byOwner = view.Index(func(ns *corev1.Namespace) []string {
 		if terminating(ns) {
 			return nil
@@ -51,7 +52,7 @@ func watchNamespaces(cache *kubecache.Cache, events *listeners, tenants func(str
 
 func (n *namespaces) changed(before, after *corev1.Namespace) {
 	if before != nil && after != nil && before.UID == after.UID && sameMarks(before, after) &&
-		terminating(before) == terminating(after) && labelledExempt(before) == labelledExempt(after) {
+		terminating(before) == terminating(after) && labelledExempt(before) == labelledExempt(after) && n.levelIsDue(before) == n.levelIsDue(after) {
 		return
 	}
 	var name string
@@ -166,7 +167,9 @@ func (n *namespaces) createOrFetch(ctx context.Context, t isolation.Tenancy) err
 		_, err := n.view.Fetch(ctx, key)
 		return err
 	}
-	_, err := n.view.Create(ctx, &corev1.Namespace{ObjectMeta: ownedMeta(t.Owner, workspaceLabel, "", t.Namespace)})
+	ns := &corev1.Namespace{ObjectMeta: ownedMeta(t.Owner, workspaceLabel, "", t.Namespace)}
+	n.secure(ns)
+	_, err := n.view.Create(ctx, ns)
 	if apierrors.IsAlreadyExists(err) {
 		return nil // the view has fetched it
 	}
@@ -191,7 +194,7 @@ func (n *namespaces) owners(ctx context.Context, to []paddock.Owner) ([]paddock.
 	return to, err
 }
 
-// planMarks repairs the marks on t's namespace if it owns it, and disowns any other.
+// planMarks repairs the marks and the Pod Security level of t's namespace if it owns it, and disowns any other.
 func (n *namespaces) planMarks(ctx context.Context, p *writes, t isolation.Tenancy) {
 	owned, err := n.ownedBy(ctx, t.Owner)
 	p.note(err)
@@ -200,7 +203,7 @@ func (n *namespaces) planMarks(ctx context.Context, p *writes, t isolation.Tenan
 		if ns.Name == t.Namespace {
 			marks = ownedMeta(t.Owner, workspaceLabel, "", ns.Name)
 		}
-		if !sameMarks(ns, &marks) {
+		if !sameMarks(ns, &marks) || n.levelIsDue(ns) {
 			p.add(func() error { return n.mark(ctx, ns, &marks) })
 		}
 	}
@@ -226,9 +229,18 @@ func (n *namespaces) planFate(ctx context.Context, p *writes, owner paddock.Owne
 	}
 }
 
+// mark leaves a namespace its level even as it disowns it.
 func (n *namespaces) mark(ctx context.Context, ns *corev1.Namespace, marks metav1.Object) error {
+	return n.update(ctx, ns, func(next *corev1.Namespace) {
+		copyMarks(next, marks)
+		n.secure(next)
+	})
+}
+
+func (n *namespaces) update(ctx context.Context, ns *corev1.Namespace, edit func(*corev1.Namespace)) error {
 	next := ns.DeepCopy()
-	copyMarks(next, marks)
+	next.ManagedFields = nil // The server then keeps its own.
+	edit(next)
 	_, err := n.view.Update(ctx, next)
 	return writeError("update", "namespace", kubecache.Key{Name: ns.Name}, err)
 }

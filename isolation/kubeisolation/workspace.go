@@ -47,8 +47,14 @@ var (
 	_ paddock.Notifier    = (*Workspace)(nil)
 )
 
-// NewWorkspace returns a Workspace.
-func NewWorkspace(c *kube.Client) (*Workspace, error) {
+// NewWorkspace returns a Workspace whose namespaces enforce [Baseline].
+func NewWorkspace(c *kube.Client) (*Workspace, error) { return NewWorkspaceAt(c, Baseline) }
+
+// NewWorkspaceAt returns a Workspace whose namespaces enforce a level, unless an administrator sets another.
+func NewWorkspaceAt(c *kube.Client, level PodSecurity) (*Workspace, error) {
+	if !level.Valid() {
+		return nil, fmt.Errorf("there is no Pod Security level %q; choose %q, %q or %q", level, Baseline, Restricted, Privileged)
+	}
 	cache := kubecache.Of(c)
 	w := &Workspace{}
 	scope := kubecache.Scope{Labels: workspaceLabel}
@@ -77,7 +83,7 @@ func NewWorkspace(c *kube.Client) (*Workspace, error) {
 	}
 	w.byTenancy = w.accounts.view.Index(tenantNamespace)
 	w.named = watchNamedAccounts(cache, w.accounts.view, w.wakeTenants)
-	if w.namespaces, err = watchNamespaces(cache, &w.events, w.tenants); err != nil {
+	if w.namespaces, err = watchNamespaces(cache, level, &w.events, w.tenants); err != nil {
 		return nil, err
 	}
 	if w.defaults, err = watchDefaultAccounts(cache, w.wakeTenants); err != nil {

@@ -1,6 +1,7 @@
 package kubeengine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,6 +36,8 @@ func backends(c *kube.Client, opts *Options) (lifecycle.Backends, error) {
 			return b, err
 		}
 	}
+	// An engine that keeps tenants apart by none of Kubernetes' means may have no such API server behind it.
+	wantsGuard := opts.Guard || b.Isolator == nil || b.Drainer == nil || b.Workspace == nil
 	var errs [11]error
 	switch {
 	case opts.Store != "" && opts.Store != StoreNodes && opts.Store != StoreInventory:
@@ -52,9 +55,9 @@ func backends(c *kube.Client, opts *Options) (lifecycle.Backends, error) {
 		b.Drainer, errs[2] = kubeisolation.NewDrainer(c)
 	}
 	if b.Workspace == nil {
-		b.Workspace, errs[3] = kubeisolation.NewWorkspace(c)
+		b.Workspace, errs[3] = kubeisolation.NewWorkspaceAt(c, cmp.Or(opts.PodSecurity, kubeisolation.Baseline))
 	}
-	if b.Guard == nil && opts.Guard {
+	if b.Guard == nil && wantsGuard && !opts.NoGuard {
 		b.Guard, errs[4] = kubeisolation.NewGuard(c)
 	}
 	if b.Images == nil {

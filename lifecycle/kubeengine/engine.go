@@ -16,6 +16,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
@@ -38,6 +39,7 @@ type Engine struct {
 	engine   *lifecycle.Engine
 	client   *kube.Client
 	opts     Options
+	fences   fences
 	observer *observer
 	health   health
 }
@@ -55,6 +57,9 @@ func New(config *rest.Config, opts Options) (*Engine, error) {
 		return nil, err
 	}
 	if e.engine, err = lifecycle.New(b, opts.Lifecycle); err != nil {
+		return nil, err
+	}
+	if e.fences, err = newFences(&b); err != nil {
 		return nil, err
 	}
 	e.observer = newObserver(&opts)
@@ -75,16 +80,19 @@ func (e *Engine) Start(ctx context.Context) error {
 	if !e.opts.OwnerKind.Empty() && !e.opts.ReadOnly {
 		e.observer.sendEvents(ctx, kubecache.Of(e.client).Clientset())
 	}
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		if !e.opts.ReadOnly && !e.opts.ManualPool && e.client.WaitForSync(ctx) == nil {
+	var running sync.WaitGroup
+	running.Go(func() {
+		if e.opts.ReadOnly || e.client.WaitForSync(ctx) != nil {
+			return
+		}
+		running.Go(func() { e.takeOver(ctx) })
+		if !e.opts.ManualPool {
 			e.tendPool(ctx)
 		}
-	}()
+	})
 	err := e.client.Start(ctx)
 	cancel()
-	<-done
+	running.Wait()
 	return err
 }
 

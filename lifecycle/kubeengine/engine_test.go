@@ -29,6 +29,7 @@ func TestBadOptionsAreNamed(t *testing.T) {
 		`no queue "fifo"`:          func(o *Options) { o.Queue = "fifo" },
 		"NodeClaim":                func(o *Options) { o.KarpenterNodeClaim = &unstructured.Unstructured{} },
 		`namespace "Not Valid" is`: func(o *Options) { o.Namespace = "Not Valid" },
+		`level "strict"`:           func(o *Options) { o.PodSecurity = "strict" },
 		"relative/root":            func(o *Options) { o.CacheRoot = "relative/root" },
 		"no database": func(o *Options) {
 			o.Backends = func(*kube.Client, *lifecycle.Backends) error { return errors.New("no database") }
@@ -61,7 +62,7 @@ func TestTheMarkersGrantTheRulesOfAllOptions(t *testing.T) {
 	for _, m := range regexp.MustCompile(`rbac:(groups=.*?)(,namespace=.*)?\n`).FindAllStringSubmatch(string(source), -1) {
 		markers = append(markers, strings.ReplaceAll(m[1], `"`, ""))
 	}
-	for _, r := range Rules(Options{Store: StoreInventory, Guard: true, Queue: QueueBuiltin, OwnerKind: schema.GroupVersionKind{Kind: "Team"}}) {
+	for _, r := range Rules(Options{Store: StoreInventory, Queue: QueueBuiltin, OwnerKind: schema.GroupVersionKind{Kind: "Team"}}) {
 		rule := "groups=" + r.APIGroups[0] + ",resources=" + strings.Join(r.Resources, ";")
 		if len(r.ResourceNames) > 0 {
 			rule += ",resourceNames=" + strings.Join(r.ResourceNames, ";")
@@ -85,10 +86,13 @@ func TestAnOptionThatIsOffNeedsNoRight(t *testing.T) {
 		"tickets":    {Queue: QueueKueue},
 		"workloads":  {Queue: QueueKueue},
 		"nodeclaims": {KarpenterNodeClaim: &unstructured.Unstructured{}},
-		"configmaps": {KarpenterNodeClaim: &unstructured.Unstructured{}},
 	} {
 		assert.Empty(t, verbs(Options{}, resource), resource)
 		opts.ReadOnly = true
 		assert.Equal(t, []string{"list", "watch"}, verbs(opts, resource), resource)
+	}
+	for _, resource := range []string{"validatingadmissionpolicies", "daemonsets"} {
+		assert.NotEmpty(t, verbs(Options{}, resource), resource)
+		assert.Empty(t, verbs(Options{NoGuard: true}, resource), resource)
 	}
 }

@@ -71,8 +71,8 @@ func (e *Engine) Monitor(r reconcile.Reconciler) reconcile.Reconciler {
 
 // health has a log for each kind of pass, since one kind's success says nothing of another.
 type health struct {
-	// onPool has the calls of Options.OnPool.
-	clusters, pool, onPool passLog
+	// onPool has the calls of Options.OnPool, and guard the upkeep of the guard.
+	clusters, pool, onPool, guard passLog
 
 	mu        sync.Mutex
 	monitored []*passLog
@@ -89,7 +89,7 @@ func (h *health) add() *passLog {
 func (h *health) all() []*passLog {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return slices.Concat([]*passLog{&h.clusters, &h.pool, &h.onPool}, h.monitored)
+	return slices.Concat([]*passLog{&h.clusters, &h.pool, &h.onPool, &h.guard}, h.monitored)
 }
 
 // subject is what a pass is over.

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/paddock/paddock/check"
+	"github.com/paddock/paddock/isolation/kubeisolation"
 	"github.com/paddock/paddock/kube"
 	"github.com/paddock/paddock/lifecycle"
 )
@@ -55,8 +56,14 @@ type Options struct {
 	// KarpenterNodeClaim has Karpenter grow and shrink the pool, within Lifecycle.Provisioning.
 	// Each machine is a copy of it: see package karpenter.
 	KarpenterNodeClaim *unstructured.Unstructured
-	// Guard refuses, on admission, the foreign pods that a taint lets through.
+	// NoGuard turns off the guard, which refuses on admission the foreign pods that a taint lets through.
+	NoGuard bool
+	// Guard is needed only by an engine whose Isolator, Drainer and Workspace are all
+	// its own, which otherwise gets no guard. Any other has one unless NoGuard is set.
 	Guard bool
+	// PodSecurity is enforced in the namespaces that Paddock creates, unless an administrator
+	// sets another level there. The default is [kubeisolation.Baseline].
+	PodSecurity kubeisolation.PodSecurity
 	// HelperImage and CacheRoot are as in package kubewarm.
 	HelperImage, CacheRoot string
 	// MutatePod adjusts each helper pod before it is created.

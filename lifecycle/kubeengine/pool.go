@@ -2,6 +2,7 @@ package kubeengine
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -35,16 +36,18 @@ func (e *Engine) tendPool(ctx context.Context) {
 		default:
 		}
 		began := time.Now()
+		guardErr := e.tendGuard(ctx)
 		result, err := e.poolPass(ctx)
 		rest := min(max(restFactor*time.Since(began), minRest), maxRest)
 		if err == nil && e.opts.OnPool != nil {
 			err = e.health.onPool.run(ctx, thePool, func(ctx context.Context) error { return e.opts.OnPool(ctx, result) })
 		}
+		err = errors.Join(err, guardErr)
 		next := result.RequeueAfter
 		if err == nil {
 			retry = 0
 		} else if ctx.Err() == nil {
-			if !apierrors.IsConflict(err) { // OnPool wrote from a cache that lags, which is ordinary.
+			if !apierrors.IsConflict(err) { // A write came from a cache that lags, which is ordinary.
 				e.opts.Log.Error(err, "Pool pass failed; trying again")
 			}
 			if retry = min(max(2*retry, minRest), maxRetry); next == 0 || retry < next {

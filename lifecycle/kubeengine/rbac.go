@@ -26,9 +26,10 @@ import (
 // +kubebuilder:rbac:groups="",resources=events,verbs=list
 // +kubebuilder:rbac:groups="",resources=events,verbs=create;patch
 // +kubebuilder:rbac:groups=paddock.dev,resources=nodeinventories,verbs=list;watch;patch
+// +kubebuilder:rbac:groups="",resources=configmaps,verbs=get;list;watch;create;update;delete,namespace=paddock-system
 // +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=validatingadmissionpolicies;validatingadmissionpolicybindings,verbs=get;list;watch;create;update
 // +kubebuilder:rbac:groups="",resources=configmaps,resourceNames="*",verbs=get
-// +kubebuilder:rbac:groups="",resources=configmaps,verbs=get;list;watch;create;update;delete,namespace=paddock-system
+// +kubebuilder:rbac:groups=apps,resources=daemonsets,verbs=list
 // +kubebuilder:rbac:groups=paddock.dev,resources=tickets,verbs=list;watch;create;patch;delete
 // +kubebuilder:rbac:groups=paddock.dev,resources=queues,verbs=list;watch
 
@@ -62,12 +63,14 @@ func Rules(opts Options) []rbacv1.PolicyRule {
 	if opts.Store == StoreInventory {
 		allow("paddock.dev", "nodeinventories", "list watch", "patch")
 	}
-	if opts.Guard {
+	// With the guard off, these are for deleting the lists that it has left.
+	allow("", "configmaps", "get list watch", "create update delete")
+	if !opts.NoGuard {
 		allow("admissionregistration.k8s.io", "validatingadmissionpolicies validatingadmissionpolicybindings", "get list watch", "create update")
 		// The API server asks this of whoever makes ConfigMaps a policy's
 		// parameters. The star is a literal name, so it opens none.
 		allow("", "configmaps", "", "get", "*")
-		allow("", "configmaps", "get list watch", "create update delete")
+		allow("apps", "daemonsets", "list", "")
 	}
 	var optional []rbacv1.PolicyRule
 	switch opts.Queue {

@@ -59,6 +59,8 @@ const (
 	NodeTainted     = "NodeTainted"
 	// TaintNotTolerated is a warning: the node counts as ready, for pods that bring their own tolerations.
 	TaintNotTolerated = "TaintNotTolerated"
+	// AgentRefused is a warning: the guard keeps a DaemonSet's pod off the node.
+	AgentRefused = "AgentRefused"
 )
 
 // Reasons for which a step has not finished.

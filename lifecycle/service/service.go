@@ -71,8 +71,7 @@ var (
 // Open connects, and takes up the clusters that the manager already has. ctx
 // bounds only the connecting: the service runs until [Service.Close].
 //
-// Besides [kubeengine.Rules] it needs all rights on ConfigMaps in Paddock's
-// namespace. The first cluster creates that namespace if it is missing.
+// It needs the rights of [kubeengine.Rules]. The first cluster creates Paddock's namespace if it is missing.
 func Open(ctx context.Context, config *rest.Config, opts Options) (*Service, error) {
 	s := &Service{onDemand: opts.OnDemand, readOnly: opts.Engine.ReadOnly}
 	var err error
@@ -113,7 +112,7 @@ func (s *Service) engineOptions(opts Options) kubeengine.Options {
 			Site: specstore.Site{
 				Store:     string(cmp.Or(engine.Store, kubeengine.StoreNodes)),
 				CacheRoot: path.Clean(cmp.Or(engine.CacheRoot, kubewarm.DefaultCacheRoot)),
-				Guard:     engine.Guard,
+				Guard:     !engine.NoGuard,
 			},
 		}
 		if opts.Engine.Backends != nil {

@@ -78,7 +78,7 @@ run_on_nodes() {
   return 1
 }
 
-# start_operator PROGRAM: runs it on this machine, with the rights that its manifests give it.
+# start_operator PROGRAM FLAG...: runs it on this machine, with the rights that its manifests give it.
 # Pods that are on the nodes already are ignored: neither waited for nor evicted.
 start_operator() {
   local kubeconfig=$work/operator.kubeconfig token
@@ -87,7 +87,7 @@ start_operator() {
   kubectl --kubeconfig "$kubeconfig" config set-credentials paddock-demo --token "$token" >/dev/null
   kubectl --kubeconfig "$kubeconfig" config set-context --current --user paddock-demo >/dev/null
   has_caches=yes
-  "$1" --kubeconfig "$kubeconfig" --helper-image "$guest_image" --cache-root "/var/lib/$cache_dir" --foreign-pods Ignore \
+  "$1" --kubeconfig "$kubeconfig" --helper-image "$guest_image" --cache-root "/var/lib/$cache_dir" --foreign-pods Ignore "${@:2}" \
     >"$work/operator.log" 2>&1 &
   operator_pid=$!
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/paddock/paddock/internal/duration"
 	"github.com/paddock/paddock/internal/exempt"
 	"github.com/paddock/paddock/isolation"
+	"github.com/paddock/paddock/isolation/kubeisolation"
 	"github.com/paddock/paddock/kube"
 	"github.com/paddock/paddock/lifecycle"
 	"github.com/paddock/paddock/lifecycle/kubeengine"
@@ -29,7 +30,7 @@ import (
 type Flags struct {
 	namespace, store, pool, foreignPods string
 	helperImage, cacheRoot, podPatch    string
-	queue                               string
+	queue, podSecurity                  string
 	tolerations, exempt                 list
 	guard                               bool
 
@@ -64,7 +65,8 @@ func (f *Flags) Bind(set *flag.FlagSet) {
 	set.Var(&f.tolerations, "tolerations", "The pool's taints that every cluster tolerates, each as KEY[=VALUE][:EFFECT]")
 	set.StringVar(&f.foreignPods, "foreign-pods", string(isolation.Wait), "What to do about others' pods on a claimed node: Wait, Evict or Ignore")
 	set.Var(&f.exempt, "exempt-namespaces", "Further namespaces whose pods may run on claimed nodes: names, or prefixes such as openshift-*")
-	set.BoolVar(&f.guard, "guard", false, "Have the API server refuse others' pods on claimed nodes")
+	set.BoolVar(&f.guard, "guard", true, "Have the API server refuse others' pods on claimed nodes; --guard=false turns that off")
+	set.StringVar(&f.podSecurity, "pod-security", string(kubeisolation.Baseline), "The Pod Security level of the namespaces that Paddock creates: baseline, restricted or privileged")
 	set.StringVar(&f.helperImage, "helper-image", kubewarm.DefaultHelperImage, "Image that prepares and wipes caches")
 	set.StringVar(&f.podPatch, "helper-pod-patch", "", "A `file` with a strategic merge patch for each helper pod")
 	set.StringVar(&f.cacheRoot, "cache-root", kubewarm.DefaultCacheRoot, "Directory of the caches on each node")
@@ -82,8 +84,8 @@ func (f *Flags) Options(manager string) (kubeengine.Options, error) {
 			Manager: manager, ForeignPods: isolation.ForeignPodPolicy(f.foreignPods),
 			MaxAfter: f.maxAfter, MaxNotice: f.maxNotice, MaxGrace: f.maxGrace, MaxKeep: f.maxKeep,
 		},
-		Namespace: f.namespace, ExemptNamespaces: f.exempt, Store: kubeengine.Store(f.store), Guard: f.guard,
-		HelperImage: f.helperImage, CacheRoot: f.cacheRoot,
+		Namespace: f.namespace, ExemptNamespaces: f.exempt, Store: kubeengine.Store(f.store), NoGuard: !f.guard,
+		PodSecurity: kubeisolation.PodSecurity(f.podSecurity), HelperImage: f.helperImage, CacheRoot: f.cacheRoot,
 	}
 	err := f.validate()
 	if err != nil {
@@ -130,6 +132,8 @@ func (f *Flags) validate() error {
 		return fmt.Errorf("--store is %q; give nodes or inventory", f.store)
 	case policy != isolation.Wait && policy != isolation.Evict && policy != isolation.Ignore:
 		return fmt.Errorf("--foreign-pods is %q; give Wait, Evict or Ignore", f.foreignPods)
+	case !kubeisolation.PodSecurity(f.podSecurity).Valid():
+		return fmt.Errorf("--pod-security is %q; give baseline, restricted or privileged", f.podSecurity)
 	case len(validation.IsDNS1123Label(f.namespace)) > 0:
 		return fmt.Errorf("--namespace is %q; give the name of Paddock's own, such as %s", f.namespace, kube.DefaultNamespace)
 	case !path.IsAbs(f.cacheRoot) || path.Clean(f.cacheRoot) == "/":

@@ -54,6 +54,14 @@ func TestTheQueueIsOffUnlessOneIsNamed(t *testing.T) {
 	}
 }
 
+func TestTheGuardIsOnUnlessItIsTurnedOff(t *testing.T) {
+	for args, off := range map[string]bool{"": false, "--guard": false, "--guard=false": true} {
+		opts, err := options(t, strings.Fields(args)...)
+		require.NoError(t, err)
+		assert.Equal(t, off, opts.NoGuard, args)
+	}
+}
+
 func TestEachCapReachesTheEngine(t *testing.T) {
 	opts, err := options(t, "--max-after=1s", "--max-notice=2s", "--max-grace=3s", "--max-keep=4s")
 	require.NoError(t, err)
@@ -65,7 +73,7 @@ func TestABadValueIsRefusedByItsFlag(t *testing.T) {
 	for _, arg := range []string{
 		"--tolerations=:NoSchedule", "--tolerations=a=b:noschedule", "--tolerations=a=b c", "--tolerations=a:NoSchedule-",
 		"--tolerations=paddock.dev/closed", "--exempt-namespaces=*", "--helper-pod-patch=absent.yaml", "--pool=a in", "--cache-root=.",
-		"--queue=research", "--max-after=0", "--max-notice=-1s", "--max-grace=0s", "--max-keep=0",
+		"--queue=research", "--max-after=0", "--max-notice=-1s", "--max-grace=0s", "--max-keep=0", "--pod-security=Baseline", "--pod-security=",
 	} {
 		name, _, _ := strings.Cut(arg, "=")
 		_, err := options(t, arg)

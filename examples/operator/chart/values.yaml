@@ -6,7 +6,8 @@ pool: paddock.dev/pool
 tolerations: []        # the pool's taints, such as "nvidia.com/gpu:NoSchedule"; the operator's own are under pod
 foreignPods: Wait      # Wait, Evict or Ignore
 exemptNamespaces: []
-guard: false
+guard: true
+podSecurity: baseline  # baseline, restricted or privileged
 store: nodes           # nodes or inventory
 cacheRoot: /var/lib/paddock
 helperImage: busybox:1.37.0

@@ -102,8 +102,8 @@ func TestTwentyClustersRacingForFiftyNodesAllGetTheirTurn(t *testing.T) {
 
 func TestAPodBoundJustAfterItsNodeLookedEmptyHoldsTheNode(t *testing.T) {
 	// A node with nothing to clean goes from Draining to Idle. A guarded one goes by way of Wiping.
-	t.Run("as it closes", func(t *testing.T) { bindAPodAt(t, allocator.Draining) })
-	t.Run("as its wipe begins", func(t *testing.T) { bindAPodAt(t, allocator.Wiping, "--guard") })
+	t.Run("as it closes", func(t *testing.T) { bindAPodAt(t, allocator.Draining, "--guard=false") })
+	t.Run("as its wipe begins", func(t *testing.T) { bindAPodAt(t, allocator.Wiping) })
 }
 
 func bindAPodAt(t *testing.T, state allocator.State, flags ...string) {

@@ -52,7 +52,7 @@ func TestHelmInstallsUpgradesUnderARunningJobAndUninstalls(t *testing.T) {
 	}
 	claim := func() string { return labtest.Node(t, "node-2").Annotations[paddock.ClaimAnnotation] }
 	spec := fmt.Sprintf(`nodes: {count: 1}, warmups: [{name: data, image: %q, command: [touch, /cache/warm], mountPath: /cache}]`, labtest.Busybox())
-	values := "--set=webhook.enabled=true,image=" + operatorImage(t) + ",helperImage=" + labtest.Busybox()
+	values := "--set=webhook.enabled=true,guard=false,image=" + operatorImage(t) + ",helperImage=" + labtest.Busybox()
 	labtest.AddToPool(t, "node-2")
 	idle := labtest.Node(t, "node-2")
 	audit := labtest.StartAudit(t, labtest.OperatorUser)

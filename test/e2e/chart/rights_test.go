@@ -47,34 +47,34 @@ func TestTheChartHasTheObjectsAndRightsOfTheManifests(t *testing.T) {
 	want := parse(t, labtest.Kubectl(t, "kustomize", dir))
 	delete(want, "Namespace/"+labtest.OperatorNamespace)
 
-	got := render(t, "--set", "guard=true,store=inventory,webhook.enabled=true")
+	got := render(t, "--set", "store=inventory,webhook.enabled=true")
 	assert.ElementsMatch(t, slices.Collect(maps.Keys(want)), slices.Collect(maps.Keys(got)))
 	assert.Equal(t, sets.List(rights(t, want)), sets.List(rights(t, got)))
 }
 
 func TestEachPartBringsItsOwnRightsAndNoOthers(t *testing.T) {
 	t.Parallel()
-	const cluster, namespace = "ClusterRole/paddock-operator ", "Role/paddock-operator "
+	const cluster = "ClusterRole/paddock-operator "
 	teams := []string{
 		cluster + "tickets", cluster + "tenantclusters", cluster + "tenantclusters/status",
 		"ClusterRole/paddock-edit tenantclusters", "ClusterRole/paddock-edit tenantclusters/scale",
 		"ClusterRole/paddock-view tenantclusters", "ClusterRole/paddock-view tenantclusters/scale", "ClusterRole/paddock-view tenantclusters/status",
 	}
-	least := rights(t, render(t, "--set", "queue=off"))
+	least := rights(t, render(t, "--set", "queue=off,guard=false"))
 	for values, want := range map[string][]string{
 		"queue=false":          nil, // what YAML makes of a bare off
 		"store=inventory":      {cluster + "nodeinventories"},
 		"queue=builtin":        append([]string{cluster + "queues"}, teams...),
 		"queue=kueue":          append([]string{cluster + "workloads", cluster + "workloads/status", cluster + "resourceflavors"}, teams...),
-		"webhook.enabled=true": {"ClusterRole/paddock-webhook mutatingwebhookconfigurations", "Role/paddock-webhook secrets", namespace + "configmaps"},
+		"webhook.enabled=true": {"ClusterRole/paddock-webhook mutatingwebhookconfigurations", "Role/paddock-webhook secrets"},
 		"guard=true": {
-			cluster + "validatingadmissionpolicies", cluster + "validatingadmissionpolicybindings", cluster + "configmaps", namespace + "configmaps",
+			cluster + "validatingadmissionpolicies", cluster + "validatingadmissionpolicybindings", cluster + "configmaps", cluster + "daemonsets",
 		},
-		"karpenter.max=1,karpenter.nodeClaim.kind=NodeClaim":                      {cluster + "nodeclaims", namespace + "configmaps"},
+		"karpenter.max=1,karpenter.nodeClaim.kind=NodeClaim":                      {cluster + "nodeclaims"},
 		"slurm.url=http://slurm:1,slurm.tokenSecret=slurm,monitoring.alerts=true": nil,
 	} {
 		added := sets.New[string]()
-		for line := range rights(t, render(t, "--set", "queue=off", "--set", values)).Difference(least) {
+		for line := range rights(t, render(t, "--set", "queue=off,guard=false", "--set", values)).Difference(least) {
 			added.Insert(strings.Join(strings.Fields(line)[:2], " "))
 		}
 		assert.ElementsMatch(t, want, sets.List(added), values)

@@ -96,6 +96,18 @@ func TestTheOperatorAcceptsWhatTheChartMakesOfEveryValue(t *testing.T) {
 	assert.Contains(t, string(out), "operator: no cluster to connect to")
 }
 
+func TestTheGuardIsOnUnlessTheValuesTurnItOff(t *testing.T) {
+	t.Parallel()
+	assert.Equal(t, "true", flagsOf(t, render(t))["guard"])
+	assert.Equal(t, "false", flagsOf(t, render(t, "--set", "guard=false"))["guard"])
+}
+
+func TestTheWebhooksAskAKSToLeaveTheirSelectorsAlone(t *testing.T) {
+	t.Parallel()
+	webhooks := render(t, "--set", "webhook.enabled=true")["MutatingWebhookConfiguration/paddock-webhook"]
+	assert.Equal(t, "true", webhooks.GetAnnotations()["admissions.enforcer/disabled"])
+}
+
 func TestAnEditedFileRestartsThePods(t *testing.T) {
 	t.Parallel()
 	before := render(t, "--set", "helperPodPatch.metadata.labels.team=a").pod(t)

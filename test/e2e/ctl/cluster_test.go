@@ -136,7 +136,7 @@ func TestTheInventoryStoreAndTheGuardWorkToo(t *testing.T) {
 	assert.Regexp(t, `node-1 +Open +inv`, succeeds(t, "", "nodes", asAdmin, "--store=inventory"))
 	assert.Contains(t, succeeds(t, "", "nodes"), "try --store")
 	assert.Contains(t, fails(t, "", "release", "inv"), `the store "inventory"`)
-	assert.Contains(t, fails(t, "", "release", "inv", asAdmin, "--store=inventory"), "has a guard")
-	succeeds(t, "", "release", "inv", asAdmin, "--store=inventory", "--guard")
+	assert.Contains(t, fails(t, "", "release", "inv", asAdmin, "--store=inventory", "--guard=false"), "has a guard")
+	succeeds(t, "", "release", "inv", asAdmin, "--store=inventory")
 	assertNothingIsLeft(t)
 }

@@ -39,11 +39,14 @@ func TestDoctorsAdviceLetsADaemonSetOntoClaimedNodes(t *testing.T) {
 	assert.Empty(t, pods())
 
 	agent(regexp.MustCompile(`\{key: .*\}`).FindAllString(report, -1)...)
+	assert.Contains(t, fails(t, "", "doctor", asAdmin), "kubectl label namespace default paddock.dev/exempt=true")
+	labtest.Kubectl(t, "label", "namespace", "default", "paddock.dev/exempt=true")
 	succeeds(t, "", "doctor", asAdmin)
 	labtest.Kubectl(t, "wait", "daemonset/agent", "--for", "jsonpath={.status.numberReady}=1", "--timeout", labtest.Patience.String())
 
 	succeeds(t, "", "release", "logs")
 	labtest.Kubectl(t, "delete", "daemonset", "agent")
+	labtest.Kubectl(t, "label", "namespace", "default", "paddock.dev/exempt-")
 	assertNothingIsLeft(t)
 }
 

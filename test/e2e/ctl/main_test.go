@@ -43,10 +43,7 @@ func setUp(t *testing.T) {
 	t.Helper()
 	labtest.AddToPool(t)
 	setUpOnce.Do(func() {
-		specs := rbacv1.PolicyRule{
-			APIGroups: []string{""}, Resources: []string{"configmaps"}, Verbs: []string{"get", "list", "watch", "create", "update", "delete"},
-		}
-		role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: "ctl"}, Rules: append(kubeengine.Rules(kubeengine.Options{}), specs)}
+		role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: "ctl"}, Rules: kubeengine.Rules(kubeengine.Options{})}
 		require.NoError(t, labtest.Client(t).Create(t.Context(), role))
 		labtest.Kubectl(t, "create", "serviceaccount", "ctl")
 		labtest.Kubectl(t, "create", "clusterrolebinding", "ctl", "--clusterrole=ctl", "--user="+user)

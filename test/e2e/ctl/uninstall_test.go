@@ -29,7 +29,7 @@ func waitState(t *testing.T, node string, want allocator.State) {
 // It ends with Paddock's namespace being deleted, so its file sorts last.
 func TestAnOperatorsClustersAreLeftAloneUntilItIsUninstalled(t *testing.T) {
 	setUp(t)
-	operator := labtest.StartOperator(t, "--guard")
+	operator := labtest.StartOperator(t)
 	orphaned := []string{"release", "--orphaned", "--manager", "paddock-operator", asAdmin}
 	labtest.Apply(t, fmt.Sprintf(`{apiVersion: paddock.dev/v1alpha1, kind: ActiveCheck, metadata: {name: disk}, spec: {
 		pod: {image: %q, command: [sh, -c, "echo bad disk; exit 1"]}, reactions: {setCondition: true, quarantine: true}}}`, labtest.Busybox()))

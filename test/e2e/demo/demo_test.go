@@ -34,7 +34,7 @@ func demo(t *testing.T, flags ...string) *exec.Cmd {
 
 // state describes all that the demo could leave behind.
 func state(t *testing.T) []string {
-	const kinds = "namespaces,crd,clusterroles,clusterrolebindings,pv,pods,serviceaccounts"
+	const kinds = "namespaces,crd,clusterroles,clusterrolebindings,pv,pods,serviceaccounts,validatingadmissionpolicies"
 	lines := []string{
 		labtest.Kubectl(t, "get", kinds, "-A", "-o", "name"),
 		labtest.Kubectl(t, "get", "events", "-A", "--field-selector", "involvedObject.kind=VirtualCluster", "-o", "name"),

@@ -30,7 +30,9 @@ import (
 )
 
 // The tests make Nodes of their own, on which no pod moves unless they move it.
-func TestMain(m *testing.M) { labtest.Main(m, labtest.Options{NodeGrace: time.Hour}) }
+func TestMain(m *testing.M) {
+	labtest.Main(m, labtest.Options{NodeGrace: time.Hour, Build: []string{labtest.OperatorPackage, "./examples/paddockctl"}})
+}
 
 const rights = `
 apiVersion: v1

@@ -62,10 +62,11 @@ func existing(t *testing.T, namespace, name string) []string {
 	return kinds
 }
 
+// assertUnmarked is for a namespace that Paddock has created, which keeps its Pod Security level.
 func assertUnmarked(t *testing.T, name string) {
 	t.Helper()
 	ns := read(t, namespace(name))
-	assert.Equal(t, map[string]string{corev1.LabelMetadataName: name}, ns.Labels)
+	assert.Equal(t, map[string]string{corev1.LabelMetadataName: name, enforce: "baseline"}, ns.Labels)
 	assert.Empty(t, ns.Annotations)
 	assert.Nil(t, ns.DeletionTimestamp)
 }

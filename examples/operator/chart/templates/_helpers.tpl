@@ -31,7 +31,8 @@
   "tolerations" (join "," $v.tolerations)
   "foreign-pods" $v.foreignPods
   "exempt-namespaces" (join "," $v.exemptNamespaces)
-  "guard" $v.guard
+  "guard" (toString $v.guard)
+  "pod-security" $v.podSecurity
   "store" $v.store
   "cache-root" $v.cacheRoot
   "helper-image" $v.helperImage

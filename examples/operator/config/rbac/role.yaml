@@ -123,6 +123,12 @@ rules:
 - apiGroups:
   - apps
   resources:
+  - daemonsets
+  verbs:
+  - list
+- apiGroups:
+  - apps
+  resources:
   - statefulsets
   verbs:
   - create

@@ -1,7 +1,11 @@
 # The operator fills in each caBundle.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
-metadata: {name: paddock-webhook}
+metadata:
+  name: paddock-webhook
+  annotations:
+    # AKS would rewrite each namespaceSelector, and the next upgrade would then stop on a conflict.
+    admissions.enforcer/disabled: "true"
 webhooks:
   - name: pods.place.paddock.dev
     clientConfig:

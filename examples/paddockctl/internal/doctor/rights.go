@@ -68,14 +68,13 @@ func actionsOf(rule rbacv1.PolicyRule) []authorizationv1.ResourceAttributes {
 
 // Namespace says whether Paddock's own namespace admits the pods that prepare and wipe caches.
 func Namespace(namespace *corev1.Namespace) Finding {
-	const enforce = "pod-security.kubernetes.io/enforce"
-	switch level := namespace.Labels[enforce]; {
+	switch level := namespace.Labels[enforceLabel]; {
 	case namespace.DeletionTimestamp != nil:
 		return Finding{Fail, "namespace " + namespace.Name + " is being deleted", "Wait until it is gone."}
 	case level != "" && level != "privileged":
 		return Finding{
 			Fail, fmt.Sprintf("namespace %s enforces Pod Security %q, so caches cannot be prepared or wiped", namespace.Name, level),
-			fmt.Sprintf("kubectl label namespace %s %s=privileged --overwrite", namespace.Name, enforce),
+			fmt.Sprintf("kubectl label namespace %s %s=privileged --overwrite", namespace.Name, enforceLabel),
 		}
 	}
 	return Finding{OK, "namespace " + namespace.Name + " is usable", ""}

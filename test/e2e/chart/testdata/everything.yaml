@@ -5,6 +5,7 @@ tolerations: ["nvidia.com/gpu:NoSchedule", "team=ml"]
 foreignPods: Evict
 exemptNamespaces: [monitoring, openshift-*]
 guard: true
+podSecurity: restricted
 store: inventory
 cacheRoot: /mnt/$(HOME)/a "b"
 helperImage: registry.example.com/busybox:1

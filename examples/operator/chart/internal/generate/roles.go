@@ -23,7 +23,6 @@ var options = []struct {
 	kubeengine.Options
 }{
 	{`eq .Values.store "inventory"`, kubeengine.Options{Store: kubeengine.StoreInventory}},
-	{`.Values.guard`, kubeengine.Options{Guard: true}},
 	{`eq (include "paddock.queue" .) "builtin"`, kubeengine.Options{Queue: kubeengine.QueueBuiltin}},
 	{`eq (include "paddock.queue" .) "kueue"`, kubeengine.Options{Queue: kubeengine.QueueKueue}},
 	{`.Values.karpenter.nodeClaim`, kubeengine.Options{KarpenterNodeClaim: &unstructured.Unstructured{}}},
@@ -37,13 +36,6 @@ type right struct {
 	namespaced bool
 }
 
-// readSpecs lets the webhook find the clusters of paddockctl, whose specs are in ConfigMaps.
-// Under kustomize the right comes with the guard's, which the chart may leave out.
-var readSpecs = right{
-	PolicyRule: rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"configmaps"}, Verbs: []string{"get"}},
-	when:       webhookIsOn, namespaced: true,
-}
-
 func engineRights() (rights []right) {
 	add := func(when string, rules []rbacv1.PolicyRule) {
 		for _, rule := range rules {
@@ -53,14 +45,20 @@ func engineRights() (rights []right) {
 		}
 	}
 	// With an owner's kind, which the operator always gives, the engine writes Events.
-	base := kubeengine.Rules(kubeengine.Options{OwnerKind: schema.GroupVersionKind{Kind: "VirtualCluster"}})
-	add(always, base)
+	least := kubeengine.Rules(kubeengine.Options{NoGuard: true, OwnerKind: schema.GroupVersionKind{Kind: "VirtualCluster"}})
+	add(always, least)
+	guarded := kubeengine.Rules(kubeengine.Options{})
+	add(".Values.guard", without(guarded, least))
 	for _, option := range options {
-		add(option.when, slices.DeleteFunc(kubeengine.Rules(option.Options), func(rule rbacv1.PolicyRule) bool {
-			return slices.ContainsFunc(base, func(had rbacv1.PolicyRule) bool { return reflect.DeepEqual(had, rule) })
-		}))
+		add(option.when, without(kubeengine.Rules(option.Options), guarded))
 	}
 	return rights
+}
+
+func without(rules, others []rbacv1.PolicyRule) []rbacv1.PolicyRule {
+	return slices.DeleteFunc(slices.Clone(rules), func(rule rbacv1.PolicyRule) bool {
+		return slices.ContainsFunc(others, func(other rbacv1.PolicyRule) bool { return reflect.DeepEqual(other, rule) })
+	})
 }
 
 // ownRights reads controller-gen's roles. It merges resources that have the same verbs, so they are taken apart again.
@@ -94,7 +92,7 @@ func rolesTemplate(ownRoles io.Reader) (string, error) {
 	const head = "---\napiVersion: rbac.authorization.k8s.io/v1\nkind: %s\nmetadata: {name: paddock-operator%s}\nrules:\n"
 	cluster := fmt.Sprintf(head, "ClusterRole", "")
 	namespace := fmt.Sprintf(head, "Role", ", namespace: {{ quote .Release.Namespace }}")
-	for _, r := range slices.Concat(own, engineRights(), []right{readSpecs}) {
+	for _, r := range slices.Concat(own, engineRights()) {
 		rule, err := yaml.Marshal([]rbacv1.PolicyRule{r.PolicyRule})
 		if err != nil {
 			return "", err

@@ -194,16 +194,6 @@ rules:
   verbs:
   - create
   - patch
-{{- if eq .Values.store "inventory" }}
-- apiGroups:
-  - paddock.dev
-  resources:
-  - nodeinventories
-  verbs:
-  - list
-  - watch
-  - patch
-{{- end }}
 {{- if .Values.guard }}
 - apiGroups:
   - admissionregistration.k8s.io
@@ -226,6 +216,24 @@ rules:
   - configmaps
   verbs:
   - get
+{{- end }}
+{{- if .Values.guard }}
+- apiGroups:
+  - apps
+  resources:
+  - daemonsets
+  verbs:
+  - list
+{{- end }}
+{{- if eq .Values.store "inventory" }}
+- apiGroups:
+  - paddock.dev
+  resources:
+  - nodeinventories
+  verbs:
+  - list
+  - watch
+  - patch
 {{- end }}
 {{- if eq (include "paddock.queue" .) "builtin" }}
 - apiGroups:
@@ -326,7 +334,6 @@ rules:
   verbs:
   - get
   - update
-{{- if .Values.guard }}
 - apiGroups:
   - ""
   resources:
@@ -338,7 +345,6 @@ rules:
   - create
   - update
   - delete
-{{- end }}
 {{- if .Values.karpenter.nodeClaim }}
 - apiGroups:
   - ""
@@ -349,12 +355,4 @@ rules:
   - watch
   - create
   - update
-{{- end }}
-{{- if .Values.webhook.enabled }}
-- apiGroups:
-  - ""
-  resources:
-  - configmaps
-  verbs:
-  - get
 {{- end }}
