@@ -11,9 +11,12 @@ import (
 	"unicode/utf8"
 
 	"github.com/magiconair/properties"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/paddock/paddock/internal/text"
 )
+
+// maxConfMiB is what the ConfigMap can hold in which Spark hands a conf to its driver.
+const maxConfMiB = 1
 
 // ReadConf reads a spark-defaults.conf as Spark does. It is Java properties in
 // UTF-8: values are trimmed, quotes and ${...} are literal, a comment takes a
@@ -23,7 +26,7 @@ import (
 // order mark, and refuses a setting in any other encoding or format, such as
 // "--conf k=v". An error names the line, but never quotes a value.
 func ReadConf(r io.Reader) (Conf, error) {
-	data, err := io.ReadAll(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
+	content, err := text.Read(r, maxConfMiB)
 	if err != nil {
 		return nil, fmt.Errorf("read Spark conf: %w", err)
 	}
@@ -32,7 +35,7 @@ func ReadConf(r io.Reader) (Conf, error) {
 	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
 	// The library misreads continued lines that end in CRLF or split a key, and
 	// escaped surrogate pairs. So it gets one whole line at a time, with none of these.
-	lines := lineEnd.Split(string(data), -1)
+	lines := lineEnd.Split(content, -1)
 	for next := 0; next < len(lines); {
 		number := next + 1
 		var line string

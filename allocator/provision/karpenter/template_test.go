@@ -72,10 +72,10 @@ func TestABadTemplateIsRefusedWithItsCause(t *testing.T) {
 	with := func(old, text string) string { return strings.Replace(clean, old, text, 1) }
 	for _, test := range []struct{ content, message string }{
 		{"# nothing\n", "it is empty"},
-		{clean + "---\n" + clean, "it holds several objects"},
+		{clean + "---\n" + clean, "it holds 2 documents"},
 		{"- a", "it is not one object"},
-		{with("  taints:", "\ttaints:"), "it is not one object"},
-		{clean + "  taints: []\n", `"taints" already set`},
+		{with("  taints:", "\ttaints:"), "is indented with a tab"},
+		{clean + "  taints: []\n", `"taints" was already given`},
 		{with("kind: NodeClaim", "kind: NodePool"), `it has the kind "NodePool"`},
 		{with("karpenter.sh/v1", "karpenter.sh/v1beta1"), "must be a NodeClaim of karpenter.sh/v1"},
 		{with("  taints:", "  taint:"), "spec.taint: Forbidden: a NodeClaim has no such field"},

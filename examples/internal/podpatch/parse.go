@@ -1,29 +1,23 @@
 package podpatch
 
 import (
-	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"path"
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	kjson "sigs.k8s.io/json"
-	"sigs.k8s.io/yaml"
 
 	"github.com/paddock/paddock/internal/decode"
 	"github.com/paddock/paddock/internal/podspec"
+	"github.com/paddock/paddock/internal/yamlfile"
 )
 
-func parse(data []byte) (patch, error) {
-	doc, err := onlyDocument(data)
+func parse(file string) (patch, error) {
+	doc, err := yamlfile.ReadOne(file)
 	if err != nil {
 		return patch{}, err
 	}
@@ -62,33 +56,6 @@ func parse(data []byte) (patch, error) {
 		delete(spec, "containers")
 	}
 	return p, nil
-}
-
-// onlyDocument returns the JSON form of the one document that is not empty.
-func onlyDocument(data []byte) ([]byte, error) {
-	text := transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(transform.Nop))
-	reader := utilyaml.NewYAMLReader(bufio.NewReader(text))
-	var docs [][]byte
-	for {
-		source, err := reader.Read()
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if err != nil {
-			return nil, err
-		}
-		doc, err := yaml.YAMLToJSONStrict(source)
-		if err != nil {
-			return nil, fmt.Errorf("it is not YAML or JSON in UTF-8 (look for tabs, Markdown fences and // comments): %w", err)
-		}
-		if string(doc) != "null" {
-			docs = append(docs, doc)
-		}
-	}
-	if len(docs) != 1 {
-		return nil, fmt.Errorf("it holds %d documents, and must hold one", len(docs))
-	}
-	return docs[0], nil
 }
 
 // checkFields reads the patch as a Pod, in which only directives such as $patch may be unknown.

@@ -17,7 +17,6 @@ package podpatch
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -40,11 +39,7 @@ type object = map[string]any
 // concurrent use. It refuses a patch that has an unknown field, cannot be
 // applied, or would change what a helper pod does.
 func Read(path string) (func(*corev1.Pod), error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, fmt.Errorf("patch for helper pods: %w", err)
-	}
-	p, err := parse(data)
+	p, err := parse(path)
 	if err == nil {
 		err = p.try()
 	}

@@ -93,10 +93,10 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 
 func TestABadPatchIsRefusedWithItsCause(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                                    "0 documents",
+		"":                                    "it is empty",
 		"spec: {}\n---\nspec: {}":             "2 documents",
-		"spec: {}\nspec: {}":                  `"spec" already set`,
-		"spec: [":                             "not YAML or JSON",
+		"spec: {}\nspec: {}":                  `"spec" was already given`,
+		"spec: [":                             "line 1: did not find expected",
 		"[{op: add, path: /spec}]":            "JSON patch",
 		"kind: Service":                       "must be Pod",
 		"spec: {priorityClass: high}":         `unknown field "spec.priorityClass"`,
@@ -116,6 +116,8 @@ func TestABadPatchIsRefusedWithItsCause(t *testing.T) {
 		"spec: {containers: [{name: '*', image: other}]}":                     "the image",
 		"spec: {containers: [{name: '*', resource: {}}]}":                     `unknown field "spec.containers[0].resource"`,
 		"spec: {containers: [{name: '*', resources: {limits: {cpu: lots}}}]}": "give a quantity",
+
+		"spec: {volumes: [" + strings.Repeat("{},", 10_000) + "]}": "over 10,000 values",
 
 		`spec: {containers: [{name: '*', resources: {limits: {cpu: "1e-999999999"}}}]}`: `"spec.containers[0].resources.limits[cpu]" is "1e-999999999"`,
 		`spec: {volumes: [{name: a, emptyDir: {sizeLimit: "1e999999999"}}]}`:            "give a quantity",

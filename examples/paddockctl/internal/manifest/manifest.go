@@ -34,7 +34,7 @@ type Cluster struct {
 	Spark *v1alpha1.Spark
 }
 
-// Read reads YAML or JSON, in UTF-8 or UTF-16, with any number of documents and
+// Read reads YAML or JSON, with any number of documents and
 // Lists and at least one cluster. source names the input in errors.
 func Read(source string, r io.Reader) (Manifest, error) {
 	docs, err := readDocuments(source, r)
@@ -42,7 +42,7 @@ func Read(source string, r io.Reader) (Manifest, error) {
 		return Manifest{}, err
 	}
 	var m Manifest
-	if err := visit(source, docs, func(i int) error { return m.add(docs[i].value, true) }); err != nil {
+	if err := visit(source, docs, func(i int) error { return m.add(docs[i].JSON, true) }); err != nil {
 		return Manifest{}, err
 	}
 	if len(m.Clusters) == 0 {

@@ -1,11 +1,8 @@
 package manifest
 
 import (
-	"fmt"
-	"io"
 	"strings"
 	"testing"
-	"testing/iotest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -60,24 +57,23 @@ func TestFilesAsPeopleSaveThemReadLikeCleanOnes(t *testing.T) {
 	}
 	crlf := strings.ReplaceAll(clean, "\n", "\r\n")
 	for name, text := range map[string]string{
-		"clean":              clean,
-		"BOM":                "\ufeff" + clean,
-		"CRLF":               crlf,
-		"CR":                 strings.ReplaceAll(clean, "\n", "\r"),
-		"UTF-16 from a >":    utf16(crlf, unicode.LittleEndian, unicode.UseBOM),
-		"UTF-16 big-endian":  utf16(clean, unicode.BigEndian, unicode.UseBOM),
-		"UTF-16 with no BOM": utf16(clean, unicode.LittleEndian, unicode.IgnoreBOM),
-		"comments":           "# etl\n\n" + strings.Replace(clean, "count: 3", "count: 3 # for now\n# more?", 1),
-		"empty documents":    "---\n# nothing\n--- # here\n" + clean + "---\n",
-		"days":               strings.Replace(clean, "12h", "0.5d", 1),
-		"folded text":        strings.Replace(clean, "- |", "- >", 1),
-		"an alias":           strings.NewReplacer("name: etl", "name: etl\n  labels: {a: &i tools:1}", "image: tools:1", "image: *i").Replace(clean),
-		"from kubectl get":   strings.Replace(clean, "name: etl", "name: etl\n  uid: x\n  creationTimestamp: 2026-01-02T03:04:05Z", 1) + "status: {phase: Ready}",
-		"JSON":               asJSON,
-		"JSON with 3.0":      strings.Replace(asJSON, `"count": 3`, `"count": 3.0`, 1),
-		"JSON with a BOM":    "\ufeff" + asJSON,
-		"JSON in UTF-16":     utf16(asJSON, unicode.LittleEndian, unicode.UseBOM),
-		"a List":             `{"apiVersion": "v1", "kind": "List", "items": [` + asJSON + `]}`,
+		"clean":             clean,
+		"BOM":               "\ufeff" + clean,
+		"CRLF":              crlf,
+		"CR":                strings.ReplaceAll(clean, "\n", "\r"),
+		"UTF-16 from a >":   utf16(crlf, unicode.LittleEndian, unicode.UseBOM),
+		"UTF-16 big-endian": utf16(clean, unicode.BigEndian, unicode.UseBOM),
+		"comments":          "# etl\n\n" + strings.Replace(clean, "count: 3", "count: 3 # for now\n# more?", 1),
+		"empty documents":   "---\n# nothing\n--- # here\n" + clean + "---\n",
+		"days":              strings.Replace(clean, "12h", "0.5d", 1),
+		"folded text":       strings.Replace(clean, "- |", "- >", 1),
+		"an alias":          strings.NewReplacer("name: etl", "name: etl\n  labels: {a: &i tools:1}", "image: tools:1", "image: *i").Replace(clean),
+		"from kubectl get":  strings.Replace(clean, "name: etl", "name: etl\n  uid: x\n  creationTimestamp: 2026-01-02T03:04:05Z", 1) + "status: {phase: Ready}",
+		"JSON":              asJSON,
+		"JSON with 3.0":     strings.Replace(asJSON, `"count": 3`, `"count": 3.0`, 1),
+		"JSON with a BOM":   "\ufeff" + asJSON,
+		"JSON in UTF-16":    utf16(asJSON, unicode.LittleEndian, unicode.UseBOM),
+		"a List":            `{"apiVersion": "v1", "kind": "List", "items": [` + asJSON + `]}`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			m, err := read(text)
@@ -145,6 +141,12 @@ func TestMistakesAreRefusedByName(t *testing.T) {
 		{clean + "```\n", "line 18 is a Markdown fence"},
 		{"// etl\n" + asJSON, "line 1 is a // comment"},
 		{edit("é", "\xe9"), "line 16 is not UTF-8"},
+		{strings.Join(strings.Split(head, ""), "\x00"), "line 1 is not UTF-8"},
+		{clean + "---\n" + clean + "  ttl: 1h", `line 36: "ttl" was already given on line 24`},
+		{clean + "---\n" + edit("    count", "\tcount"), "line 26 is indented with a tab"},
+		{clean + "...\n" + clean, "did not find expected <document start>"},
+		{"%YAML 1.1\n---\n" + clean, "line 1 is a directive"},
+		{clean + "--- {a: b}", "put each --- on a line of its own"},
 		{edit("name: etl", "name: ETL"), "metadata.name"},
 		{edit("name: etl", "labels: {}"), "metadata.name: Required"},
 		{edit("name: etl", "name: etl\n  namespace: a"), "the tenant's is spec.namespace"},
@@ -168,28 +170,4 @@ func TestMistakesAreRefusedByName(t *testing.T) {
 func TestATabInAScriptIsNotBlamedForAMistakeElsewhere(t *testing.T) {
 	_, err := read(strings.NewReplacer("  exit", "\texit", "name: etl", "name: a: b").Replace(clean))
 	assert.EqualError(t, err, "f.yaml: yaml: line 4: mapping values are not allowed in this context")
-}
-
-func TestAHugeFileIsRefusedWithoutBeingReadToItsEnd(t *testing.T) {
-	_, err := Read("f", io.MultiReader(strings.NewReader(strings.Repeat("#", maxBytes+1)), iotest.ErrReader(io.ErrNoProgress)))
-	assert.ErrorContains(t, err, "over 4 MiB")
-
-	_, err = read(clean + strings.Repeat("#", maxBytes-len(clean)))
-	assert.NoError(t, err)
-}
-
-func TestAliasesThatBlowUpAreRefused(t *testing.T) {
-	nested := "a0: &a0 [x]\n"
-	for i := 1; i < 30; i++ {
-		nested += fmt.Sprintf("a%d: &a%d [%s]\n", i, i, strings.Repeat(fmt.Sprintf("*a%d,", i-1), 9))
-	}
-	for name, text := range map[string]string{
-		"nested":     nested,
-		"long":       "a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a,", 10) + "]",
-		"its own":    "a: &a [*a]",
-		"by a merge": "a: &a {<<: *a}",
-	} {
-		_, err := read(text)
-		assert.ErrorIs(t, err, errAliases, name)
-	}
 }

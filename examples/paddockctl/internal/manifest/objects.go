@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kjson "sigs.k8s.io/json"
+
+	"github.com/paddock/paddock/internal/yamlfile"
 )
 
 // object is a JSON object.
@@ -16,7 +18,7 @@ type object = map[string]any
 
 // File is a manifest of any objects, which can be edited and printed again.
 type File struct {
-	docs []document
+	docs []yamlfile.Document
 	// roots has each document's object as it is now, or nil for one that has only comments.
 	roots []object
 	// Objects has the items of lists in place of the lists. Their maps are the file's, so an edit shows when it is printed.
@@ -31,7 +33,7 @@ func ReadFile(source string, r io.Reader) (*File, error) {
 	}
 	f := &File{docs: docs, roots: make([]object, len(docs))}
 	err = visit(source, docs, func(i int) error {
-		if kjson.UnmarshalCaseSensitivePreserveInts(docs[i].value, &f.roots[i]) != nil {
+		if kjson.UnmarshalCaseSensitivePreserveInts(docs[i].JSON, &f.roots[i]) != nil {
 			return errNoObject
 		}
 		return f.add(f.roots[i])
@@ -80,7 +82,7 @@ func ReadPodTemplate(source string, r io.Reader) (*corev1.PodTemplateSpec, error
 		if template != nil {
 			return errors.New("a template has only one pod")
 		}
-		err := decodeStrictly(docs[i].value, &pod)
+		err := decodeStrictly(docs[i].JSON, &pod)
 		template = &corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}
 		return err
 	})

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -28,7 +29,7 @@ func printed(t *testing.T, text string) string {
 	return string(out)
 }
 
-func TestAFileIsPrintedAsItWasWritten(t *testing.T) {
+func TestAnEditedObjectKeepsItsCommentsAndOrderAndAnyOtherItsText(t *testing.T) {
 	const text = `# About it.
 kind: Other # why
 apiVersion: v1
@@ -44,7 +45,9 @@ apiVersion: v1
 kind: Edited
 spec:
   # The first.
-  z: [1, "2"] # two
+  z:
+    - 1 # one
+    - "2"
   a:
     big: 9007199254740993 # odd
 `
@@ -59,10 +62,12 @@ func TestAnObjectThatIsCommentedOutStays(t *testing.T) {
 
 func TestAnEditReachesNoOtherPlaceThroughAnAnchor(t *testing.T) {
 	const head = "apiVersion: v1\nkind: Edited # kept\nspec:\n"
+	const a, b = "  a:\n    k: 1\n    added: \"yes\"\n", "  b:\n    k: 1\n"
+	const sortedA = "  a:\n    added: \"yes\"\n    k: 1\n"
 	for text, want := range map[string]string{
-		"  a: &x {k: 1}\n  b: *x\n":       "  a: {k: 1, added: \"yes\"}\n  b: {k: 1}\n",
-		"  b: &x {k: 1}\n  a: *x\n":       "  b: {k: 1}\n  a: {k: 1, added: \"yes\"}\n",
-		"  b: &x {k: 1}\n  a: {<<: *x}\n": "  b: {k: 1}\n  a:\n    added: \"yes\"\n    k: 1\n",
+		"  a: &x {k: 1}\n  b: *x\n":       a + b,
+		"  b: &x {k: 1}\n  a: *x\n":       b + sortedA,
+		"  b: &x {k: 1}\n  a: {<<: *x}\n": b + sortedA,
 	} {
 		assert.Equal(t, head+want, printed(t, head+text))
 	}
@@ -74,9 +79,19 @@ func TestTheItemsOfListsAreObjects(t *testing.T) {
   {apiVersion: v1, kind: Edited, spec: {a: {added: "yes"}}}]}]}`, printed(t, text))
 }
 
-func TestALargeFileWithNoAliasesIsRead(t *testing.T) {
-	_, err := ReadFile("f", strings.NewReader("apiVersion: v1\nkind: A\nx: ["+strings.Repeat("a,", maxAliasedValues)+"]"))
-	assert.NoError(t, err)
+func TestABundleOfSeveralMegabytesPassesThroughUnchanged(t *testing.T) {
+	var crd strings.Builder
+	crd.WriteString("apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nproperties:\n")
+	for i := range 5000 {
+		fmt.Fprintf(&crd, "    field%d:\n\n        description: >\n            %s\n        type: string\n", i, strings.Repeat("Some text, ", 12))
+	}
+	bundle := strings.Repeat(crd.String()+"---\n", 5)
+	f, err := ReadFile("bundle.yaml", strings.NewReader(bundle+"{apiVersion: v1, kind: Last}\n"))
+	require.NoError(t, err)
+	out, err := f.YAML()
+	require.NoError(t, err)
+	assert.Greater(t, len(out), 5_000_000)
+	assert.True(t, strings.HasPrefix(string(out), bundle))
 }
 
 func TestWhatIsNoObjectIsRefused(t *testing.T) {

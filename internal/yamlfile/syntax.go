@@ -1,4 +1,4 @@
-package manifest
+package yamlfile
 
 import (
 	"bytes"
@@ -14,6 +14,7 @@ var slips = []struct {
 	{regexp.MustCompile("^ *```"), "is a Markdown fence; remove it"},
 	{regexp.MustCompile(`^\s*(//|/\*)`), "is a // comment; remove it, or start it with #"},
 	{regexp.MustCompile(`^ *\x{a0}|[:-]\x{a0}`), "has a no-break space; type a plain one"},
+	{regexp.MustCompile(`^%(YAML|TAG) `), "is a directive, which kubectl does not read either; remove it"},
 	{regexp.MustCompile(`^ *\t`), "is indented with a tab; use spaces"},
 }
 
