@@ -9,6 +9,7 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
+	"github.com/paddock/paddock/isolation"
 	"github.com/paddock/paddock/lifecycle"
 )
 
@@ -39,11 +40,11 @@ func holdingsOf(manager string, nodes []allocator.Node) []*holding {
 	return all
 }
 
-// deletion releases the cluster and destroys nothing: it waits for pods, and keeps the namespace.
-func (h *holding) deletion() lifecycle.Cluster {
+// deletion releases the cluster under the policy, and keeps its namespace.
+func (h *holding) deletion(policy isolation.ScaleInPolicy) lifecycle.Cluster {
 	return lifecycle.Cluster{
 		Owner: h.owner, Generation: h.generation, Deleting: true,
-		Spec: lifecycle.Spec{Namespace: h.namespace, Nodes: lifecycle.Nodes{Count: new(int32)}},
+		Spec: lifecycle.Spec{Namespace: h.namespace, Nodes: lifecycle.Nodes{Count: new(int32)}, ScaleInPolicy: policy},
 	}
 }
 

@@ -13,13 +13,14 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/internal/nodetask"
+	"github.com/paddock/paddock/isolation"
 	"github.com/paddock/paddock/lifecycle"
 	"github.com/paddock/paddock/lifecycle/kubeengine"
 )
 
 // releaseOrphans releases the manager's clusters that no longer exist. If it has
 // no others, it is taken to be gone, and all else that it did is taken back too.
-func (c *connection) releaseOrphans(ctx context.Context, cmd *cobra.Command, gone string) error {
+func (c *connection) releaseOrphans(ctx context.Context, cmd *cobra.Command, gone string, force bool) error {
 	before, err := c.nodes(ctx)
 	if err != nil {
 		return err
@@ -58,8 +59,14 @@ func (c *connection) releaseOrphans(ctx context.Context, cmd *cobra.Command, gon
 	c.engine.NoGuard, c.engine.Lifecycle.Manager = false, gone
 	if managerRemains {
 		cmd.PrintErrf("%q still has clusters, such as %s; they stay, as do its check results and quarantines\n", gone, living.sorted()[0].ref)
-		err = c.releaseOnly(ctx, cmd, orphans)
-	} else {
+	}
+	// A pool pass ends no pod of an orphan, so those that are to be forced go first.
+	if force {
+		err = c.releaseOnly(ctx, cmd, orphans, isolation.Force)
+	} else if managerRemains {
+		err = c.releaseOnly(ctx, cmd, orphans, isolation.BlockIfRunning)
+	}
+	if err == nil && !managerRemains {
 		err = o.standIn(ctx, cmd)
 	}
 	if err != nil {
@@ -79,14 +86,14 @@ func (c *connection) releaseOrphans(ctx context.Context, cmd *cobra.Command, gon
 }
 
 // releaseOnly runs no pool pass, which would undo the checks that this program does not know.
-func (c *connection) releaseOnly(ctx context.Context, cmd *cobra.Command, orphans []*holding) error {
+func (c *connection) releaseOnly(ctx context.Context, cmd *cobra.Command, orphans []*holding, policy isolation.ScaleInPolicy) error {
 	pending := func(n *allocator.Node) bool {
 		return slices.ContainsFunc(orphans, func(h *holding) bool { return h.owner.UID == n.Record.Owner.UID })
 	}
 	return c.runPasses(ctx, cmd, c.engine.Lifecycle.Manager, pending, func(ctx context.Context, engine *kubeengine.Engine) (lifecycle.PoolResult, error) {
 		var all lifecycle.PoolResult
 		for _, h := range orphans {
-			result, err := engine.Reconcile(ctx, h.deletion())
+			result, err := engine.Reconcile(ctx, h.deletion(policy))
 			if err != nil {
 				return all, err
 			}

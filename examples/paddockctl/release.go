@@ -14,7 +14,7 @@ import (
 )
 
 func releaseCommand(s *settings) *cobra.Command {
-	var orphaned bool
+	var orphaned, force, ignoreNotFound bool
 	var gone string
 	cmd := &cobra.Command{
 		Use:   "release (NAME | --orphaned [--manager MANAGER])",
@@ -38,35 +38,59 @@ func releaseCommand(s *settings) *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return s.connect(func(ctx context.Context, c *connection) error {
 				if orphaned {
-					return c.releaseOrphans(ctx, cmd, gone)
+					return c.releaseOrphans(ctx, cmd, gone, force)
 				}
-				return c.release(ctx, cmd, args[0])
+				err := c.release(ctx, cmd, args[0], force)
+				if ignoreNotFound && errors.Is(err, service.ErrNotFound) {
+					return nil
+				}
+				return err
 			})
 		},
 	}
+	cmd.Flags().BoolVar(&force, "force", false, "Delete the pods that still run on the nodes, whatever the scale-in policy")
+	cmd.Flags().BoolVar(&ignoreNotFound, "ignore-not-found", false, "Succeed if there is no such cluster")
 	cmd.Flags().BoolVar(&orphaned, "orphaned", false, "Release the clusters that no longer exist but still hold something")
 	cmd.Flags().StringVar(&gone, "manager", manager, "With --orphaned, the program whose clusters are gone, such as paddock-operator")
 	return cmd
 }
 
-func (c *connection) release(ctx context.Context, cmd *cobra.Command, name string) error {
+func (c *connection) release(ctx context.Context, cmd *cobra.Command, name string, force bool) error {
 	svc, err := c.openService(ctx)
 	if err != nil {
 		return err
 	}
 	defer svc.Close()
+	release := svc.Release
+	if force {
+		release = svc.ForceRelease
+	}
 	display := progress.New(cmd.ErrOrStderr())
-	err = svc.Release(ctx, name, func(pass lifecycle.Result) { display.Update(name, pass) })
+	err = release(ctx, name, func(pass lifecycle.Result) { display.Update(name, pass) })
 	display.Close()
 	if errors.Is(err, service.ErrNotFound) {
-		if err := c.refuseOperators(ctx, name); err != nil {
-			return err
-		}
-		return fmt.Errorf("%w in namespace %q; if paddockctl nodes shows it, try --namespace or release --orphaned", err, c.engine.Namespace)
+		return c.explainAbsence(ctx, svc, name)
 	} else if err != nil {
 		return err
 	}
 	warnOfQuarantine(ctx, cmd, svc.Nodes)
 	_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is released\n", name)
 	return err
+}
+
+// explainAbsence wraps [service.ErrNotFound] only if the name holds nothing, so that ignoring that leaks no node.
+func (c *connection) explainAbsence(ctx context.Context, svc *service.Service, name string) error {
+	if err := c.refuseOperators(ctx, name); err != nil {
+		return err
+	}
+	nodes, err := svc.Nodes(ctx)
+	if err != nil {
+		return err
+	}
+	for _, h := range holdingsOf(manager, nodes) {
+		if h.owner.Name == name {
+			return fmt.Errorf("cluster %q holds nodes, but has no ConfigMap in namespace %q; give its --namespace, or use release --orphaned", name, c.engine.Namespace)
+		}
+	}
+	return fmt.Errorf("cluster %q: %w in namespace %q", name, service.ErrNotFound, c.engine.Namespace)
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/paddock/paddock"
 )
 
-// extrasKey is a key of its own, since earlier versions refuse a spec with a field that they do not know.
+// extrasKey is a key of its own, so that publishing a placement is no edit of the spec, and wakes nobody.
 const extrasKey = "extras.json"
 
 // Extras are for the programs that use a cluster. No pass depends on them.
@@ -26,7 +26,7 @@ type Served struct {
 }
 
 type storedExtras struct {
-	// Generation is the entry's. A version that has no extras edits the spec and leaves them behind.
+	// Generation is the entry's. Extras of another were left behind by an edit, and do not count.
 	Generation int64 `json:"generation"`
 	Extras
 	// Launchers has that of each warm-up, by its name. The spec's JSON leaves them out.

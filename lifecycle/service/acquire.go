@@ -42,9 +42,11 @@ type Request struct {
 }
 
 // Acquire creates a cluster, or edits the one of that name, and waits until it
-// is Ready. The same request again only waits. A release that is under way is
-// finished first. A spec whose desired state is Standby or Released is waited for
-// until it has that phase, and a paused one not at all.
+// is Ready. The same request again only waits. A spec whose desired state is Standby
+// or Released is waited for until it has that phase, and a paused one not at all.
+//
+// A release that is under way is finished first, under the request's scaleInPolicy and
+// drainAfter. It spares the namespace unless the request has deleteNamespace too.
 //
 // It fails for a cluster that has ended: by its ttl, its duration or its prepareDeadline.
 // If ctx ends first, the error wraps its cause and names what the cluster waits
@@ -107,45 +109,9 @@ func (s *Service) Plan(ctx context.Context, r Request) (lifecycle.Result, error)
 		return lifecycle.Result{}, err
 	}
 	if entry != nil && entry.Releasing {
-		return s.engine.Plan(ctx, s.loop.cluster(entry))
+		return s.planRelease(ctx, entry, r)
 	}
 	return s.plan(ctx, r.applyTo(entry))
-}
-
-// Release gives a cluster's nodes back under its scale-in policy, waits until
-// nothing is held, and forgets the cluster. If ctx ends first the release goes
-// on, also after a restart.
-func (s *Service) Release(ctx context.Context, name string, progress Progress) error {
-	if s.readOnly {
-		return errReadOnly
-	}
-	for {
-		entry, err := s.get(ctx, name)
-		switch {
-		case err != nil:
-			return err
-		case entry == nil:
-			return fmt.Errorf("cluster %q: %w", name, ErrNotFound)
-		case entry.Spec.Paused:
-			return fmt.Errorf("cluster %q: %w: it is paused; acquire it with paused set to false first", name, ErrRefused)
-		case entry.Releasing:
-			return s.waitGone(ctx, entry, progress)
-		}
-		entry.Releasing = true
-		entry.Generation++
-		if err := s.store.Put(ctx, entry); err != nil && !apierrors.IsConflict(err) {
-			return err
-		} else if err == nil {
-			return s.waitGone(ctx, entry, progress)
-		}
-	}
-}
-
-func (s *Service) waitGone(ctx context.Context, entry *specstore.Entry, progress Progress) error {
-	_, err := s.wait(ctx, entry.Owner.Name, progress, func(p pass) (bool, error) {
-		return p.entry.UID() != entry.UID() || p.result.Released, nil
-	})
-	return err
 }
 
 // put stores the request, unless it is stored or would be refused.
@@ -156,7 +122,7 @@ func (s *Service) put(ctx context.Context, r Request, progress Progress) (*specs
 		case err != nil:
 			return nil, err
 		case entry != nil && entry.Releasing:
-			if err := s.waitGone(ctx, entry, progress); err != nil {
+			if err := s.finishRelease(ctx, entry, r, progress); err != nil && !apierrors.IsConflict(err) {
 				return nil, err
 			}
 			continue

@@ -77,6 +77,7 @@ func TestThreeNodesGoThroughUpEditAndRelease(t *testing.T) {
 	assert.Equal(t, "etl is released\n", succeeds(t, "", "release", "etl"))
 	assertNothingIsLeft(t)
 	assert.Contains(t, fails(t, "", "release", "etl"), "no such cluster")
+	assert.Empty(t, succeeds(t, "", "release", "etl", "--ignore-not-found"))
 }
 
 func TestCtrlCLosesNothing(t *testing.T) {
@@ -103,6 +104,36 @@ func TestCtrlCLosesNothing(t *testing.T) {
 	assertNothingIsLeft(t)
 }
 
+func TestForceEndsThePodsThatHoldUpARelease(t *testing.T) {
+	setUp(t)
+	busy := func(policy string) string {
+		return manifest("busy", "{nodes: {names: [node-1]}, scaleInPolicy: "+policy+"}")
+	}
+	runJob := func() *corev1.Pod {
+		ready := up(t, busy("BlockIfRunning"))
+		job := labtest.NewPod(ready.Namespace, "job", labtest.Forever)
+		ready.Placement.Apply(&job.Spec)
+		labtest.Create(t, job)
+		labtest.WaitPod(t, job, corev1.PodRunning)
+		return job
+	}
+
+	job := runJob()
+	start(t, "", "release", "busy").interruptAt(t, "paddock-busy/job")
+	assert.Equal(t, "Ready", up(t, busy("Force")).Phase)
+	labtest.WaitGone(t, job)
+
+	job = runJob()
+	succeeds(t, "", "release", "busy", "--force")
+	labtest.WaitGone(t, job)
+
+	job = runJob()
+	labtest.Kubectl(t, "delete", "configmap", "-n", "paddock-system", "paddock-spec-busy")
+	succeeds(t, "", "release", "--orphaned", "--force", asAdmin)
+	labtest.WaitGone(t, job)
+	assertNothingIsLeft(t)
+}
+
 func TestAStallPastTheTimeoutNamesItsCause(t *testing.T) {
 	setUp(t)
 	typo := manifest("typo", fmt.Sprintf("{nodes: {names: [node-2]}, prePull: {images: [%q]}}", labtest.Registry()+"/missing:1"))
@@ -120,7 +151,7 @@ func TestAStallPastTheTimeoutNamesItsCause(t *testing.T) {
 
 	// A cluster whose ConfigMap was deleted is an orphan of paddockctl's own.
 	labtest.Kubectl(t, "delete", "configmap", "-n", "paddock-system", "paddock-spec-fine")
-	assert.Contains(t, fails(t, "", "release", "fine"), "release --orphaned")
+	assert.Contains(t, fails(t, "", "release", "fine", "--ignore-not-found"), "release --orphaned")
 	succeeds(t, "", "release", "--orphaned", asAdmin)
 	assertNothingIsLeft(t)
 }
