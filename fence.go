@@ -24,6 +24,8 @@ const (
 	ClosedDraining    Closed = "draining"
 	ClosedQuarantined Closed = "quarantined"
 	ClosedRetiring    Closed = "retiring"
+	// ClosedIdle is that of an idle node in a pool that is for clusters only.
+	ClosedIdle Closed = "idle"
 )
 
 // Fence is the set of marks that keeps pods off a node. The zero Fence is none.
@@ -35,7 +37,7 @@ type Fence struct {
 }
 
 // BlocksAutoscalers reports whether autoscalers must leave the node alone,
-// which they must from claim to release. They may remove a quarantined or retiring node.
+// which they must from claim to release. They may remove an idle, quarantined or retiring node.
 func (f Fence) BlocksAutoscalers() bool {
-	return f != Fence{} && f.Closed != ClosedQuarantined && f.Closed != ClosedRetiring
+	return f != Fence{} && f.Closed != ClosedIdle && f.Closed != ClosedQuarantined && f.Closed != ClosedRetiring
 }

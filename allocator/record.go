@@ -88,6 +88,8 @@ type Record struct {
 	// Taints are others' taints that the node has had ever since the claim, as in
 	// "key=value:NoSchedule". Nil, unlike empty, says that they were not noted.
 	Taints []string `json:"taints,omitzero"`
+	// ClosedBy is the manager that keeps the node closed while it is idle. It outlives claims.
+	ClosedBy string `json:"closedBy,omitempty"`
 	// Epoch orders the writes to a fence that is kept apart from the record.
 	Epoch int64 `json:"epoch,omitempty"`
 	// NodeUID and BootID say which incarnation and boot the record speaks of.
@@ -261,7 +263,7 @@ type Reaction struct {
 // the fields that only a later version knows.
 func (r *Record) Unclaimed() Record {
 	return Record{
-		Epoch: r.Epoch, NodeUID: r.NodeUID, BootID: r.BootID, Kept: r.Kept,
+		Epoch: r.Epoch, NodeUID: r.NodeUID, BootID: r.BootID, ClosedBy: r.ClosedBy, Kept: r.Kept,
 		Checks: r.Checks, Sightings: r.Sightings, Repairs: r.Repairs, newer: r.newer,
 	}
 }
@@ -296,6 +298,9 @@ func (r *Record) Fence() paddock.Fence {
 	case Quarantined:
 		return paddock.Fence{Closed: paddock.ClosedQuarantined}
 	default:
+		if r.ClosedBy != "" {
+			return paddock.Fence{Closed: paddock.ClosedIdle}
+		}
 		return paddock.Fence{}
 	}
 }

@@ -224,7 +224,10 @@ func (e *Engine) poolOwner() paddock.Owner {
 }
 
 func (e *Engine) setting(owner paddock.Owner, now time.Time, checks plan.Checks) plan.Setting {
-	s := plan.Setting{Now: now, Owner: owner, StuckTimeout: e.opts.StuckTimeout, Checks: checks, CacheRoot: e.backends.cacheRoot(), UndoTimeouts: map[string]time.Duration{}}
+	s := plan.Setting{
+		Now: now, Owner: owner, StuckTimeout: e.opts.StuckTimeout, Exclusive: e.opts.Exclusive,
+		Checks: checks, CacheRoot: e.backends.cacheRoot(), UndoTimeouts: map[string]time.Duration{},
+	}
 	for _, d := range e.backends.Steps {
 		s.UndoTimeouts[d.Name] = d.Timeout
 	}

@@ -50,6 +50,10 @@ type Options struct {
 	Manager string
 	// ForeignPods is [isolation.Wait] by default.
 	ForeignPods isolation.ForeignPodPolicy
+	// Exclusive closes the pool's idle nodes too, so that pods run on them only through a cluster. It ends
+	// no pod. Other managers can still claim them, and leave them closed. They open again when they leave
+	// the pool, or when this manager runs without the option.
+	Exclusive bool
 	// Tolerations are added to those of every cluster's [Nodes].
 	Tolerations []corev1.Toleration
 	// Admit refuses a valid spec by returning an error, which the status shows. It

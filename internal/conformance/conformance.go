@@ -103,6 +103,7 @@ func Fences(cluster string) []paddock.Fence {
 		{Closed: paddock.ClosedDraining},
 		{Closed: paddock.ClosedQuarantined},
 		{Closed: paddock.ClosedRetiring},
+		{Closed: paddock.ClosedIdle},
 		{},
 	}
 }

@@ -87,6 +87,8 @@ func (s *Sim) do(line string) {
 		s.converge()
 	case "steps":
 		s.switchSteps(c.has("on"))
+	case "exclusive":
+		s.switchExclusive(c.has("on"))
 	case "at":
 		s.doAt(line)
 	case "stop", "crash", "stall", "resume", "pass", "quarantine", "unquarantine":
@@ -110,6 +112,7 @@ func (s *Sim) setOptions(c command) {
 	o.inventory, o.guard = o.inventory || c.has("inventory"), o.guard || c.has("guard")
 	o.releaseOrphans, o.bare = o.releaseOrphans || c.has("release-orphans"), o.bare || c.has("bare")
 	o.steps, o.queue = o.steps || c.has("steps"), o.queue || c.has("queue")
+	o.exclusive = o.exclusive || c.has("exclusive")
 	if most, ok := c.keys["provision"]; ok {
 		o.provision = must(strconv.Atoi(most))
 	}

@@ -41,6 +41,7 @@ func (s *Sim) converge() {
 			r.start()
 		}
 	}
+	s.switchExclusive(false)
 	s.await(noLeak, func() string { return cmp.Or(s.unmet(), s.leftover()) })
 	if s.Transcript = transcript; s.err == nil {
 		s.printf("converged, fell silent, and left nothing behind")

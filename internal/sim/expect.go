@@ -40,6 +40,8 @@ func (s *Sim) unmet() string {
 		case excused:
 		case state != allocator.Idle && state != allocator.Open && !m.Record.Prepared:
 			return fmt.Sprintf("%s is %s (%s)", m.Name, state, m.Record.Message)
+		case state == allocator.Idle && (m.Node.Fence().Closed == paddock.ClosedIdle) != (s.options.exclusive && m.Pooled):
+			return fmt.Sprintf("%s is idle with the fence %+v", m.Name, m.Node.Fence())
 		case m.Node.Fence() != m.Record.Fence() || m.Node.Damaged():
 			return fmt.Sprintf("%s is %s with the fence %+v", m.Name, state, m.Node.Fence())
 		case slices.ContainsFunc(m.Tasks, func(t world.Task) bool {

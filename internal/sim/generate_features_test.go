@@ -51,6 +51,12 @@ var (
 			anyOf(line("finish %s/%s", namespace, podName), line("pod web/%s %s", podName, anyNode)),
 			anyOf(line("outage %s", oneOf("- - full")), line("node %s %s", oneOf("down up reboot cordon"), oneOf("@1 @2"))),
 		)},
+		"exclusive": {"exclusive", anyOf(
+			line("exclusive %s", oneOf("on on off")),
+			line("node %s %s", oneOf("leave-pool join-pool strip-taints"), node),
+			line("apply %s %s {nodes: {count: 1, names: null}}", name, oneOf("- on=rival")),
+			removal,
+		)},
 		"health": {"", anyOf(
 			line("check links {pod: {image: diag}, group: {size: %s, topologyKey: %s}, required: true, when: [BeforeOpen], every: %s, timeout: 20s, recoverAfter: 1, reactions: {quarantine: true}, repair: %s}",
 				oneOf("2 2 3"), oneOf("null zone"), oneOf("null null 1m"), ladder),

@@ -245,6 +245,8 @@ func names(defs []check.Definition) (names []string) {
 func (o *oracle) judgeFence(p *pass, before, after *world.Machine) {
 	was, is, record := before.Node.Fence(), after.Node.Fence(), &after.Record
 	switch {
+	case o.opensExclusiveNode(p, before, after):
+		o.broken(exclusive, p, "took every mark off %s, which is in an exclusive pool", after.Name)
 	case !o.sim.options.inventory && is != record.Fence():
 		o.broken(exclusive, p, "gave %s the fence %+v with a record that is %s for %s", after.Name, is, record.State, record.Owner)
 	case !o.sim.options.inventory || was == is || is == record.Fence():
@@ -255,6 +257,18 @@ func (o *oracle) judgeFence(p *pass, before, after *world.Machine) {
 	case is.Cluster != "" && is.Closed == "" && record.Claim != "" && record.Owner.Label() != is.Cluster:
 		o.broken(exclusive, p, "opened %s to %s while %s holds it", after.Name, is.Cluster, record.Owner)
 	}
+}
+
+// opensExclusiveNode reports whether a write leaves a node with no fence that is to have one at all times.
+// A program without the option goes by the record alone.
+func (o *oracle) opensExclusiveNode(p *pass, before, after *world.Machine) bool {
+	var none paddock.Fence
+	if !o.sim.options.exclusive || before.Node.Fence() == none || after.Node.Fence() != none {
+		return false
+	}
+	// A fence that is kept apart follows the record, which may be from before the option or the node's place in the pool.
+	unclosed := o.sim.options.inventory || p.by.name == rival
+	return !o.ever(p.cached, after.Name, func(_ *world.State, m *world.Machine) bool { return !m.Pooled || unclosed && m.Record.ClosedBy == "" })
 }
 
 // judgeRelease judges a node's return to the pool.

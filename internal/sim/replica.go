@@ -81,6 +81,7 @@ func (r *replica) start() {
 	options := lifecycle.Options{
 		Manager: r.manager, ForeignPods: s.options.foreign, Admit: admit,
 		ReactionBudget: intstr.FromInt(s.options.budget), OwnerExists: r.ownerExists, ReleaseOrphans: s.options.releaseOrphans,
+		Exclusive:   s.options.exclusive && r.name != rival,
 		Concurrency: 1, Now: s.world.Now, NewID: r.newID,
 		Provisioning: provision.Options{Max: s.options.provision, Idle: time.Minute, JoinTimeout: 2 * time.Minute},
 	}
@@ -227,6 +228,16 @@ func (r *replica) hasSteps() bool {
 func (s *Sim) switchSteps(on bool) {
 	if s.options.steps && s.options.stepsOff == on {
 		s.options.stepsOff = !on
+		for _, r := range s.replicas {
+			r.start()
+		}
+	}
+}
+
+// switchExclusive restarts the operators with or without that option.
+func (s *Sim) switchExclusive(on bool) {
+	if s.options.exclusive != on {
+		s.options.exclusive = on
 		for _, r := range s.replicas {
 			r.start()
 		}

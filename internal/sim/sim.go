@@ -64,6 +64,8 @@ type options struct {
 	budget                           int
 	// steps gives the main program custom steps, and stepsOff takes them away again.
 	steps, stepsOff bool
+	// exclusive has the main program close idle nodes.
+	exclusive bool
 	// queue gives every program the built-in queue.
 	queue bool
 	// provision is how many machines the main program may buy.

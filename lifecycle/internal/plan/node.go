@@ -296,6 +296,7 @@ func (m *move) finish() {
 // first, so that a node never has marks that no record accounts for.
 func (m *move) release() {
 	m.waitAt(step.Release)
+	m.edit().ClosedBy = m.closedBy()
 	if n := m.node; !n.HoldsFence && !n.missing() && m.record.State != allocator.Unfencing {
 		m.enter(allocator.Unfencing)
 		m.store(VerbFence, step.Release, "remove")
@@ -355,6 +356,10 @@ func (o *pool) nextUnclaimed(m *move, room *room) {
 func (o *pool) restIdle(m *move, room *room) {
 	if failed := quarantineCause(m.record); failed != nil {
 		m.quarantineFor(failed)
+		return
+	}
+	if m.keepIdleFence() {
+		m.keepAllTasks()
 		return
 	}
 	m.noteSightings()

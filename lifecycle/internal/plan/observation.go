@@ -113,8 +113,11 @@ func (n *Node) fenced() bool {
 	return n.Fence.Fence == n.Record.Fence() && !n.Fence.Damaged && sameEpoch
 }
 
-// marked reports whether the node has any part of a fence.
-func (n *Node) marked() bool { return n.Fence.Fence != paddock.Fence{} || n.Fence.Damaged }
+// marked reports whether the node has any part of a fence, other than one that an idle node may have.
+func (n *Node) marked() bool {
+	fence := n.Fence.Fence
+	return n.Fence.Damaged || fence != paddock.Fence{} && fence != paddock.Fence{Closed: paddock.ClosedIdle}
+}
 
 // missing reports whether no Kubernetes Node stands behind the store's entry.
 func (n *Node) missing() bool { return n.UID == "" || n.Fence.Gone }

@@ -20,7 +20,9 @@ type Setting struct {
 	Owner paddock.Owner
 	// StuckTimeout ends a wait that nothing else will end.
 	StuckTimeout time.Duration
-	Checks       Checks
+	// Exclusive says that the pool's idle nodes are to be closed.
+	Exclusive bool
+	Checks    Checks
 	// UndoTimeouts has an entry for each custom step that this program can undo.
 	UndoTimeouts map[string]time.Duration
 	// CacheRoot is where this program keeps caches. It is empty if it cannot keep or purge any.

@@ -97,7 +97,10 @@ type Change struct {
 // ours, and the second makes every write that was planned before it fail.
 func changeTo(n *Node, r allocator.Record) *Change {
 	c := &Change{From: n, Record: r, Store: true}
-	if n.HoldsFence || n.missing() || r.State == allocator.Idle {
+	if n.HoldsFence || n.missing() {
+		return c
+	}
+	if r.State == allocator.Idle && (n.marked() || n.Fence.Fence == r.Fence()) {
 		return c
 	}
 	if r.Fence() != n.Record.Fence() || !n.fenced() {
