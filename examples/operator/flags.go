@@ -22,6 +22,7 @@ import (
 // settings are what the command line says. The library validates those that it takes.
 type settings struct {
 	platform       platform.Flags
+	exclusive      bool
 	releaseOrphans bool
 	stuckTimeout   time.Duration
 	slurm          slurm.Options
@@ -37,6 +38,7 @@ type settings struct {
 
 func (s *settings) bind(f *flag.FlagSet) {
 	s.platform.Bind(f)
+	f.BoolVar(&s.exclusive, "exclusive", false, "Close the pool's idle nodes too, so that no pod uses them outside a quota.")
 	f.BoolVar(&s.releaseOrphans, "release-orphans", false, "Release the nodes of clusters that vanished without being released.")
 	f.Var(duration.Flag(&s.stuckTimeout, 5*time.Minute), "stuck-timeout", "How long a release waits for a dead node, a stuck pod or a wipe before it quarantines the node.")
 	f.StringVar(&s.reactionBudget, "reaction-budget", "10%", "How many nodes failed checks may act on at a time: a count or a percentage of the pool.")
@@ -59,6 +61,7 @@ func (s *settings) engineOptions() (kubeengine.Options, error) {
 		return opts, err
 	}
 	opts.Lifecycle.ReleaseOrphans, opts.Lifecycle.StuckTimeout = s.releaseOrphans, s.stuckTimeout
+	opts.Lifecycle.Exclusive = s.exclusive
 	opts.Lifecycle.ReactionBudget = intstr.Parse(s.reactionBudget)
 	if opts.KarpenterNodeClaim, err = s.readNodeClaim(); err != nil {
 		return opts, err

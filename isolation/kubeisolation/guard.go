@@ -255,7 +255,7 @@ func (g *Guard) Set(ctx context.Context, guard isolation.Guarded) error {
 	return g.awaitLoad(ctx)
 }
 
-// awaitLoad keeps the nodes from opening behind a policy that is not yet in force.
+// awaitLoad keeps nodes from counting as guarded by a policy that is not yet in force.
 func (g *Guard) awaitLoad(ctx context.Context) error {
 	g.repairing.Lock()
 	left := time.Until(g.repaired.Add(loadTime))

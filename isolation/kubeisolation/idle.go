@@ -126,6 +126,9 @@ func (g *Guard) ClosePool(ctx context.Context, manager string, nodes []string) (
 	if err := g.enforce(ctx, []boundPolicy{g.anchor, g.onIdle}); err != nil {
 		return nil, err
 	}
+	if err := g.awaitLoad(ctx); err != nil {
+		return nil, err
+	}
 	return g.refusals.on(ctx, idle)
 }
 

@@ -124,7 +124,11 @@ func (e *Engine) ReconcilePool(ctx context.Context) (lifecycle.PoolResult, error
 	case !e.opts.ManualPool:
 		return lifecycle.PoolResult{}, errors.New("this engine runs the pool pass by itself; set Options.ManualPool to run it yourself")
 	}
-	return e.poolPass(ctx)
+	refused, err := e.closePool(ctx)
+	if err != nil {
+		return lifecycle.PoolResult{}, fmt.Errorf("guard the idle nodes: %w", err)
+	}
+	return e.poolPass(ctx, refused)
 }
 
 // Plan is [lifecycle.Engine.Plan].

@@ -9,9 +9,15 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/paddock/paddock/allocator"
+	"github.com/paddock/paddock/isolation"
 	"github.com/paddock/paddock/isolation/kubeisolation"
 	"github.com/paddock/paddock/lifecycle"
+	"github.com/paddock/paddock/lifecycle/internal/agents"
 )
+
+// maxPoolProblems is the bound that [lifecycle.PoolResult] promises.
+const maxPoolProblems = 20
 
 // fences has those adapters, each of which is nil if the engine has another or none.
 type fences struct {
@@ -62,9 +68,50 @@ func (e *Engine) liftGuard(ctx context.Context) error {
 	return kubeisolation.LiftGuard(ctx, e.client, e.opts.Lifecycle.Manager)
 }
 
-func (e *Engine) tendGuard(ctx context.Context) error {
+// tendGuard goes before each pool pass of [Engine.Start]. It returns what [Engine.closePool] does.
+func (e *Engine) tendGuard(ctx context.Context) (refused []isolation.Pod, err error) {
 	if e.fences.guard == nil {
-		return nil
+		return nil, nil
 	}
-	return e.health.guard.run(ctx, thePool, func(ctx context.Context) error { return e.fences.guard.Tend(ctx, e.opts.Lifecycle.Manager) })
+	err = e.health.guard.run(ctx, thePool, func(ctx context.Context) (err error) {
+		tendErr := e.fences.guard.Tend(ctx, e.opts.Lifecycle.Manager)
+		refused, err = e.closePool(ctx)
+		return errors.Join(tendErr, err)
+	})
+	return refused, err
+}
+
+// closePool has the guard cover all of an exclusive pool, and returns the pods of DaemonSets that are refused outside clusters.
+func (e *Engine) closePool(ctx context.Context) ([]isolation.Pod, error) {
+	if e.fences.guard == nil {
+		return nil, nil
+	}
+	manager := e.opts.Lifecycle.Manager
+	if !e.opts.Lifecycle.Exclusive {
+		return e.fences.guard.ClosePool(ctx, manager, nil)
+	}
+	nodes, err := e.engine.Nodes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for i := range nodes {
+		n := &nodes[i]
+		// Another manager may have no guard, or keep its lists where this one does not see them.
+		openForOthers := n.Record.State == allocator.Open && n.Record.Owner.Manager != manager
+		if n.InPool && n.Name != "" && !openForOthers {
+			names = append(names, n.Name)
+		}
+	}
+	return e.fences.guard.ClosePool(ctx, manager, names)
+}
+
+// withRefusals adds the agents that are refused to the pool's problems, as far as there is room.
+func withRefusals(problems []lifecycle.Problem, refused []isolation.Pod) []lifecycle.Problem {
+	for _, problem := range agents.Problems(refused) {
+		if len(problems) < maxPoolProblems {
+			problems = append(problems, lifecycle.Problem(problem))
+		}
+	}
+	return problems
 }

@@ -7,6 +7,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/paddock/paddock/isolation"
 	"github.com/paddock/paddock/lifecycle"
 )
 
@@ -36,8 +37,8 @@ func (e *Engine) tendPool(ctx context.Context) {
 		default:
 		}
 		began := time.Now()
-		guardErr := e.tendGuard(ctx)
-		result, err := e.poolPass(ctx)
+		refused, guardErr := e.tendGuard(ctx)
+		result, err := e.poolPass(ctx, refused)
 		rest := min(max(restFactor*time.Since(began), minRest), maxRest)
 		if err == nil && e.opts.OnPool != nil {
 			err = e.health.onPool.run(ctx, thePool, func(ctx context.Context) error { return e.opts.OnPool(ctx, result) })
@@ -76,7 +77,8 @@ func pause(ctx context.Context, rest, next time.Duration, woken <-chan struct{})
 	}
 }
 
-func (e *Engine) poolPass(ctx context.Context) (lifecycle.PoolResult, error) {
+// poolPass reports the refused pods of DaemonSets among its problems.
+func (e *Engine) poolPass(ctx context.Context, refused []isolation.Pod) (lifecycle.PoolResult, error) {
 	began := e.observer.now()
 	var result lifecycle.PoolResult
 	err := e.health.pool.run(ctx, thePool, func(ctx context.Context) (err error) {
@@ -84,6 +86,7 @@ func (e *Engine) poolPass(ctx context.Context) (lifecycle.PoolResult, error) {
 		return err
 	})
 	if err == nil {
+		result.Problems = withRefusals(result.Problems, refused)
 		e.observer.poolPass(&result, began)
 	}
 	return result, err

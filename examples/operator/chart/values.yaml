@@ -17,6 +17,7 @@ maxAfter: 1h
 maxNotice: 10m
 maxGrace: 30s
 maxKeep: 7d
+exclusive: false
 releaseOrphans: false
 stuckTimeout: 5m
 reactionBudget: 10%

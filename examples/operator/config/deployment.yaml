@@ -14,6 +14,9 @@ spec:
       labels: {app.kubernetes.io/name: paddock-operator}
     spec:
       serviceAccountName: paddock-operator
+      tolerations:
+        # Only the operator opens the idle nodes of an exclusive pool, so it must be able to start on one.
+        - {key: paddock.dev/closed, value: idle, effect: NoSchedule}
       affinity:
         # Keep off the pool where possible: a drain or reboot there should not take the operator with it.
         nodeAffinity:

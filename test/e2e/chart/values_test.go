@@ -102,6 +102,13 @@ func TestTheGuardIsOnUnlessTheValuesTurnItOff(t *testing.T) {
 	assert.Equal(t, "false", flagsOf(t, render(t, "--set", "guard=false"))["guard"])
 }
 
+func TestTheOperatorCanStartOnTheIdleNodesOfAnExclusivePool(t *testing.T) {
+	t.Parallel()
+	idle := corev1.Toleration{Key: "paddock.dev/closed", Value: "idle", Effect: corev1.TaintEffectNoSchedule}
+	assert.Equal(t, []corev1.Toleration{idle}, render(t).pod(t).Spec.Tolerations, "also once the flag is off again")
+	assert.Equal(t, []corev1.Toleration{{Key: "role", Operator: corev1.TolerationOpExists}, idle}, render(t, everything).pod(t).Spec.Tolerations)
+}
+
 func TestTheWebhooksAskAKSToLeaveTheirSelectorsAlone(t *testing.T) {
 	t.Parallel()
 	webhooks := render(t, "--set", "webhook.enabled=true")["MutatingWebhookConfiguration/paddock-webhook"]

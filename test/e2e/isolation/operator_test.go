@@ -6,6 +6,7 @@ package isolation_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os/exec"
 	"slices"
@@ -187,6 +188,62 @@ func TestTurningTheGuardOffLeavesNoListAndOnAgainLocksOutNoAgent(t *testing.T) {
 	awaitGuarded(t, node, true)
 	require.NoError(t, tryPod(t, newPod(agent, "probe", node)))
 	labtest.DeleteCluster(t, etl)
+}
+
+func TestAnExclusivePoolTakesPodsOnlyThroughAClusterUntilTheFlagIsOff(t *testing.T) {
+	s := newSite(t)
+	node, logs := s.addNode(), s.addAgent("logs", s.pool)
+	outsider, tenant := newNamespace(t, "outsider"), newNamespace(t, "tenant")
+	s.restart("--exclusive")
+	s.awaitAdmitted(outsider, node, false)
+	labtest.Kubectl(t, "wait", "node/"+node, "--for", "jsonpath={.spec.taints[0].value}=idle")
+	require.ErrorContains(t, tryPod(t, newPod(tenant, "probe", node)), "is in a pool that is only for clusters")
+	require.NoError(t, tryPod(t, newPod(outsider, "probe", newNode(t, nil))), "outside the pool")
+
+	t.Log("a node that joins is closed too, but not to the agents that were there first")
+	joined := s.addNode()
+	s.awaitAdmitted(outsider, joined, false)
+	s.awaitAgent(logs, joined)
+	late := s.addAgent("late", s.pool)
+	labtest.Eventually(t, "the later agent, which tolerates every taint, is named", func() error {
+		if log := s.operator.Log(t); !strings.Contains(log, "AgentRefused") || !strings.Contains(log, late) {
+			return errors.New(log)
+		}
+		return nil
+	})
+
+	t.Log("a helper pod passes for its author, and not for its label")
+	labtest.Kubectl(t, "create", "rolebinding", "edit", "-n", outsider, "--clusterrole=edit", "--serviceaccount="+outsider+":default")
+	waitAllowed(t, outsider, "default", "create", "pods", true)
+	user, err := client.New(labtest.ConfigFor(t, outsider, "default"), client.Options{})
+	require.NoError(t, err)
+	helper := newPod(outsider, "helper", node)
+	helper.Labels = map[string]string{"paddock.dev/task": "pull"}
+	require.ErrorContains(t, user.Create(t.Context(), helper.DeepCopy(), client.DryRunAll), "only for clusters")
+	require.NoError(t, tryPod(t, helper))
+
+	t.Log("a cluster's node takes its tenant's pods, and is closed to them again once it is released")
+	etl := s.acquire(node, tenant)
+	assert.Equal(t, node, schedule(t, placed(tenant, paddock.Owner{Name: etl})))
+	require.ErrorContains(t, tryPod(t, newPod(outsider, "probe", node)), denial)
+	require.ErrorContains(t, tryPod(t, newPod(tenant, "probe", joined)), "only for clusters")
+	labtest.DeleteCluster(t, etl)
+	require.ErrorContains(t, tryPod(t, newPod(tenant, "probe", node)), "only for clusters")
+	assert.NotContains(t, labtest.Kubectl(t, "get", "pods", "-n", late, "-o", "jsonpath={.items[*].spec.nodeName}"), node)
+
+	t.Log("another manager takes a node while the operator is down")
+	s.operator.Stop(t)
+	up := exec.CommandContext(t.Context(), labtest.Binary("paddockctl"), "up", "-f", "-", "--pool", "pool="+s.pool, "--timeout", labtest.Patience.String())
+	up.Stdin = strings.NewReader(labtest.ClusterManifest(etl, fmt.Sprintf("{namespace: %s, nodes: {names: [%s]}}", tenant, joined)))
+	out, err := up.CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	s.awaitAdmitted(tenant, joined, true)
+	labtest.Run(t, labtest.Binary("paddockctl"), "release", etl, "--pool", "pool="+s.pool)
+
+	s.operator = nil
+	s.restart()
+	s.awaitAdmitted(outsider, node, true)
+	s.awaitAgent(late, node)
 }
 
 func hostPathPod(namespace string) *corev1.Pod {

@@ -42,6 +42,7 @@
   "max-notice" $v.maxNotice
   "max-grace" $v.maxGrace
   "max-keep" $v.maxKeep
+  "exclusive" $v.exclusive
   "release-orphans" $v.releaseOrphans
   "stuck-timeout" $v.stuckTimeout
   "reaction-budget" $v.reactionBudget

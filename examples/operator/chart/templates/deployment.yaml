@@ -25,7 +25,10 @@ spec:
       annotations: {{ merge (dict "checksum/files" (sha256sum $files)) ($pod.annotations | default dict) | toJson }}
     spec:
       serviceAccountName: paddock-operator
-      {{- range $field := list "nodeSelector" "tolerations" "affinity" "priorityClassName" "imagePullSecrets" }}
+      {{- /* Only the operator opens the idle nodes of an exclusive pool, so it must be able to start on one. */}}
+      {{- $idle := dict "key" "paddock.dev/closed" "value" "idle" "effect" "NoSchedule" }}
+      tolerations: {{ append ($pod.tolerations | default list) $idle | toJson }}
+      {{- range $field := list "nodeSelector" "affinity" "priorityClassName" "imagePullSecrets" }}
       {{- with get $pod $field }}
       {{ $field }}: {{ toJson . }}
       {{- end }}

@@ -16,6 +16,7 @@ maxAfter: 2h
 maxNotice: 1m30s
 maxGrace: 5s
 maxKeep: 24h
+exclusive: true
 releaseOrphans: true
 stuckTimeout: 1m
 reactionBudget: 3
