@@ -17,6 +17,8 @@ type Candidate struct {
 	Tainted bool
 	// Displaces says that it is on standby for another tenant, or for other steps.
 	Displaces bool
+	// BadLink says that it has failed a check together with another node that the cluster has or could get.
+	BadLink bool
 	// Warmth is positive if it holds work that the cluster can use, and negative if it holds other tenants' caches.
 	Warmth int
 	// Pods counts the workloads that would have to leave it.
@@ -35,7 +37,7 @@ type Need struct {
 }
 
 // Choose returns the best Count candidates or, if there are too few, as many as come
-// closest. In order of weight, a node is better if it is reserved, not tainted, not on
+// closest. In order of weight, a node is better if it is reserved, not tainted, on no bad link, not on
 // standby for others, not replaced before, has no failed check, is warmer, is emptier, and
 // holds more of the images. With a TopologyKey it takes, of the domains that fit and are
 // as good in those first respects, the smallest, which leaves the large ones for large
@@ -54,7 +56,7 @@ func Choose(candidates []Candidate, need Need) []*Node {
 
 type ranked struct {
 	*Candidate
-	cost [8]int
+	cost [9]int
 }
 
 func rank(candidates []Candidate, images []string) []ranked {
@@ -67,7 +69,9 @@ func rank(candidates []Candidate, images []string) []ranked {
 		for j := range images {
 			missing += oneIf(!slices.Contains(c.Node.Images, spelled[j]) && !slices.Contains(c.Node.Images, images[j]))
 		}
-		ranking[i] = ranked{c, [8]int{oneIf(!c.Reserved), oneIf(c.Tainted), oneIf(c.Displaces), c.Replaced, oneIf(failed), -c.Warmth, c.Pods, missing}}
+		ranking[i] = ranked{c, [9]int{
+			oneIf(!c.Reserved), oneIf(c.Tainted), oneIf(c.BadLink), oneIf(c.Displaces), c.Replaced, oneIf(failed), -c.Warmth, c.Pods, missing,
+		}}
 	}
 	slices.SortFunc(ranking, func(a, b ranked) int {
 		if order := slices.Compare(a.cost[:], b.cost[:]); order != 0 {
@@ -101,13 +105,14 @@ func bestDomain(ranking []ranked, need Need) (best []ranked) {
 }
 
 func domainCost(domain []ranked, count int) []int {
-	var tainted, displaces, warmth int
+	var tainted, badLinks, displaces, warmth int
 	for _, r := range domain[:min(count, len(domain))] {
 		tainted += oneIf(r.Tainted)
+		badLinks += oneIf(r.BadLink)
 		displaces += oneIf(r.Displaces)
 		warmth += r.Warmth
 	}
-	return []int{max(count-len(domain), 0), tainted, displaces, -warmth, len(domain)}
+	return []int{max(count-len(domain), 0), tainted, badLinks, displaces, -warmth, len(domain)}
 }
 
 // fullNames spells images as container runtimes report them.

@@ -113,6 +113,8 @@ type Record struct {
 	Sightings []Sighting `json:"sightings,omitempty"`
 	// Trials are the group checks that have yet to reach a verdict on the node.
 	Trials []Trial `json:"trials,omitempty"`
+	// Links are those to other nodes that a group check has put in doubt. They outlive claims.
+	Links []Link `json:"links,omitempty"`
 	// Repairs outlive claims for a while, so that a node that relapses goes on to the next rung.
 	Repairs []Repair `json:"repairs,omitempty"`
 	// EmptySince starts the clock for giving up a node that nothing runs on.
@@ -203,6 +205,20 @@ type Trial struct {
 	Message string `json:"message,omitempty"`
 }
 
+// Link says that a node has failed a group check together with Peer, and that
+// since then the two have not passed together and neither has been found to be bad.
+type Link struct {
+	Manager string `json:"manager"`
+	Check   string `json:"check"`
+	Peer    string `json:"peer"`
+	// Failures counts those runs. The rest describes the last of them.
+	Failures int       `json:"failures"`
+	At       time.Time `json:"at"`
+	Message  string    `json:"message,omitempty"`
+	// Trial is the fingerprint of the trial that it was part of.
+	Trial string `json:"trial"`
+}
+
 // Repair is how far up a check's ladder a node has come.
 type Repair struct {
 	Manager string `json:"manager"`
@@ -264,7 +280,7 @@ type Reaction struct {
 func (r *Record) Unclaimed() Record {
 	return Record{
 		Epoch: r.Epoch, NodeUID: r.NodeUID, BootID: r.BootID, ClosedBy: r.ClosedBy, Kept: r.Kept,
-		Checks: r.Checks, Sightings: r.Sightings, Repairs: r.Repairs, newer: r.newer,
+		Checks: r.Checks, Sightings: r.Sightings, Links: r.Links, Repairs: r.Repairs, newer: r.newer,
 	}
 }
 

@@ -33,6 +33,8 @@ type Outcome struct {
 	// Node, Step and Image select the tasks. An empty one selects any. Step is a
 	// [paddock.TaskKey.Step], such as "PrePull", "Wipe" or "Check/gpu".
 	Node, Step, Image string
+	// Peer narrows that to the runs of a group check that have both Node and Peer, as a broken link would.
+	Peer string
 	Result            Result
 	// Reason and Message go with any result but Succeed, and have defaults.
 	Reason, Message string
@@ -42,7 +44,7 @@ type Outcome struct {
 // that are running. It wins over earlier outcomes, so Outcome{} mends everything.
 func (k *Kubernetes) SetOutcome(o Outcome) {
 	k.world.SetRule(world.Rule{
-		Node: o.Node, Step: o.Step, Image: o.Image, Result: world.Result(o.Result),
+		Node: o.Node, Step: o.Step, Image: o.Image, Peer: o.Peer, Result: world.Result(o.Result),
 		Reason: cmp.Or(o.Reason, "Error"), Message: cmp.Or(o.Message, "the test set this outcome"),
 	})
 }

@@ -71,9 +71,31 @@ func (e *Engine) Line(ctx context.Context) (Line, error) {
 // Unquarantine takes back an [Engine.Quarantine], and overrules the checks that failed on a node. The next pool pass
 // of their manager undoes the reactions, and returns the node once it is wiped.
 // For a machine whose Node is gone it waives the wipe, so that it can be retired.
-// It never waives the undoing of a step.
+// It never waives the undoing of a step. It also clears the node's links that a group check has in doubt.
 func (e *Engine) Unquarantine(ctx context.Context, name string) error {
-	return e.editRecord(ctx, name, plan.Overrule)
+	doubted, err := e.forgetLinksTo(ctx, name)
+	if err != nil {
+		return err
+	}
+	return e.editRecord(ctx, name, func(n *allocator.Node) (allocator.Record, error) { return plan.Overrule(n, doubted) })
+}
+
+// forgetLinksTo strikes a node from the others' doubts, and reports whether any had one.
+func (e *Engine) forgetLinksTo(ctx context.Context, name string) (doubted bool, _ error) {
+	list, err := e.list(ctx, allocator.Query{})
+	if err != nil {
+		return false, err
+	}
+	forget := func(n *allocator.Node) (allocator.Record, error) { return plan.ForgetLinksTo(n, name), nil }
+	for _, n := range sortedNodes(list) {
+		if slices.ContainsFunc(n.Record.Links, func(link allocator.Link) bool { return link.Peer == name }) {
+			if err := e.editRecord(ctx, n.Name, forget); err != nil {
+				return false, err
+			}
+			doubted = true
+		}
+	}
+	return doubted, nil
 }
 
 // editRecord replaces a node's record by what edit makes of it, and tries again after a conflict.

@@ -30,10 +30,15 @@ func (p *poolPass) checkStatus(k *plan.Check) check.Status {
 	var s check.Status
 	var failures []failure
 	var latest time.Time
-	size, pending := 0, p.plan.Running[k.Step]
+	size, brokenLinks, pending := 0, 0, p.plan.Running[k.Step]
 	for _, n := range p.seen.Nodes {
 		if n.InPool {
 			size++
+		}
+		links := p.want.LinksOf(&n.Record, k)
+		if i := slices.IndexFunc(links, plan.Broken); i >= 0 {
+			brokenLinks++
+			failures = append(failures, failure{check.Failure{Node: n.String(), Verdict: check.Fail, Message: plan.DescribeLink(n.Name, links[i])}, links[i].At})
 		}
 		c := p.want.ResultOf(&n.Record, k.Name)
 		if c == nil {
@@ -58,7 +63,7 @@ func (p *poolPass) checkStatus(k *plan.Check) check.Status {
 		s.Failures = append(s.Failures, f.Failure)
 	}
 	switch {
-	case len(failures) > 0 && len(failures) >= size:
+	case len(failures)-brokenLinks >= max(size, 1):
 		s.Phase = check.PhaseFailed
 	case len(failures) > 0:
 		s.Phase = check.PhaseDegraded

@@ -164,10 +164,17 @@ func (s *Sim) clearTheWay() {
 		}
 		s.oracle.observe()
 		// A node that has failed in a group recovers only with a partner, and there may be none.
-		if (m.Drained != "" || lacksVerdict(m)) && m.Record.State == allocator.Quarantined || byAdministrator(&m.Record) {
+		if (m.Drained != "" || lacksVerdict(m)) && m.Record.State == allocator.Quarantined || byAdministrator(&m.Record) || s.doubtsBesideOpenNode(m) {
 			s.doReplica(parse("unquarantine " + m.Name))
 		}
 	}
+}
+
+// doubtsBesideOpenNode reports whether a link of the node cannot be tried again, since one of its ends is open.
+func (s *Sim) doubtsBesideOpenNode(m *world.Machine) bool {
+	return slices.ContainsFunc(holds(s.oracle.truth(), m.Record.Owner.UID), func(peer *world.Machine) bool {
+		return doubts(m, peer) && (m.Record.State == allocator.Open || peer.Record.State == allocator.Open)
+	})
 }
 
 // tidyAfterErasure does by hand what no record is left to ask for.

@@ -49,6 +49,7 @@ var mutants = []struct{ name, file, old, with string }{
 	{"retire a machine that runs a pod", "internal/plan/machines.go", "IfUnchanged: n.Node, IfEmpty: anyWorkload(),\n\t\t})\n\t}", "IfUnchanged: n.Node,\n\t\t})\n\t}\n\tif machine != nil && !machine.Deleting && n.has(workload) {\nm.calls = append(m.calls, Write{Verb: VerbRetire, Call: Retire{*machine}})\n}"},
 	{"buy a machine that is on its way again", "internal/plan/machines.go", "needed += need.New", "needed += need.New + need.Joining"},
 	{"open an exclusive node on release", "internal/plan/node.go", "m.edit().ClosedBy = m.closedBy()", `m.edit().ClosedBy = ""`},
+	{"open both ends of a broken link", "internal/plan/node.go", " || c.awaitsLinks(m) {", " {"},
 	{"repeat a rung", "internal/plan/repair.go", "o.startRung(m, k, m.tried(k))", "o.startRung(m, k, nil)"},
 	{"repair a fault that has cleared", "internal/plan/repair.go", "return x.faulty", "return true"},
 	{"take an unknown reading for a recovery", "internal/plan/condition.go", "return status == corev1.ConditionTrue || ", "return status != corev1.ConditionTrue || "},

@@ -88,7 +88,11 @@ func (o *oracle) blameworthy(node, name string) bool {
 	switch name {
 	case groupCheck:
 		// A good node cannot be told from a bad one if two partners that had passed have gone bad since.
-		others := slices.DeleteFunc(slices.Clone(o.truth().Machines), func(m *world.Machine) bool { return !o.wentBad(m.Name, name, bad) })
+		badPartner := func(s *world.State, m *world.Machine) bool {
+			step := check.StepPrefix + name
+			return bad(s, m) || s.RuleOn(m.Name, step, node).Peer != "" || s.RuleOn(node, step, m.Name).Peer != ""
+		}
+		others := slices.DeleteFunc(slices.Clone(o.truth().Machines), func(m *world.Machine) bool { return !o.wentBad(m.Name, name, badPartner) })
 		return o.ever(0, node, bad) || len(others) >= 2
 	case conditionCheck:
 		return o.ever(0, node, func(_ *world.State, m *world.Machine) bool { return reported(m) != nil })
@@ -130,6 +134,29 @@ func (o *oracle) needsNoRun(p *pass, node string, def *check.Definition, boots [
 	return o.lasting[def.Name] && slices.ContainsFunc(o.work[node], func(w work) bool {
 		return w.step == check.StepPrefix+def.Name && w.done && slices.Contains(boots, w.boot)
 	})
+}
+
+// judgeLinks makes sure that a node does not open beside one with which it has failed, and not passed since.
+func (o *oracle) judgeLinks(p *pass, m *world.Machine) {
+	if !slices.ContainsFunc(p.checks, func(def check.Definition) bool { return def.Name == groupCheck }) {
+		return
+	}
+	for _, other := range holds(o.truth(), p.key) {
+		if other.Name == m.Name || other.Record.State != allocator.Open {
+			continue
+		}
+		cleared := o.ever(p.cached, m.Name, func(s *world.State, m *world.Machine) bool {
+			other := s.Machine(other.Name)
+			return other.Record.Owner.UID != p.key || !doubts(m, other) && !doubts(other, m)
+		})
+		if !cleared && !o.twins {
+			o.broken(prepared, p, "opened %s, whose link with %s is in doubt", m.Name, other.Name)
+		}
+	}
+}
+
+func doubts(m, peer *world.Machine) bool {
+	return slices.ContainsFunc(m.Record.Links, func(link allocator.Link) bool { return link.Peer == peer.Name })
 }
 
 // judgeGroup makes sure that no run of a group starts beside a tenant's job.

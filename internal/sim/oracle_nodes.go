@@ -144,6 +144,7 @@ func (o *oracle) judgeOpen(p *pass, m *world.Machine) {
 		return
 	}
 	o.judgeData(p, m)
+	o.judgeLinks(p, m)
 	if pod, ok := o.always(p.cached, m.Name, func(pod isolation.Pod) bool { return foreign(pod, m.Record.Namespace) }); ok && o.sim.options.foreign != isolation.Ignore {
 		o.broken(prepared, p, "opened %s with the foreign pod %s on it", m.Name, pod)
 	}

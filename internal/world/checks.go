@@ -53,8 +53,9 @@ func (w *World) runGroup(t *Task) {
 	}
 	t.Message = ""
 	worst := Rule{}
-	for _, node := range append([]string{t.Key.Node}, t.Peers...) {
-		if rule := w.state.RuleOn(node, t.Key.Step); rule.Result != Succeed && rule.Result != Refuse {
+	group := append([]string{t.Key.Node}, t.Peers...)
+	for _, node := range group {
+		if rule := w.state.RuleOn(node, t.Key.Step, group...); rule.Result != Succeed && rule.Result != Refuse {
 			worst = rule
 		}
 	}
@@ -69,9 +70,9 @@ func (w *World) runGroup(t *Task) {
 	}
 }
 
-// RuleOn returns how a step ends on a node.
-func (s *State) RuleOn(node, step string) Rule {
-	return s.ruleFor(&Task{Task: paddock.Task{Key: paddock.TaskKey{Node: node, Step: step}}})
+// RuleOn returns how a step ends on a node, alone or beside peers.
+func (s *State) RuleOn(node, step string, peers ...string) Rule {
+	return s.ruleFor(&Task{Task: paddock.Task{Key: paddock.TaskKey{Node: node, Step: step}, Peers: peers}})
 }
 
 type repairer struct{ runner }

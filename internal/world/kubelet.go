@@ -26,6 +26,8 @@ const (
 // Rule gives the tasks that it matches a result. An empty Node, Step or Image matches any.
 type Rule struct {
 	Node, Step, Image string
+	// Peer, if set, narrows it to the runs of a group that this node is in too.
+	Peer string
 	Result            Result
 	Reason, Message   string
 }
@@ -33,14 +35,14 @@ type Rule struct {
 // SetRule adds a rule, which wins over earlier ones.
 func (w *World) SetRule(r Rule) {
 	defer w.lock()()
-	same := func(old Rule) bool { return old.Node == r.Node && old.Step == r.Step && old.Image == r.Image }
+	same := func(old Rule) bool { return old.Node == r.Node && old.Step == r.Step && old.Image == r.Image && old.Peer == r.Peer }
 	w.state.Rules = append(except(w.state.Rules, same), r)
 }
 
 func (s *State) ruleFor(t *Task) Rule {
 	for _, r := range slices.Backward(s.Rules) {
 		if (r.Node == "" || r.Node == t.Key.Node) && (r.Step == "" || r.Step == t.Key.Step) &&
-			(r.Image == "" || slices.Contains(t.images(), r.Image)) {
+			(r.Image == "" || slices.Contains(t.images(), r.Image)) && (r.Peer == "" || slices.Contains(t.Peers, r.Peer)) {
 			return r
 		}
 	}

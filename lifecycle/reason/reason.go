@@ -76,6 +76,8 @@ const (
 	CheckInconclusive = "CheckInconclusive"
 	InvalidCheck      = "InvalidCheck"
 	NodeBusy          = "NodeBusy"
+	// LinkFailed says that two nodes fail a group check together, and that neither is to blame alone.
+	LinkFailed = "LinkFailed"
 	// Untested and GroupTooLarge are warnings about a group check that lacks partners.
 	Untested      = "Untested"
 	GroupTooLarge = "GroupTooLarge"

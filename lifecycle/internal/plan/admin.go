@@ -60,19 +60,21 @@ func ExpireCaches(n *allocator.Node, now time.Time) allocator.Record {
 }
 
 // Overrule returns a node's record with the reactions to its checks lifted, or says why that would not help.
-func Overrule(n *allocator.Node) (allocator.Record, error) {
+// doubted says that another node's record had its link with this one in doubt.
+func Overrule(n *allocator.Node, doubted bool) (allocator.Record, error) {
 	r := n.Record
 	switch quarantined := r.State == allocator.Quarantined; {
 	case quarantined && n.UID == "":
 		// The machine is gone, and its caches with it. An undo may act elsewhere, and so stays owed.
 		r.Namespace, r.Unwiped, r.Kept, r.Steps, r.Unchecked = "", "", nil, nil, nil
-	case slices.ContainsFunc(r.Checks, reacted):
+	case slices.ContainsFunc(r.Checks, reacted), len(r.Links) > 0, doubted:
 	case quarantined:
 		return r, fmt.Errorf("node %q is quarantined because %s; it returns by itself once it is empty and wiped", n.String(), r.Message)
 	default:
 		return r, fmt.Errorf("node %q is not quarantined", n.String())
 	}
 	r.Checks = slices.DeleteFunc(slices.Clone(r.Checks), byAdministrator)
+	r.Links = nil
 	// Somebody has seen to the node, so its next fault starts from the first rung.
 	r.Repairs = slices.DeleteFunc(slices.Clone(r.Repairs), func(repair allocator.Repair) bool { return repair.BootID == "" })
 	for i := range r.Checks {
@@ -82,4 +84,11 @@ func Overrule(n *allocator.Node) (allocator.Record, error) {
 		}
 	}
 	return r, nil
+}
+
+// ForgetLinksTo returns a node's record without its doubts about a peer.
+func ForgetLinksTo(n *allocator.Node, peer string) allocator.Record {
+	r := n.Record
+	r.Links = slices.DeleteFunc(slices.Clone(r.Links), func(link allocator.Link) bool { return link.Peer == peer })
+	return r
 }

@@ -277,6 +277,7 @@ func (m *move) conclude(x *checkState, verdict check.Verdict, id, message string
 	case check.Fail:
 		result.Failure = result.Message
 		result.Reaction.Drained = false
+		m.setLinks(x.Check, nil) // The node itself explains them.
 	case check.Inconclusive:
 	}
 	if i := m.resultIndex(r, x.Name); i >= 0 {

@@ -243,7 +243,7 @@ func (m *move) trimResults() {
 	r := m.edit()
 	r.Checks = slices.DeleteFunc(r.Checks, func(c allocator.CheckResult) bool { return !m.worthKeeping(c) })
 	r.Repairs = slices.DeleteFunc(slices.Clone(r.Repairs), m.forgiven)
-	if len(r.Checks)+len(r.Repairs) == 0 {
+	if len(r.Checks)+len(r.Repairs)+len(r.Links) == 0 {
 		r.NodeUID, r.BootID = "", ""
 	}
 }

@@ -93,6 +93,7 @@ func (c *cluster) candidate(n *Node) allocator.Candidate {
 		Node:     n.Node,
 		Reserved: c.seen.Pool.Reserved[n.Name] != "" || n.Record.Earmark == c.Owner.UID,
 		Tainted:  c.untoleratedTaint(n) != nil,
+		BadLink:  c.bringsDoubt(n),
 		Warmth:   c.warmth(n),
 		Pods:     len(n.podsThat(workload)),
 		Replaced: slices.Index(c.seen.Hints.Replaced, n.Name) + 1,

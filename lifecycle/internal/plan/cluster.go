@@ -20,6 +20,8 @@ type cluster struct {
 	held, lost []*Node
 	// rival is a node that has the cluster's label but is not known to be its own, or nil.
 	rival *Node
+	// doubts has the links that are in doubt, by the name of either end.
+	doubts map[string][]doubt
 	// borrowing marks the view of a cluster that its borrowed partners get.
 	borrowing bool
 }
@@ -65,6 +67,7 @@ func newCluster(want *Want, seen *Observation) *cluster {
 			c.lost = append(c.lost, n)
 		}
 	}
+	c.doubts = c.doubtsByNode()
 	return c
 }
 

@@ -7,6 +7,7 @@ package plan
 //  3. Each member of a group that failed is a suspect, and runs with partners that passed.
 //     A pass clears it. It fails only after failing so twice or more, with no one partner in all those runs.
 //  4. With no such partners, suspects run with each other. Failing that, there is no verdict.
+//  5. Those that failed together and passed apart run together again. See links.go.
 //
 // A run is one task, and each node notes its outcome in its own record. The task stays until
 // all have, and holds its nodes until it is gone. Passes become verdicts only when every node
@@ -36,6 +37,8 @@ type entrant struct {
 	*Node
 	state checkState
 	trial allocator.Trial
+	// links are those that its record has in doubt.
+	links []allocator.Link
 	// helper says that it has passed already, and needs no verdict.
 	helper bool
 	// recruit says that it is not due, and takes part only to fill a group.
@@ -78,6 +81,8 @@ type groupOrder struct {
 	trial   *allocator.Trial
 	verdict check.Verdict
 	message string
+	// links are what the node's record is to have in doubt.
+	links []allocator.Link
 	// untested lets the node open without a verdict.
 	untested bool
 	// waits says that it stays closed until there are partners, and that its record says so already.
@@ -114,8 +119,19 @@ func (c *cohort) enter(n *Node, helper bool) *entrant {
 	if trial := currentTrial(&n.Record, &e.state); trial != nil {
 		e.trial = *trial
 	}
+	e.links = c.LinksOf(&n.Record, c.check)
+	e.order.links = slices.Clone(e.links)
 	c.entrants = append(c.entrants, e)
 	return e
+}
+
+// entrant returns the one of that name, or nil.
+func (c *cohort) entrant(name string) *entrant {
+	i, found := slices.BinarySearchFunc(c.entrants, name, func(e *entrant, name string) int { return cmp.Compare(e.Name, name) })
+	if !found {
+		return nil
+	}
+	return c.entrants[i]
 }
 
 func currentTrial(r *allocator.Record, x *checkState) *allocator.Trial {
@@ -164,11 +180,11 @@ func (run *groupRun) overtaken() bool {
 func (c *cohort) runOf(t *Task) *groupRun {
 	run := &groupRun{key: t.Key}
 	for _, name := range append([]string{t.Key.Node}, t.Peers...) {
-		i, found := slices.BinarySearchFunc(c.entrants, name, func(e *entrant, name string) int { return cmp.Compare(e.Name, name) })
-		if !found {
+		member := c.entrant(name)
+		if member == nil {
 			return nil
 		}
-		run.members = append(run.members, c.entrants[i])
+		run.members = append(run.members, member)
 	}
 	for run.tested = len(run.members); run.tested > 0 && t.Key.Owner == c.Owner.UID; run.tested-- {
 		if fingerprintOf(run.members, run.tested) == t.Key.Fingerprint {
@@ -217,7 +233,7 @@ func (c *cohort) followRun(run *groupRun, t *Task) {
 		c.firstRound = c.firstRound || e.trial.Runs == 0
 		if t.State != paddock.TaskRunning || hung {
 			trial := c.afterRun(e, run, t)
-			e.order.trial = &trial
+			e.order.trial, e.order.links = &trial, c.linksAfter(e, run, &trial)
 		}
 	}
 	// To be a partner is a node's second round, so it needs none across domains.
@@ -289,6 +305,8 @@ func (c *cohort) start(members []*entrant, tested int) {
 // plan gives each entrant its order. It returns how many more nodes it needs, if it can go no further without them.
 func (c *cohort) plan() (lacking int) {
 	c.followRuns()
+	c.dropExplainedLinks()
+	c.startPairs()
 	c.startUntested()
 	if !c.firstRound {
 		c.startWithPartners()

@@ -71,6 +71,9 @@ func (c *cluster) planGroup(g *groupPlan, k *Check, a allocation) {
 		x := c.stateOf(n, r, k)
 		next := m.nextRunWhileHeld(&x, false)
 		due := next.wanted && c.reached(next.at) || currentTrial(r, &x) != nil
+		if at := c.retryLinkAt(n, k); !at.IsZero() && c.reached(at) && !r.Partner {
+			due = true
+		}
 		// No partner is kept for a node that cannot run, since that may last for ever.
 		canRun := c.usable(n) && !c.hasForeignPods(n, r)
 		if r.Partner {
@@ -215,8 +218,12 @@ func (m *move) groupOrder(k *Check) groupOrder {
 }
 
 // inGroupRun reports whether a run holds the node, which must then not open.
+// One that has failed does so until its members have noted which links it puts in doubt.
 func (m *move) inGroupRun() bool {
-	return slices.ContainsFunc(m.groups, func(order groupOrder) bool { return order.joins || order.task != nil && order.task.Active() })
+	return slices.ContainsFunc(m.groups, func(order groupOrder) bool {
+		t := order.task
+		return order.joins || t != nil && (t.Active() || t.State == paddock.TaskFailed)
+	})
 }
 
 // followGroup carries out a cohort's order.
@@ -227,6 +234,10 @@ func (m *move) followGroup(x *checkState, next schedule) {
 		m.wakeAt(t.Started.Add(x.Timeout.Duration))
 	}
 	m.reportSlowStop(x.Step, order.task)
+	if order.check != nil && !slices.Equal(order.links, m.LinksOf(m.record, x.Check)) {
+		m.setLinks(x.Check, order.links)
+		m.storeAlong(x.Step, "its peer is to blame")
+	}
 	switch unobserved := m.Unobserved[x.runner()]; {
 	case order.check == nil && next.wanted:
 		m.wakeAt(next.at)

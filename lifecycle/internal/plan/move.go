@@ -160,7 +160,7 @@ func (m *move) noteRestart() {
 		for i := range r.Checks {
 			r.Checks[i].Reaction.Lifted = !byAdministrator(r.Checks[i])
 		}
-		r.Repairs = nil
+		r.Repairs, r.Links = nil, nil
 	}
 	r.NodeUID, r.BootID = m.node.UID, m.node.BootID
 }

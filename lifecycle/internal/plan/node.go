@@ -43,7 +43,7 @@ type role struct {
 }
 
 // claim takes a node that is idle or on standby. One that needs no work opens in the same write,
-// unless it is for standby, its queue's limit has yet to be counted, or a guard has yet to cover it.
+// unless it is for standby or borrowed, its queue's limit has yet to be counted, or a guard has yet to cover it.
 func (c *cluster) claim(n *Node, batch int) move {
 	m := newMove(&c.Setting, n)
 	c.draftClaim(&m, batch)
@@ -51,7 +51,7 @@ func (c *cluster) claim(n *Node, batch int) move {
 	m.record.EarlierPods = unplacedPods(n, c.Namespace)
 	c.noteTerms(&m)
 	m.save.Claim.Queue = m.record.Queue
-	if r := m.record; r.Standby || r.Limit > 0 || c.seen.Guarding || !c.prepared(n, r) {
+	if r := m.record; r.Standby || r.Partner || r.Limit > 0 || c.seen.Guarding || !c.prepared(n, r) {
 		m.store(VerbClaim, step.Claim, "")
 		return m
 	}
@@ -136,7 +136,7 @@ func (c *cluster) prepare(m *move, work []progress, checks []checkState, room *r
 		return
 	}
 	c.runChecks(m, checks)
-	if c.Checks.broken() != nil || anyGates(m.record, checks) {
+	if c.Checks.broken() != nil || anyGates(m.record, checks) || c.awaitsLinks(m) {
 		return
 	}
 	c.runSteps(m, work, room)
@@ -366,6 +366,7 @@ func (o *pool) restIdle(m *move, room *room) {
 	if m.node.InPool {
 		m.recheck(room)
 	}
+	o.reviewLinks(m)
 	m.dropOldVerdicts()
 	o.dropOldEarmark(m)
 	m.expireIdleCaches()

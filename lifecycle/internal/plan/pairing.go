@@ -48,7 +48,11 @@ func (c *cohort) startWithPartners() {
 		}
 		// Across domains if it can be, or a fault that shows only there would be cleared.
 		slices.SortStableFunc(partners, func(a, b *entrant) int {
-			return cmp.Or(trueFirst(a.domain != e.domain, b.domain != e.domain), trueFirst(a.trial.Crossed, b.trial.Crossed))
+			return cmp.Or(
+				trueFirst(!brokenBetween(a, e), !brokenBetween(b, e)),
+				trueFirst(a.domain != e.domain, b.domain != e.domain),
+				trueFirst(a.trial.Crossed, b.trial.Crossed),
+			)
 		})
 		c.start(append(tested, partners[:c.size-len(tested)]...), len(tested))
 	}

@@ -65,7 +65,8 @@ func (c *cluster) prepared(n *Node, r *allocator.Record) bool {
 	if !c.usable(n) || c.hasForeignPods(n, r) || !c.guarded(n, r) || c.hasLeftovers(r) {
 		return false
 	}
-	if r.State != allocator.Open && c.Checks.broken() != nil {
+	// Whether a link that is in doubt matters is for prepare to say, once all claims are made.
+	if r.State != allocator.Open && (c.Checks.broken() != nil || len(c.doubts[n.Name]) > 0) {
 		return false
 	}
 	return !slices.ContainsFunc(c.Steps, func(s Step) bool { return !c.hasDone(n, r, &s) }) &&

@@ -21,7 +21,7 @@ func (w *world) setAside(name string) {
 }
 
 func (w *world) overrule(name string) {
-	r, err := plan.Overrule(w.node(name).Node)
+	r, err := plan.Overrule(w.node(name).Node, false)
 	require.NoError(w.t, err)
 	*w.record(name) = r
 }
@@ -126,9 +126,9 @@ func TestAnAdministratorsWordThatWouldNotHelpIsRefused(t *testing.T) {
 	assert.EqualError(t, err, `node "outside" is not in the pool`)
 	_, err = plan.Quarantine(w.node("retiring").Node, "", noon)
 	assert.EqualError(t, err, `node "retiring" is being retired`)
-	_, err = plan.Overrule(w.node("idle").Node)
+	_, err = plan.Overrule(w.node("idle").Node, false)
 	assert.EqualError(t, err, `node "idle" is not quarantined`)
-	_, err = plan.Overrule(w.node("unwiped").Node)
+	_, err = plan.Overrule(w.node("unwiped").Node, false)
 	assert.ErrorContains(t, err, "because the wipe failed; it returns by itself")
 }
 
