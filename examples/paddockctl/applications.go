@@ -15,29 +15,34 @@ import (
 	"github.com/paddock/paddock/spark"
 	"github.com/paddock/paddock/warmup"
 	"github.com/paddock/paddock/warmup/ivy"
+	"github.com/paddock/paddock/workload"
 )
 
 // prepareFor adds to a cluster what the workloads among the objects need: images, pull secrets, packages and rights.
-func prepareFor(cluster *manifest.Cluster, objects []*unstructured.Unstructured) error {
-	if !slices.ContainsFunc(objects, place.Takes) {
-		return errors.New("--for names no pod, workload or Spark object")
-	}
+func prepareFor(cluster *manifest.Cluster, objects []*unstructured.Unstructured, lookup workload.Lookup) error {
 	for _, obj := range objects {
-		if !place.Takes(obj) {
+		if !workload.Known(obj) {
+			if pods := workload.Guess(obj); len(pods) > 0 {
+				return fmt.Errorf("--for: %s of %s has pods at %s, but is of no known kind; list its images in spec.prePull, and leave it out",
+					place.Describe(obj), obj.GetAPIVersion(), pods[0].At)
+			}
 			continue
 		}
-		needs, err := needsOf(obj, cluster)
+		needs, err := needsOf(obj, cluster, lookup)
 		if err != nil {
 			return fmt.Errorf("--for: %w", err)
 		}
 		needs.AddTo(&cluster.Cluster)
 	}
+	if !slices.ContainsFunc(objects, workload.Known) {
+		return errors.New("--for names no pod, workload or Spark object")
+	}
 	return nil
 }
 
-func needsOf(obj *unstructured.Unstructured, cluster *manifest.Cluster) (spark.Requirements, error) {
+func needsOf(obj *unstructured.Unstructured, cluster *manifest.Cluster, lookup workload.Lookup) (spark.Requirements, error) {
 	if !place.IsSpark(obj) {
-		pull, err := place.Pulls(obj)
+		pull, err := place.Pulls(obj, lookup)
 		return spark.Requirements{PrePull: pull}, err
 	}
 	if place.IsPlaced(obj) {

@@ -18,7 +18,7 @@ func prepared(t *testing.T, spec string, applications ...string) (manifest.Clust
 	require.NoError(t, err)
 	file, err := manifest.ReadFile("applications", strings.NewReader(strings.Join(applications, "\n---\n")))
 	require.NoError(t, err)
-	err = prepareFor(&m.Clusters[0], file.Objects)
+	err = prepareFor(&m.Clusters[0], file.Objects, nil)
 	return m.Clusters[0], err
 }
 
@@ -41,14 +41,25 @@ func TestAClusterGetsTheImagesAndPackagesOfItsApplications(t *testing.T) {
 	assert.NotEmpty(t, cluster.Rules)
 }
 
+func TestAClusterGetsTheImagesOfEveryWorkloadButThoseThatAreChosenAsItRuns(t *testing.T) {
+	cluster, err := prepared(t, "", "{apiVersion: v1, kind: Pod, spec: {containers: [image: redis]}}",
+		`{apiVersion: ray.io/v1, kind: RayCluster, spec: {headGroupSpec: {template: {spec: {containers: [image: head]}}},
+			workerGroupSpecs: [template: {spec: {containers: [image: worker]}}]}}`,
+		`{apiVersion: argoproj.io/v1alpha1, kind: Workflow, spec: {templates: [
+			container: {image: "{{inputs.parameters.image}}"}, script: {image: python}, containerSet: {containers: [image: member]}]}}`)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"redis", "head", "worker", "python", "member"}, cluster.Spec.PrePull.Images)
+}
+
 func TestAnApplicationThatTheClusterCannotServeIsRefused(t *testing.T) {
 	const spec = "spark: {conf: {spark.kubernetes.container.image: spark, spark.jars.packages: 'g:a:1'}}"
 	for want, application := range map[string]string{
 		`"app" has other packages than cluster "etl"`: sparkApplication("app", "deps: {packages: ['g:b:1']}"),
-		"nonsense":     sparkApplication("app", "deps: {packages: [nonsense]}"),
-		"is placed":    sparkApplication("app", "driver: {template: {spec: {nodeSelector: {paddock.node-restriction.kubernetes.io/cluster: etl}}}}"),
-		"names no pod": "{apiVersion: v1, kind: Secret}",
-		"quantity":     `{apiVersion: v1, kind: Pod, spec: {overhead: {cpu: "1e-999999999"}}}`,
+		"nonsense":            sparkApplication("app", "deps: {packages: [nonsense]}"),
+		"is placed":           sparkApplication("app", "driver: {template: {spec: {nodeSelector: {paddock.node-restriction.kubernetes.io/cluster: etl}}}}"),
+		"is of no known kind": "{apiVersion: v1, kind: Pod, spec: {}}\n---\n{apiVersion: example.com/v1, kind: Batch, spec: {containers: [image: a]}}",
+		"names no pod":        "{apiVersion: v1, kind: Secret}",
+		"quantity":            `{apiVersion: v1, kind: Pod, spec: {overhead: {cpu: "1e-999999999"}}}`,
 	} {
 		_, err := prepared(t, spec, application)
 		assert.ErrorContains(t, err, want)

@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/paddock/paddock/examples/internal/place"
 	"github.com/paddock/paddock/examples/paddockctl/internal/manifest"
+	"github.com/paddock/paddock/workload"
 )
 
 func placeCommand(s *settings) *cobra.Command {
@@ -22,7 +22,7 @@ func placeCommand(s *settings) *cobra.Command {
 		Use:   "place CLUSTER -f FILE",
 		Short: "Print a manifest with its workloads placed on a cluster",
 		Long: "Place gives each pod, workload and Spark object of a manifest the cluster's namespace, nodes and caches, and prints\n" +
-			"the whole manifest. It writes nothing to Kubernetes. Name a TenantCluster as NAMESPACE/NAME.",
+			"the whole manifest. Other objects get only the namespace. It writes nothing to Kubernetes. Name a TenantCluster as NAMESPACE/NAME.",
 		Example: "  paddockctl place etl -f job.yaml | kubectl apply -f -",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 {
@@ -54,26 +54,34 @@ func placeCommand(s *settings) *cobra.Command {
 }
 
 func (c *connection) placeAll(ctx context.Context, cmd *cobra.Command, cluster *place.Cluster, objects []*unstructured.Unstructured) error {
-	if !slices.ContainsFunc(objects, place.Takes) {
-		warn(cmd, "nothing is placed: the manifest has no pod, workload or Spark object")
-	}
 	var errs []error
+	var workloads []*unstructured.Unstructured
 	for _, obj := range objects {
-		if place.Takes(obj) {
-			errs = append(errs, c.placeOne(ctx, cmd, cluster, obj, objects))
-		} else if place.HasPods(obj) {
-			warn(cmd, fmt.Sprintf("%s of %s has pods, but is of no kind that can be placed; with the operator's webhook, label them %s",
-				place.Describe(obj), obj.GetAPIVersion(), place.Label))
+		if workload.Known(obj) {
+			workloads = append(workloads, obj)
+			continue
 		}
+		if err := c.defaultNamespace(obj, cluster.Namespace); err != nil {
+			return fmt.Errorf("find out whether %s has a namespace: %w", place.Describe(obj), err)
+		}
+		errs = append(errs, place.CheckUnknown(obj))
 	}
-	return errors.Join(errs...)
+	for _, obj := range workloads {
+		errs = append(errs, c.placeOne(ctx, cmd, cluster, obj, objects))
+	}
+	err := errors.Join(errs...)
+	if err == nil && len(workloads) == 0 {
+		warn(cmd, "no pod is placed: the manifest has no workload")
+	}
+	return err
 }
 
 func (c *connection) placeOne(ctx context.Context, cmd *cobra.Command, cluster *place.Cluster, obj *unstructured.Unstructured, beside []*unstructured.Unstructured) error {
-	if err := cluster.Place(obj); err != nil {
+	lookup := c.lookup(ctx, cluster.Namespace, beside)
+	if err := cluster.Place(obj, lookup); err != nil {
 		return err
 	}
-	refs, err := cluster.References(obj)
+	refs, err := cluster.References(obj, lookup)
 	for _, warning := range c.missing(ctx, cluster, refs, beside) {
 		warn(cmd, place.Describe(obj)+": "+warning)
 	}

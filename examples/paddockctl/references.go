@@ -19,20 +19,16 @@ import (
 // that none of the objects beside it is going to supply.
 func (c *connection) missing(ctx context.Context, cluster *place.Cluster, refs []spark.Reference, beside []*unstructured.Unstructured) (warnings []string) {
 	for _, ref := range refs {
-		given := func(namespace string) bool {
-			return slices.ContainsFunc(beside, func(obj *unstructured.Unstructured) bool {
-				return obj.GetKind() == ref.Kind && obj.GetName() == ref.Name && obj.GetNamespace() == namespace
-			})
-		}
-		if given(cluster.Namespace) {
+		given := slices.ContainsFunc(beside, func(obj *unstructured.Unstructured) bool {
+			return obj.GetKind() == ref.Kind && obj.GetName() == ref.Name && obj.GetNamespace() == cluster.Namespace
+		})
+		if given {
 			continue
 		}
 		resource := corev1.SchemeGroupVersion.WithResource(strings.ToLower(ref.Kind) + "s")
 		_, err := c.objects.Resource(resource).Namespace(cluster.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
 		switch {
 		case err == nil:
-		case given(""):
-			warnings = append(warnings, fmt.Sprintf("the manifest's %s %q names no namespace; apply with kubectl --namespace %s", ref.Kind, ref.Name, cluster.Namespace))
 		case apierrors.IsNotFound(err):
 			warnings = append(warnings, cluster.Lacks(ref))
 		default:

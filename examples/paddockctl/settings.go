@@ -11,9 +11,12 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/restmapper"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/paddock/paddock/examples/internal/platform"
@@ -53,7 +56,9 @@ type connection struct {
 	config  *rest.Config
 	client  kubernetes.Interface
 	objects dynamic.Interface
-	engine  kubeengine.Options
+	// kinds asks the API server when it is first used.
+	kinds  meta.RESTMapper
+	engine kubeengine.Options
 	// stopTimeout lets the command run on past --timeout.
 	stopTimeout func()
 }
@@ -110,7 +115,8 @@ func (s *settings) connection() (*connection, error) {
 		return nil, err
 	}
 	objects, err := dynamic.NewForConfig(config)
-	return &connection{config: config, client: client, objects: objects, engine: engine, stopTimeout: func() {}}, err
+	kinds := restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(client.Discovery()))
+	return &connection{config: config, client: client, objects: objects, kinds: kinds, engine: engine, stopTimeout: func() {}}, err
 }
 
 // runner is a kube.Client or a kubeengine.Engine.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/examples/internal/place"
@@ -36,11 +37,19 @@ func upCommand(s *settings) *cobra.Command {
 			return checkFiles(files, applications...)
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			requests, err := readRequests(cmd, files, applications)
+			clusters, err := readClusters(cmd, files)
+			if err != nil {
+				return err
+			}
+			_, objects, err := readObjects(cmd, applications)
 			if err != nil {
 				return err
 			}
 			return s.connect(func(ctx context.Context, c *connection) error {
+				requests, err := c.requestsFor(ctx, clusters, objects)
+				if err != nil {
+					return err
+				}
 				for _, r := range requests {
 					if err := c.refuseOperators(ctx, r.Name); err != nil {
 						return err
@@ -79,27 +88,21 @@ func (c *connection) openService(ctx context.Context) (*service.Service, error) 
 	return service.Open(ctx, c.config, service.Options{Manager: manager, Engine: c.engine, OnDemand: true})
 }
 
-func readRequests(cmd *cobra.Command, files, applications []string) ([]service.Request, error) {
-	clusters, err := readClusters(cmd, files)
-	if err != nil {
-		return nil, err
-	}
-	_, objects, err := readObjects(cmd, applications)
-	if err != nil {
-		return nil, err
-	}
+// requestsFor prepares each cluster for the applications, if there are any.
+func (c *connection) requestsFor(ctx context.Context, clusters []manifest.Cluster, applications []*unstructured.Unstructured) ([]service.Request, error) {
 	var requests []service.Request
-	for _, c := range clusters {
+	for _, cluster := range clusters {
 		if len(applications) > 0 {
-			if err := prepareFor(&c, objects); err != nil {
+			lookup := c.lookup(ctx, cluster.Spec.NamespaceFor(cluster.Owner), applications)
+			if err := prepareFor(&cluster, applications, lookup); err != nil {
 				return nil, err
 			}
 		}
-		notes, err := place.Notes(c.Spark)
+		notes, err := place.Notes(cluster.Spark)
 		if err != nil {
 			return nil, err
 		}
-		requests = append(requests, service.Request{Name: c.Owner.Name, Spec: c.Spec, Rules: c.Rules, Notes: notes})
+		requests = append(requests, service.Request{Name: cluster.Owner.Name, Spec: cluster.Spec, Rules: cluster.Rules, Notes: notes})
 	}
 	return requests, nil
 }

@@ -20,7 +20,7 @@ import (
 	"github.com/paddock/paddock/spark"
 )
 
-// Label asks the operator's webhook to place a pod or a Spark object. Its value is the cluster's name.
+// Label asks the operator's webhook to place a pod, a workload or a Spark object. Its value is the cluster's name.
 const Label = "paddock.dev/place"
 
 // Selector returns the label selector of the pods that name a cluster, or "" if no label can hold its name.

@@ -17,17 +17,18 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/spark"
+	"github.com/paddock/paddock/workload"
 )
 
 // volumePrefix starts the names of the volumes that a placement adds.
 const volumePrefix = "paddock-cache-"
 
-// Place gives an object that [Takes] accepts the cluster's namespace and placement, or says
+// Place gives a [workload.Known] object the cluster's namespace and placement, or says
 // why it would not work there. Placing it again changes only what has changed in the
 // placement. After an error the object is unchanged.
-func (c *Cluster) Place(obj *unstructured.Unstructured) error {
+func (c *Cluster) Place(obj *unstructured.Unstructured, lookup workload.Lookup) error {
 	placed := obj.DeepCopy()
-	if err := c.prepare(placed); err != nil {
+	if err := c.prepare(placed, lookup); err != nil {
 		return fmt.Errorf("%s: %w", Describe(obj), err)
 	}
 	if IsSpark(placed) {
@@ -45,16 +46,12 @@ func Describe(obj *unstructured.Unstructured) string {
 	return fmt.Sprintf("%s %q", obj.GetKind(), cmp.Or(obj.GetName(), obj.GetGenerateName()))
 }
 
-// prepare does all that package spark does not. For a built-in kind, that is everything.
-func (c *Cluster) prepare(obj *unstructured.Unstructured) error {
+// prepare does all that package spark does not. For any other kind, that is everything.
+func (c *Cluster) prepare(obj *unstructured.Unstructured, lookup workload.Lookup) error {
 	if err := c.setNamespace(obj); err != nil {
 		return err
 	}
-	pods, err := podsOf(obj)
-	if err != nil {
-		return err
-	}
-	for _, pod := range pods {
+	return editPods(obj, lookup, func(pod podSpec) error {
 		if err := c.conflict(pod); err != nil {
 			return err
 		}
@@ -64,8 +61,8 @@ func (c *Cluster) prepare(obj *unstructured.Unstructured) error {
 			}
 		}
 		pod.dropVolumes(c.staleVolumes(&pod.known))
-	}
-	return nil
+		return nil
+	})
 }
 
 func (c *Cluster) setNamespace(obj *unstructured.Unstructured) error {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/spark"
+	"github.com/paddock/paddock/workload"
 )
 
 func etl() *Cluster {
@@ -50,16 +51,25 @@ func TestEachWorkloadIsPlacedAndKeepsAllThatItHad(t *testing.T) {
 		containers: [{name: main, future: [x], resources: {limits: {cpu: 0.5, memory: 1024Mi}}, ` + mounts + `}],
 		volumes: [{name: paddock-cache-models, persistentVolumeClaim: {claimName: c1}}, {name: paddock-cache-tmp, persistentVolumeClaim: {claimName: c2}}]}`
 	const usual = "spec: {future: 1, template: {spec: %s}}"
+	const ray = "{headGroupSpec: {template: {spec: %[1]s}}, workerGroupSpecs: [{template: {spec: %[1]s}}]}"
 	for kind, body := range map[string]string{
 		"v1 Pod": "spec: %s", "v1 PodTemplate": "template: {spec: %s}", "v1 ReplicationController": usual,
 		"apps/v1 DaemonSet": usual, "apps/v1 Deployment": usual, "apps/v1 ReplicaSet": usual, "apps/v1 StatefulSet": usual,
 		"batch/v1 Job": usual, "batch/v1 CronJob": "spec: {jobTemplate: {" + usual + "}}",
+		"jobset.x-k8s.io/v1alpha2 JobSet":             "spec: {replicatedJobs: [{template: {spec: {template: {spec: %[1]s}}}}, {template: {spec: {template: {spec: %[1]s}}}}]}",
+		"leaderworkerset.x-k8s.io/v1 LeaderWorkerSet": "spec: {leaderWorkerTemplate: {leaderTemplate: {spec: %[1]s}, workerTemplate: {spec: %[1]s}}}",
+		"kubeflow.org/v1 PyTorchJob":                  "spec: {pytorchReplicaSpecs: {Master: {template: {spec: %[1]s}}, Worker: {template: {spec: %[1]s}}}}",
+		"kubeflow.org/v2beta1 MPIJob":                 "spec: {mpiReplicaSpecs: {Launcher: {template: {spec: %[1]s}}, Worker: {template: {spec: %[1]s}}}}",
+		"ray.io/v1 RayCluster":                        "spec: " + ray,
+		"ray.io/v1 RayService":                        "spec: {rayClusterConfig: " + ray + "}",
+		"ray.io/v1 RayJob":                            "spec: {rayClusterSpec: " + ray + ", submitterPodTemplate: {spec: %[1]s}}",
+		"ray.io/v1 RayCronJob":                        "spec: {jobTemplate: {submissionMode: SidecarMode, rayClusterSpec: " + ray + "}}",
 	} {
 		head := "apiVersion: " + strings.Replace(kind, " ", "\nkind: ", 1)
 		obj := parse(t, head+"\nmetadata: {name: job}\n"+fmt.Sprintf(body, given))
-		require.True(t, Takes(obj), kind)
+		require.True(t, workload.Known(obj), kind)
 		for range 2 {
-			require.NoError(t, etl().Place(obj), kind)
+			require.NoError(t, etl().Place(obj, nil), kind)
 			assert.Equal(t, parse(t, head+"\nmetadata: {name: job, namespace: team}\n"+fmt.Sprintf(body, want)), obj, kind)
 		}
 	}
@@ -75,15 +85,15 @@ func TestEachSparkKindIsPlacedOnce(t *testing.T) {
 		obj := parse(t, string(text))
 		obj.SetNamespace("")
 		require.False(t, IsPlaced(obj), path)
-		require.NoError(t, etl().Place(obj), path)
+		require.NoError(t, etl().Place(obj, nil), path)
 		assert.Equal(t, "team", obj.GetNamespace())
-		pods, err := podsOf(obj)
+		pods, err := podsOf(obj, nil)
 		require.NoError(t, err)
 		assert.Len(t, pods, 2, path)
 		assert.True(t, IsPlaced(obj), path)
 
 		again := obj.DeepCopy()
-		require.NoError(t, etl().Place(again), path)
+		require.NoError(t, etl().Place(again, nil), path)
 		assert.Equal(t, obj, again, path)
 	}
 }
@@ -93,10 +103,10 @@ const application = "apiVersion: sparkoperator.k8s.io/v1beta2\nkind: SparkApplic
 func TestADirectoryThatLeftTheSpecLeavesThePod(t *testing.T) {
 	for _, obj := range []*unstructured.Unstructured{pod(t, "{containers: [name: main]}"), parse(t, application+"{image: spark}")} {
 		fresh, cluster := obj.DeepCopy(), etl()
-		require.NoError(t, cluster.Place(obj))
+		require.NoError(t, cluster.Place(obj, nil))
 		cluster.Placement.Caches = nil
-		require.NoError(t, cluster.Place(obj))
-		require.NoError(t, cluster.Place(fresh))
+		require.NoError(t, cluster.Place(obj, nil))
+		require.NoError(t, cluster.Place(fresh, nil))
 		assert.Equal(t, fresh, obj)
 	}
 }
@@ -132,7 +142,7 @@ func TestWhatWouldNotWorkIsRefusedAndLeftAsItWas(t *testing.T) {
 		{parse(t, application+"{sparkVersion: 2.4.8}"), "Spark 3 or later"},
 	} {
 		before := c.obj.DeepCopy()
-		assert.ErrorContains(t, etl().Place(c.obj), c.want)
+		assert.ErrorContains(t, etl().Place(c.obj, nil), c.want)
 		assert.Equal(t, before, c.obj, c.want)
 	}
 }
@@ -145,15 +155,31 @@ func TestWhatOnlyLooksLikeAConflictIsPlaced(t *testing.T) {
 		"{containers: [{name: a, volumeMounts: [{name: v, mountPath: /cache2}, {name: v, mountPath: /scratch/out}]}]}",
 		"{containers: [{name: a, volumeMounts: [{name: v, mountPath: /cache}, {name: w, mountPath: /cache/out}]}]}",
 	} {
-		assert.NoError(t, etl().Place(pod(t, spec)), spec)
+		assert.NoError(t, etl().Place(pod(t, spec), nil), spec)
 	}
 }
 
 func TestAPodsReferencesLeaveOutWhatThePlacementBrings(t *testing.T) {
 	obj := pod(t, `{serviceAccountName: loader, imagePullSecrets: [name: pull],
 		containers: [{name: a}, {name: b, envFrom: [configMapRef: {name: settings}, secretRef: {name: spare, optional: true}]}]}`)
-	require.NoError(t, etl().Place(obj))
-	refs, err := etl().References(obj)
+	require.NoError(t, etl().Place(obj, nil))
+	refs, err := etl().References(obj, nil)
 	require.NoError(t, err)
 	assert.Equal(t, []spark.Reference{{Kind: "ConfigMap", Name: "settings"}, {Kind: "Secret", Name: "pull"}, {Kind: "ServiceAccount", Name: "loader"}}, refs)
+}
+
+func TestPodsOfAnUnknownKindAreAnErrorUnlessTheWebhookWillPlaceThem(t *testing.T) {
+	const head = "apiVersion: example.com/v1\nkind: Batch\nmetadata: {name: job}\nspec: "
+	for spec, at := range map[string]string{
+		"{tasks: [{template: {spec: {containers: [image: a]}}}]}": "spec.tasks[0].template.spec",
+		"{predictor: {containers: [image: a]}}":                   "spec.predictor",
+	} {
+		assert.ErrorContains(t, CheckUnknown(parse(t, head+spec)), `Batch "job" of example.com/v1 has pods at `+at+",")
+	}
+	for _, spec := range []string{
+		"{template: {metadata: {labels: {paddock.dev/place: etl}}, spec: {containers: [image: a]}}}",
+		"{containers: [name: only-watched]}",
+	} {
+		assert.NoError(t, CheckUnknown(parse(t, head+spec)), spec)
+	}
 }

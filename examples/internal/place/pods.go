@@ -3,62 +3,36 @@ package place
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/paddock/paddock/internal/decode"
 	"github.com/paddock/paddock/spark"
+	"github.com/paddock/paddock/workload"
 )
 
 // object is a JSON object.
 type object = map[string]any
-
-// templates has the path of the pod template in each built-in kind. A Pod is its own.
-var templates = map[schema.GroupKind][]string{
-	{Kind: "Pod"}:                        nil,
-	{Kind: "PodTemplate"}:                {"template"},
-	{Kind: "ReplicationController"}:      {"spec", "template"},
-	{Group: "apps", Kind: "DaemonSet"}:   {"spec", "template"},
-	{Group: "apps", Kind: "Deployment"}:  {"spec", "template"},
-	{Group: "apps", Kind: "ReplicaSet"}:  {"spec", "template"},
-	{Group: "apps", Kind: "StatefulSet"}: {"spec", "template"},
-	{Group: "batch", Kind: "Job"}:        {"spec", "template"},
-	{Group: "batch", Kind: "CronJob"}:    {"spec", "jobTemplate", "spec", "template"},
-}
 
 // IsSpark reports whether the object is one of a Spark operator's.
 func IsSpark(obj *unstructured.Unstructured) bool {
 	return slices.Contains(spark.Kinds(), obj.GroupVersionKind().GroupKind())
 }
 
-// Takes reports whether the object is of a kind that can be placed.
-func Takes(obj *unstructured.Unstructured) bool {
-	_, builtIn := templates[obj.GroupVersionKind().GroupKind()]
-	return builtIn || IsSpark(obj)
-}
-
-// Template returns the pod template of an object of a built-in kind, or nil. It is a part of the object, and no copy.
-func Template(obj *unstructured.Unstructured) map[string]any {
-	path, builtIn := templates[obj.GroupVersionKind().GroupKind()]
-	if !builtIn {
-		return nil
+// CheckUnknown refuses an object that is no known workload and yet has pods, which would run
+// outside the cluster. Pods that have the [Label] pass, since the operator's webhook places those.
+func CheckUnknown(obj *unstructured.Unstructured) error {
+	for _, template := range workload.Guess(obj) {
+		if _, labelled := (&unstructured.Unstructured{Object: template.Pod}).GetLabels()[Label]; !labelled {
+			return fmt.Errorf("%s of %s has pods at %s, but is of no kind that can be placed; "+
+				"give those pods the label %s for the operator's webhook, or apply the object by itself if it is to run elsewhere",
+				Describe(obj), obj.GetAPIVersion(), template.At, Label)
+		}
 	}
-	value, _, _ := unstructured.NestedFieldNoCopy(obj.Object, path...)
-	template, _ := value.(object)
-	return template
-}
-
-// HasPods reports whether an object of any kind has a pod's spec somewhere in it.
-func HasPods(obj *unstructured.Unstructured) bool {
-	return len(findPods(obj.Object, nil, func(_ string, spec object) bool {
-		_, listed := spec["containers"].([]any)
-		return listed
-	})) > 0
+	return nil
 }
 
 // podSpec is a pod's spec within an object.
@@ -70,50 +44,22 @@ type podSpec struct {
 	known corev1.PodSpec
 }
 
-// podsOf returns the pods of an object that [Takes] accepts. A Spark object may have none yet.
-func podsOf(obj *unstructured.Unstructured) ([]podSpec, error) {
-	var pods []podSpec
-	if IsSpark(obj) {
-		pods = findPods(obj.Object["spec"], field.NewPath("spec"), func(parent string, _ object) bool {
-			return parent == "template" || parent == "podTemplateSpec"
-		})
-	} else {
-		path := append(slices.Clone(templates[obj.GroupVersionKind().GroupKind()]), "spec")
-		at := field.NewPath(path[0], path[1:]...)
-		fields, ok := Template(obj)["spec"].(object)
-		if !ok {
-			return nil, fmt.Errorf("%s must hold the spec of a pod", at)
-		}
-		pods = []podSpec{{at: at, fields: fields}}
-	}
-	for i := range pods {
-		pod := &pods[i]
+// editPods calls edit with each pod of a workload. A Spark object may have none yet.
+func editPods(obj *unstructured.Unstructured, lookup workload.Lookup, edit func(podSpec) error) error {
+	return workload.Edit(obj, lookup, func(template workload.Template) error {
+		pod := podSpec{at: template.At, fields: template.Spec()}
 		if misfits := decode.Into(pod.fields, &pod.known, pod.at).Misfits; len(misfits) > 0 {
-			return nil, errors.New(misfits[0].String())
+			return errors.New(misfits[0].String())
 		}
-	}
-	return pods, nil
+		return edit(pod)
+	})
 }
 
-// findPods returns each field named spec that isPod accepts, given the name of the field around it.
-func findPods(value any, at *field.Path, isPod func(parent string, spec object) bool) (pods []podSpec) {
-	var search func(name string, value any, at *field.Path)
-	search = func(name string, value any, at *field.Path) {
-		switch value := value.(type) {
-		case []any:
-			for i, item := range value {
-				search(name, item, at.Index(i))
-			}
-		case object:
-			if spec, ok := value["spec"].(object); ok && isPod(name, spec) {
-				pods = append(pods, podSpec{at: at.Child("spec"), fields: spec})
-				return
-			}
-			for _, key := range slices.Sorted(maps.Keys(value)) {
-				search(key, value[key], at.Child(key))
-			}
-		}
-	}
-	search("", value, at)
-	return pods
+// podsOf returns copies of a workload's pods.
+func podsOf(obj *unstructured.Unstructured, lookup workload.Lookup) (pods []podSpec, err error) {
+	err = editPods(obj.DeepCopy(), lookup, func(pod podSpec) error {
+		pods = append(pods, pod)
+		return nil
+	})
+	return pods, err
 }

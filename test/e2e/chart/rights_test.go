@@ -60,13 +60,17 @@ func TestEachPartBringsItsOwnRightsAndNoOthers(t *testing.T) {
 		"ClusterRole/paddock-edit tenantclusters", "ClusterRole/paddock-edit tenantclusters/scale",
 		"ClusterRole/paddock-view tenantclusters", "ClusterRole/paddock-view tenantclusters/scale", "ClusterRole/paddock-view tenantclusters/status",
 	}
+	const webhook = "ClusterRole/paddock-webhook "
 	least := rights(t, render(t, "--set", "queue=off,guard=false"))
 	for values, want := range map[string][]string{
-		"queue=false":          nil, // what YAML makes of a bare off
-		"store=inventory":      {cluster + "nodeinventories"},
-		"queue=builtin":        append([]string{cluster + "queues"}, teams...),
-		"queue=kueue":          append([]string{cluster + "workloads", cluster + "workloads/status", cluster + "resourceflavors"}, teams...),
-		"webhook.enabled=true": {"ClusterRole/paddock-webhook mutatingwebhookconfigurations", "Role/paddock-webhook secrets"},
+		"queue=false":     nil, // what YAML makes of a bare off
+		"store=inventory": {cluster + "nodeinventories"},
+		"queue=builtin":   append([]string{cluster + "queues"}, teams...),
+		"queue=kueue":     append([]string{cluster + "workloads", cluster + "workloads/status", cluster + "resourceflavors"}, teams...),
+		"webhook.enabled=true": {
+			webhook + "mutatingwebhookconfigurations", "Role/paddock-webhook secrets", webhook + "rayclusters",
+			webhook + "trainingruntimes", webhook + "clustertrainingruntimes", webhook + "workflowtemplates", webhook + "clusterworkflowtemplates",
+		},
 		"guard=true": {
 			cluster + "validatingadmissionpolicies", cluster + "validatingadmissionpolicybindings", cluster + "configmaps", cluster + "daemonsets",
 		},

@@ -26,8 +26,10 @@ import (
 	"github.com/paddock/paddock/test/labtest"
 )
 
-// workloads has a Job that lacks a ServiceAccount and a Secret, beside objects that are not to be placed.
-const workloads = `# Settings.
+// workloads has a Job that lacks a ServiceAccount and a Secret, beside objects that have no pods.
+const workloads = `# It has no namespace.
+{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: loader}}
+---
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: settings}
@@ -54,10 +56,10 @@ func TestAManifestIsPlacedOnAnotherServicesCluster(t *testing.T) {
 	for _, want := range []string{
 		`namespace "paddock-train" has no ServiceAccount "loader"; set spec.serviceAccountName`,
 		`namespace "paddock-train" has no Secret "login"`,
-		`ConfigMap "settings" names no namespace; apply with kubectl --namespace paddock-train`,
 	} {
 		assert.Contains(t, warnings, want)
 	}
+	assert.NotContains(t, warnings, "settings")
 	unplaced, _, _ := strings.Cut(workloads, "---")
 	assert.True(t, strings.HasPrefix(placed, unplaced), placed)
 	assert.Contains(t, placed, "loader # made by the platform")
@@ -65,8 +67,11 @@ func TestAManifestIsPlacedOnAnotherServicesCluster(t *testing.T) {
 
 	file := filepath.Join(t.TempDir(), "placed.json")
 	require.NoError(t, os.WriteFile(file, []byte(succeeds(t, workloads, "place", "train", "-f", "-", "-o", "json")), 0o600))
-	assert.Equal(t, status.Namespace+` {"`+paddock.ClusterKey+`":"train"}`, strings.TrimSpace(strings.TrimPrefix(
-		labtest.Kubectl(t, "create", "--dry-run=server", "-f", file, "-o", "jsonpath={.metadata.namespace} {.spec.template.spec.nodeSelector}"), "default")))
+	created := labtest.Kubectl(t, "create", "--dry-run=server", "-f", file, "-o", "jsonpath={.kind}/{.metadata.namespace}{.spec.template.spec.nodeSelector} ")
+	assert.Equal(t, `ClusterRole/ ConfigMap/paddock-train Job/`+status.Namespace+`{"`+paddock.ClusterKey+`":"train"}`, created)
+
+	const unknown = "---\n{apiVersion: example.com/v1, kind: Batch, metadata: {name: b}, spec: {template: {spec: {containers: [image: a]}}}}"
+	assert.Contains(t, fails(t, workloads+unknown, "place", "train", "-f", "-"), `Batch "b" of example.com/v1 has pods`)
 
 	stdout, stderr := start(t, strings.Replace(workloads, "name: load", "name: load, namespace: default", 1), "place", "train", "-f", "-").exits(t, 1)
 	assert.Contains(t, stderr, `Job "load": metadata.namespace is "default"`)

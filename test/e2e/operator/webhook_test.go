@@ -84,11 +84,19 @@ func TestTheWebhookPlacesWhatHasTheLabel(t *testing.T) {
 		assert.ErrorContains(t, dryRun(daemon), "place it with paddockctl place")
 	})
 
-	t.Run("a label that does not reach a workload's pods draws a warning", func(t *testing.T) {
-		const manifest = `{apiVersion: batch/v1, kind: Job, metadata: {name: j, labels: {paddock.dev/place: etl}},
-			spec: {template: {metadata: {labels: {%s: etl}}, spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}}`
-		assert.Contains(t, kubectlApply(t, fmt.Sprintf(manifest, "team"), "--dry-run=server"), `Job "j" is not placed`)
-		assert.NotContains(t, kubectlApply(t, fmt.Sprintf(manifest, labtest.PlaceLabel), "--dry-run=server"), "is not placed")
+	const jobManifest = `{apiVersion: batch/v1, kind: Job, metadata: {name: j, labels: {paddock.dev/place: etl}},
+		spec: {template: {metadata: {labels: {%s: etl}}, spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}}`
+	t.Run("a workload passes its label on to its pods, also after it is replaced", func(t *testing.T) {
+		const seen = `-o=jsonpath={.spec.template.metadata.labels.paddock\.dev/place}`
+		assert.Contains(t, kubectlApply(t, fmt.Sprintf(jobManifest, "team"), "--dry-run=server", seen), "etl")
+
+		file := t.TempDir() + "/deployment.yaml"
+		require.NoError(t, os.WriteFile(file, []byte(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: d, labels: {paddock.dev/place: etl}},
+			spec: {replicas: 0, selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: a}]}}}}`), 0o600))
+		for _, verb := range []string{"create", "replace"} {
+			assert.Contains(t, labtest.Kubectl(t, verb, "--namespace", tenant, "-f", file, seen), "etl", verb)
+		}
+		labtest.Kubectl(t, "delete", "--namespace", tenant, "-f", file)
 	})
 
 	app := func(args ...string) string {
@@ -113,6 +121,7 @@ func TestTheWebhookPlacesWhatHasTheLabel(t *testing.T) {
 		require.ErrorContains(t, dryRun(executor.DeepCopy()), "failed calling webhook")
 		executor.Spec.NodeSelector = map[string]string{paddock.ClusterKey: "etl"}
 		assert.NoError(t, dryRun(executor))
+		kubectlApply(t, fmt.Sprintf(jobManifest, labtest.PlaceLabel), "--dry-run=server")
 
 		labtest.Kubectl(t, "annotate", "pod", job.Name, "--namespace", tenant, "seen=true")
 		app("annotate", "seen=true")

@@ -21,6 +21,8 @@ import (
 	"github.com/paddock/paddock/examples/internal/place"
 )
 
+var errDaemonSet = errors.New("a DaemonSet chooses its nodes before it creates pods; place it with paddockctl place")
+
 type handler struct {
 	// reader has no cache, so every replica places by the current status.
 	reader         client.Reader
@@ -39,10 +41,13 @@ func (h *handler) Handle(ctx context.Context, req admission.Request) admission.R
 	switch {
 	case !labelled:
 		return admission.Allowed("")
-	case !isPod(obj) && !place.IsSpark(obj):
-		return admission.Allowed("").WithWarnings(misplacedLabel(obj)...)
 	case isSettled(obj, req):
 		return admission.Allowed("")
+	case !isPod(obj) && !place.IsSpark(obj):
+		if err := passLabelOn(obj, h.namedObjects(ctx, req.Namespace)); err != nil {
+			return admission.Denied(err.Error())
+		}
+		return patchTo(obj, req)
 	}
 
 	cluster, err := h.findCluster(ctx, req.Namespace, name)
@@ -58,11 +63,15 @@ func (h *handler) Handle(ctx context.Context, req admission.Request) admission.R
 	if err := placeOn(cluster, obj); err != nil {
 		return admission.Denied(err.Error())
 	}
-	placed, err := json.Marshal(obj.Object)
+	return patchTo(obj, req).WithWarnings(h.warnings(ctx, cluster, obj)...)
+}
+
+func patchTo(obj *unstructured.Unstructured, req admission.Request) admission.Response {
+	edited, err := json.Marshal(obj.Object)
 	if err != nil {
 		return admission.Errored(http.StatusInternalServerError, err)
 	}
-	return admission.PatchResponseFromRaw(req.Object.Raw, placed).WithWarnings(h.warnings(ctx, cluster, obj)...)
+	return admission.PatchResponseFromRaw(req.Object.Raw, edited)
 }
 
 func isPod(obj *unstructured.Unstructured) bool {
@@ -89,13 +98,13 @@ func isSettled(obj *unstructured.Unstructured, req admission.Request) bool {
 func placeOn(cluster *place.Cluster, obj *unstructured.Unstructured) error {
 	if isPod(obj) && !place.IsPlaced(obj) {
 		if owner := metav1.GetControllerOf(obj); owner != nil && owner.Kind == "DaemonSet" {
-			return errors.New("a DaemonSet chooses its nodes before it creates pods; place it with paddockctl place")
+			return errDaemonSet
 		}
 		if err := replaceDefaultAccount(cluster, obj); err != nil {
 			return err
 		}
 	}
-	return cluster.Place(obj)
+	return cluster.Place(obj, nil)
 }
 
 // replaceDefaultAccount gives a pod the cluster's ServiceAccount. Before any webhook is called, the API
@@ -131,7 +140,7 @@ func (h *handler) warnings(ctx context.Context, cluster *place.Cluster, obj *uns
 	if !place.IsSpark(obj) {
 		return warnings
 	}
-	refs, _ := cluster.References(obj) // The object has just been placed, so it can be read.
+	refs, _ := cluster.References(obj, nil) // The object has just been placed, so it can be read.
 	for _, ref := range refs {
 		if ref.Kind != "ServiceAccount" {
 			continue
@@ -142,13 +151,4 @@ func (h *handler) warnings(ctx context.Context, cluster *place.Cluster, obj *uns
 		}
 	}
 	return warnings
-}
-
-// misplacedLabel warns of a workload that has the label and does not pass it on to its pods.
-func misplacedLabel(obj *unstructured.Unstructured) []string {
-	template := unstructured.Unstructured{Object: place.Template(obj)}
-	if _, passedOn := template.GetLabels()[place.Label]; passedOn || place.IsPlaced(obj) {
-		return nil
-	}
-	return []string{fmt.Sprintf("%s is not placed: put the label %s in its pod template", place.Describe(obj), place.Label)}
 }

@@ -62,3 +62,37 @@ func TestOnlyTheOperatorCompilesTheCertificatesLibrary(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []string{module + "examples/operator", module + "examples/operator/internal/webhook"}, strings.Fields(string(out)))
 }
+
+func TestAWorkloadPassesItsLabelOnOrIsRefused(t *testing.T) {
+	const pod = "{spec: {containers: [image: a]}}"
+	h := &handler{reader: fake.NewClientBuilder().Build()}
+	for text, want := range map[string]struct {
+		patched []string
+		refusal string
+	}{
+		"ray.io/v1, kind: RayCluster, spec: {headGroupSpec: {template: " + pod + "}, workerGroupSpecs: [template: " + pod + "]}": {
+			patched: []string{"/spec/headGroupSpec/template/metadata", "/spec/workerGroupSpecs/0/template/metadata"},
+		},
+		"argoproj.io/v1alpha1, kind: Workflow, spec: {templates: [container: {image: a}]}":       {patched: []string{"/spec/podMetadata"}},
+		"argoproj.io/v1alpha1, kind: Application, spec: {}":                                      {},
+		"argoproj.io/v1alpha1, kind: Rollout, spec: {template: " + pod + "}":                     {refusal: "of no kind that can be placed"},
+		"apps/v1, kind: DaemonSet, spec: {template: " + pod + "}":                                {refusal: "place it with paddockctl place"},
+		"trainer.kubeflow.org/v1alpha1, kind: TrainJob, spec: {runtimeRef: {name: nonexistent}}": {refusal: `ClusterTrainingRuntime "nonexistent"`},
+	} {
+		req := admission.Request{AdmissionRequest: admissionv1.AdmissionRequest{Namespace: "team", Operation: admissionv1.Create}}
+		var err error
+		req.Object.Raw, err = yaml.YAMLToJSON([]byte("{metadata: {labels: {paddock.dev/place: etl}}, apiVersion: " + text + "}"))
+		require.NoError(t, err)
+		response := h.Handle(t.Context(), req)
+		require.Equal(t, want.refusal == "", response.Allowed, text)
+		if !response.Allowed {
+			assert.Contains(t, response.Result.Message, want.refusal)
+		}
+		var patched []string
+		for _, patch := range response.Patches {
+			patched = append(patched, patch.Path)
+			assert.Equal(t, map[string]any{"labels": map[string]any{"paddock.dev/place": "etl"}}, patch.Value, text)
+		}
+		assert.ElementsMatch(t, want.patched, patched, text)
+	}
+}

@@ -65,18 +65,48 @@ webhooks:
           oldObject == null || object.?spec != oldObject.?spec ||
           object.metadata.?labels[?'paddock.dev/place'] != oldObject.metadata.?labels[?'paddock.dev/place']
 
-  # This one changes nothing. It warns of a label that is on a workload and not in its pod template.
+  # Pods inherit no label from their workload, so this one copies it to the pod templates.
   - name: workloads.place.paddock.dev
     clientConfig:
       service: {name: paddock-webhook, namespace: {{ quote .Release.Namespace }}, path: /place}
     admissionReviewVersions: [v1]
     sideEffects: None
-    failurePolicy: Ignore
-    timeoutSeconds: 2
+    failurePolicy: Fail
     rules:
-      - {operations: [CREATE], apiGroups: [apps], apiVersions: [v1], resources: [deployments, statefulsets, daemonsets]}
-      - {operations: [CREATE], apiGroups: [batch], apiVersions: [v1], resources: [jobs, cronjobs]}
+      - {operations: [CREATE, UPDATE], apiGroups: [""], apiVersions: [v1], resources: [replicationcontrollers]}
+      - {operations: [CREATE, UPDATE], apiGroups: [apps], apiVersions: [v1], resources: [deployments, replicasets, statefulsets, daemonsets]}
+      - {operations: [CREATE, UPDATE], apiGroups: [batch], apiVersions: [v1], resources: [cronjobs]}
+      # A Job's template cannot change.
+      - {operations: [CREATE], apiGroups: [batch], apiVersions: [v1], resources: [jobs]}
+      - operations: [CREATE, UPDATE]
+        apiGroups:
+          - argoproj.io
+          - disaggregatedset.x-k8s.io
+          - extensions.agents.x-k8s.io
+          - jobset.x-k8s.io
+          - kubeflow.org
+          - leaderworkerset.x-k8s.io
+          - ray.io
+          - trainer.kubeflow.org
+        apiVersions: ["*"]
+        resources: ["*"]
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [{{ quote .Release.Namespace }}]}
     objectSelector:
       matchExpressions:
         - {key: paddock.dev/place, operator: Exists}
+        - {key: paddock.dev/spark-owner, operator: DoesNotExist}
+    matchConditions:
+      - name: labelled-unlike-its-template
+        expression: >-
+          object.metadata.?labels[?'paddock.dev/place'].hasValue() &&
+          object.metadata.?labels[?'paddock.dev/place'] != object.?spec.?template.?metadata.?labels[?'paddock.dev/place']
+      - name: not-being-deleted
+        expression: "!has(object.metadata.deletionTimestamp)"
+      - name: new-or-edited
+        expression: >-
+          oldObject == null || object.?spec != oldObject.?spec ||
+          object.metadata.?labels[?'paddock.dev/place'] != oldObject.metadata.?labels[?'paddock.dev/place']
 {{- end }}

@@ -1,0 +1,42 @@
+package webhook
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock/paddock/examples/internal/place"
+	"github.com/paddock/paddock/workload"
+)
+
+// passLabelOn copies a workload's label to its pod templates, since pods inherit no label from their
+// owner. Each pod is then placed when it is created, so no template holds a placement that grows stale.
+func passLabelOn(obj *unstructured.Unstructured, lookup workload.Lookup) error {
+	if !workload.Known(obj) {
+		return place.CheckUnknown(obj)
+	}
+	if obj.GetKind() == "DaemonSet" && !place.IsPlaced(obj) {
+		return errDaemonSet
+	}
+	cluster := obj.GetLabels()[place.Label]
+	err := workload.Edit(obj, lookup, func(template workload.Template) error {
+		return unstructured.SetNestedField(template.Pod, cluster, "metadata", "labels", place.Label)
+	})
+	if err != nil {
+		return fmt.Errorf("%s cannot pass the label %s on to its pods: %w", place.Describe(obj), place.Label, err)
+	}
+	return nil
+}
+
+// namedObjects reads what the workloads of a namespace name.
+func (h *handler) namedObjects(ctx context.Context, namespace string) workload.Lookup {
+	return func(kind schema.GroupVersionKind, name string) (*unstructured.Unstructured, error) {
+		obj := &unstructured.Unstructured{}
+		obj.SetGroupVersionKind(kind)
+		// The client drops the namespace for a kind that has none.
+		return obj, h.reader.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, obj)
+	}
+}
