@@ -28,7 +28,7 @@ import (
 
 // workloads has a Job that lacks a ServiceAccount and a Secret, beside objects that have no pods.
 const workloads = `# It has no namespace.
-{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: loader}}
+{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: reader}}
 ---
 apiVersion: v1
 kind: ConfigMap

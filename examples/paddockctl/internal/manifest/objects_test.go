@@ -56,6 +56,11 @@ spec:
 	assert.Equal(t, once, printed(t, once))
 }
 
+func TestAnEditedObjectKeepsTheCommentsAroundIt(t *testing.T) {
+	const above, below = "# A licence.\n\n# About it.\napiVersion: v1\nkind: Edited\n", "\n# What follows.\n"
+	assert.Equal(t, above+"spec:\n  a:\n    added: \"yes\"\n"+below, printed(t, above+"spec: {}\n"+below))
+}
+
 func TestAnObjectThatIsCommentedOutStays(t *testing.T) {
 	assert.Contains(t, printed(t, "{apiVersion: v1, kind: A}\n---\n# kind: Later\n---\n{apiVersion: v1, kind: B}\n---\n"), "# kind: Later")
 }

@@ -78,7 +78,11 @@ func likeOriginal(text, original []byte) ([]byte, error) {
 	if err := order.SyncOrder(from, to); err != nil {
 		return nil, err
 	}
-	return kyaml.MarshalWithOptions(to.Document(), &kyaml.EncoderOptions{SeqIndent: kyaml.SequenceIndentStyle(kyaml.DeriveSeqIndentStyle(string(original)))})
+	// The comments above and below the whole object belong to its document, which SyncOrder drops.
+	document := from.Document()
+	document.Content = []*kyaml.Node{to.YNode()}
+	indent := kyaml.SequenceIndentStyle(kyaml.DeriveSeqIndentStyle(string(original)))
+	return kyaml.MarshalWithOptions(document, &kyaml.EncoderOptions{SeqIndent: indent})
 }
 
 // means reports whether kubectl reads the text as this JSON.
