@@ -63,7 +63,7 @@ var (
 			line("check xid {condition: {type: GpuXid, for: %s}, required: true, recoverAfter: 1, reactions: {quarantine: true}, repair: %s}", oneOf("0s 10s"), ladder),
 			line("check gpu {pod: {image: diag}, required: true, when: [BeforeOpen], validFor: %s, timeout: 20s, reactions: {quarantine: true}, repair: %s}", oneOf("null 1m"), ladder),
 			line("tasks %s node=%s step=Check/%s", oneOf("fail fail stall succeed"), anyNode, oneOf("links links gpu")),
-			line("tasks fail node=n1 peer=%s step=Check/links", oneOf("n2 n2 n3")),
+			line("tasks fail node=%s peer=%s step=Check/links", oneOf("n1 n1 n4"), oneOf("n2 n3")),
 			line("node report %s GpuXid=%s", anyNode, oneOf("True True True False Unknown")),
 			anyOf(line("%s %s", oneOf("quarantine unquarantine"), node), line("check %s", oneOf("links xid")), line("node add n4 n5 zone=b"),
 				line("tasks %s step=Repair/%s", oneOf("fail stall"), oneOf("links xid gpu"))),
