@@ -41,6 +41,8 @@ var (
 	launchScript string
 	//go:embed CheckJars.java
 	checkJars string
+	//go:embed CheckLogin.java
+	checkLogin string
 )
 
 // Spec says what to resolve, and how. Image and Packages are required.
@@ -94,7 +96,7 @@ func Warmup(s Spec) (warmup.Spec, field.ErrorList) {
 		Name:      name,
 		Image:     s.Image,
 		Command:   append(command, sources...),
-		Launcher:  sparkpod.WithUserName("bash", "-c", launchScript, name, cache.dir(), checkJars),
+		Launcher:  sparkpod.WithUserName("bash", "-c", launchScript, name, cache.dir(), s.SettingsFile, checkJars, checkLogin),
 		Env:       slices.Clone(s.Env),
 		Files:     slices.Clone(s.Files),
 		MountPath: path.Dir(cache.dir()),
