@@ -1,6 +1,8 @@
 package standalone
 
 import (
+	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,8 +15,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/rest"
 )
 
 const (
@@ -40,36 +40,39 @@ type registered struct {
 	State string `json:"state"`
 }
 
-// newProxy returns a client that follows no redirect: the tenant's pod would
-// choose where it leads, and the operator's credentials would go along.
-func newProxy(config *rest.Config, shared *http.Client) (rest.Interface, error) {
-	direct := *shared
-	direct.CheckRedirect = func(*http.Request, []*http.Request) error { return errors.New("it redirects") }
-	core, err := typedcorev1.NewForConfigAndClient(config, &direct)
-	if err != nil {
-		return nil, err
-	}
-	return core.RESTClient(), nil
-}
+// dialer opens a connection to the master's pages, which ends with the context.
+type dialer func(context.Context) (io.ReadWriter, error)
 
-// ask goes through the API server, which reaches pods from wherever the operator runs.
-func ask(ctx context.Context, proxy rest.Interface, pod *corev1.Pod) (answer, error) {
+// ask follows no redirect and sends no credentials: the tenant controls what answers.
+func ask(ctx context.Context, dial dialer) (answer, error) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	// ProxyGet would drop the last slash, without which the master redirects.
-	page := fmt.Sprintf("/api/v1/namespaces/%s/pods/http:%s:%s/proxy/json/", pod.Namespace, pod.Name, uiPort(pod))
-	body, err := proxy.Get().AbsPath(page).MaxRetries(0).Stream(ctx)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://localhost/json/", nil)
 	if err != nil {
 		return answer{}, err
 	}
-	defer body.Close()
-	return readAnswer(body)
+	connection, err := dial(ctx)
+	if err != nil {
+		return answer{}, err
+	}
+	if err := request.Write(connection); err != nil {
+		return answer{}, err
+	}
+	response, err := http.ReadResponse(bufio.NewReader(io.LimitReader(connection, maxAnswerBytes)), request)
+	if err != nil {
+		return answer{}, fmt.Errorf("its pages give no answer: %w", cmp.Or(ctx.Err(), err))
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return answer{}, fmt.Errorf("its /json/ page has the status %d", response.StatusCode)
+	}
+	return readAnswer(response.Body)
 }
 
 // readAnswer accepts only a page that positively lists the applications.
 func readAnswer(r io.Reader) (answer, error) {
 	var a answer
-	if err := json.NewDecoder(io.LimitReader(r, maxAnswerBytes)).Decode(&a); err != nil {
+	if err := json.NewDecoder(r).Decode(&a); err != nil {
 		return answer{}, fmt.Errorf("read its /json/ page: %w", err)
 	}
 	if a.Apps == nil || a.Drivers == nil {

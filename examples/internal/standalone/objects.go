@@ -1,20 +1,21 @@
 package standalone
 
 import (
-	"fmt"
-	"net"
+	"maps"
+	"path"
 	"strconv"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/apimachinery/pkg/util/validation"
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
 
 	"github.com/paddock/paddock/examples/operator/api/v1alpha1"
 	"github.com/paddock/paddock/internal/digest"
+	"github.com/paddock/paddock/internal/sparkpod"
 	"github.com/paddock/paddock/lifecycle"
 	"github.com/paddock/paddock/spark"
 )
@@ -26,9 +27,10 @@ const (
 	roleLabel  = "paddock.dev/spark-role"
 	// nameAnnotation leads from an object to its cluster: NAME, or NAMESPACE/NAME for a TenantCluster.
 	nameAnnotation = "paddock.dev/spark-cluster"
-	// confAnnotation is the pod's spark-defaults.conf. Unlike a ConfigMap, it
-	// changes together with the image, and never under a running pod.
-	confAnnotation = "paddock.dev/spark-conf"
+	// revisionAnnotation changes with the Secret's files, and so restarts the pods.
+	revisionAnnotation = "paddock.dev/spark-revision"
+	// exposedConfAnnotation is where earlier releases put the whole conf.
+	exposedConfAnnotation = "paddock.dev/spark-conf"
 	// hashAnnotation tells a template from one that only has more in it.
 	hashAnnotation = "paddock.dev/spark-template"
 )
@@ -39,6 +41,8 @@ const (
 
 	masterPort = v1alpha1.MasterPort
 	uiPortName = "web"
+
+	confDir = "/opt/spark/conf"
 )
 
 // desired is what a cluster's spec asks for.
@@ -46,64 +50,46 @@ type desired struct {
 	url     string
 	workers int
 	service *corev1.Service
+	policy  *networkingv1.NetworkPolicy
+	secret  *corev1.Secret
 	sets    []*appsv1.StatefulSet
-	// unmended has each role's template as it was before [withMends].
-	unmended map[string]corev1.PodTemplateSpec
 }
 
-// objectName leaves room for what a StatefulSet appends to it.
-func objectName(cluster, role string) string {
-	if len(cluster) > 36 || len(validation.IsDNS1035Label(cluster)) > 0 {
-		cluster = "vc-" + digest.Of(cluster)
-	}
-	return cluster + "-spark-" + role
-}
-
-func desire(vc *v1alpha1.VirtualCluster, status lifecycle.Status) desired {
+// desire keeps the random values of the stored Secret, which may be nil.
+func desire(vc *v1alpha1.VirtualCluster, status lifecycle.Status, stored *corev1.Secret) desired {
 	settings := vc.Spec.Spark
 	needs, _ := settings.Requirements() // A faulty spec is never desired.
 	masterTemplate, workerTemplate, _ := settings.Standalone.Templates()
-	service := objectName(vc.Name, master)
-	url := "spark://" + net.JoinHostPort(service+"."+status.Namespace+".svc", strconv.Itoa(masterPort))
-
+	url := sparkpod.MasterURL(vc.Name, status.Namespace)
 	conf := spark.Conf(settings.Conf).WithCache(status.Placement)
-	for key, value := range map[string]string{
-		"spark.master": url,
-		// The REST port takes jobs from anyone.
-		"spark.master.rest.enabled": "false",
-		// The master's address changes when it moves.
-		"spark.worker.preferConfiguredMasterAddress": "true",
-	} {
-		if _, ok := conf[key]; !ok {
-			conf[key] = value
-		}
-	}
 
-	meta := func(role string) metav1.ObjectMeta {
+	meta := func(name string, labels map[string]string) metav1.ObjectMeta {
 		return metav1.ObjectMeta{
-			Namespace: status.Namespace, Name: objectName(vc.Name, role),
-			Labels: labelsOf(vc, role), Annotations: map[string]string{nameAnnotation: toolscache.MetaObjectToName(vc).String()},
+			Namespace: status.Namespace, Name: name,
+			Labels: labels, Annotations: map[string]string{nameAnnotation: toolscache.MetaObjectToName(vc).String()},
 		}
 	}
-	unmended := map[string]corev1.PodTemplateSpec{}
+	secret := &corev1.Secret{ObjectMeta: meta(sharedName(vc.Name), ownerLabels(vc)), Data: secretData(conf, url, stored)}
 	set := func(role string, replicas int32, own corev1.PodTemplateSpec, container corev1.Container) *appsv1.StatefulSet {
 		container.Name, container.ImagePullPolicy = role, needs.PullPolicy
 		if container.ImagePullPolicy == "" {
 			container.ImagePullPolicy = corev1.PullIfNotPresent
 		}
-		template := podTemplate(vc, role, container, conf)
+		template := podTemplate(vc, role, container, secret)
 		for _, name := range vc.Cluster().Spec.PrePull.PullSecrets {
 			template.Spec.ImagePullSecrets = append(template.Spec.ImagePullSecrets, corev1.LocalObjectReference{Name: name})
 		}
 		template = merge(own, template)
 		spark.PlacePod(&template.Spec, status.Placement, spark.PodOptions{RunAsUser: settings.RunAsUser})
+		main := &template.Spec.Containers[0]
+		main.Command = sparkpod.WithUserName(main.Command...)
+		sparkpod.MountLocalDirs(&template.Spec, main, conf["spark.local.dir"], status.Placement.Scratch)
 		template.Annotations[hashAnnotation] = digest.JSON(template)
-		unmended[role] = template
-		return &appsv1.StatefulSet{ObjectMeta: meta(role), Spec: appsv1.StatefulSetSpec{
-			ServiceName: objectName(vc.Name, role),
+		return &appsv1.StatefulSet{ObjectMeta: meta(roleName(vc.Name, role), labelsOf(vc, role)), Spec: appsv1.StatefulSetSpec{
+			ServiceName: roleName(vc.Name, role),
 			Replicas:    &replicas,
 			Selector:    &metav1.LabelSelector{MatchLabels: labelsOf(vc, role)},
-			Template:    withMends(template, conf["spark.local.dir"], status.Placement.Scratch),
+			Template:    template,
 			// In order, a pod with a bad image would hold up its own repair.
 			PodManagementPolicy: appsv1.ParallelPodManagement,
 			// A slow roll would take workers from applications that start meanwhile.
@@ -112,10 +98,11 @@ func desire(vc *v1alpha1.VirtualCluster, status lifecycle.Status) desired {
 	}
 
 	return desired{
-		url:      url,
-		unmended: unmended,
-		workers:  int(settings.Standalone.Workers),
-		service: &corev1.Service{ObjectMeta: meta(master), Spec: corev1.ServiceSpec{
+		url:     url,
+		secret:  secret,
+		policy:  networkPolicy(meta(sharedName(vc.Name), ownerLabels(vc))),
+		workers: int(settings.Standalone.Workers),
+		service: &corev1.Service{ObjectMeta: meta(roleName(vc.Name, master), labelsOf(vc, master)), Spec: corev1.ServiceSpec{
 			ClusterIP: corev1.ClusterIPNone,
 			Selector:  labelsOf(vc, master),
 			Ports: []corev1.ServicePort{
@@ -134,12 +121,34 @@ func desire(vc *v1alpha1.VirtualCluster, status lifecycle.Status) desired {
 	}
 }
 
+// networkPolicy lets only the pods of their own namespace reach the master and the workers.
+func networkPolicy(meta metav1.ObjectMeta) *networkingv1.NetworkPolicy {
+	return &networkingv1.NetworkPolicy{ObjectMeta: meta, Spec: networkingv1.NetworkPolicySpec{
+		PodSelector: metav1.LabelSelector{MatchLabels: maps.Clone(meta.Labels)},
+		PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeIngress},
+		Ingress:     []networkingv1.NetworkPolicyIngressRule{{From: []networkingv1.NetworkPolicyPeer{{PodSelector: &metav1.LabelSelector{}}}}},
+	}}
+}
+
+// sharedName is that of the Secret and of the NetworkPolicy, which serve both roles.
+func sharedName(cluster string) string { return sparkpod.StandaloneName(cluster) }
+
+func roleName(cluster, role string) string { return sharedName(cluster) + "-" + role }
+
+func ownerLabels(vc *v1alpha1.VirtualCluster) map[string]string {
+	return map[string]string{ownerLabel: string(vc.UID)}
+}
+
 func labelsOf(vc *v1alpha1.VirtualCluster, role string) map[string]string {
 	return map[string]string{ownerLabel: string(vc.UID), roleLabel: role}
 }
 
 func daemon(class string, args ...string) []string {
-	return append([]string{"/opt/spark/bin/spark-class", "org.apache.spark.deploy." + class, "--host", "$(POD_IP)"}, args...)
+	command := []string{
+		"/opt/spark/bin/spark-class", "org.apache.spark.deploy." + class,
+		"--host", "$(POD_IP)", "--properties-file", path.Join(confDir, daemonFile),
+	}
+	return append(command, args...)
 }
 
 func masterContainer(settings *v1alpha1.Spark, image string) corev1.Container {
@@ -156,28 +165,28 @@ func masterContainer(settings *v1alpha1.Spark, image string) corev1.Container {
 	}
 }
 
-func podTemplate(vc *v1alpha1.VirtualCluster, role string, container corev1.Container, conf spark.Conf) corev1.PodTemplateSpec {
+func podTemplate(vc *v1alpha1.VirtualCluster, role string, container corev1.Container, secret *corev1.Secret) corev1.PodTemplateSpec {
 	container.Env = []corev1.EnvVar{{Name: "POD_IP", ValueFrom: &corev1.EnvVarSource{
 		FieldRef: &corev1.ObjectFieldSelector{FieldPath: "status.podIP"},
 	}}}
 	container.VolumeMounts = []corev1.VolumeMount{
-		{Name: "conf", MountPath: "/opt/spark/conf", ReadOnly: true},
+		{Name: "conf", MountPath: confDir, ReadOnly: true},
 		{Name: "work", MountPath: "/var/spark-work"},
 	}
 	container.TerminationMessagePolicy = corev1.TerminationMessageFallbackToLogsOnError
-	confFile := corev1.DownwardAPIVolumeFile{
-		Path:     "spark-defaults.conf",
-		FieldRef: &corev1.ObjectFieldSelector{FieldPath: fmt.Sprintf("metadata.annotations['%s']", confAnnotation)},
+	files := &corev1.SecretVolumeSource{
+		SecretName: secret.Name,
+		Items:      []corev1.KeyToPath{{Key: driverFile, Path: driverFile}, {Key: daemonFile, Path: daemonFile}},
 	}
 	return corev1.PodTemplateSpec{
 		ObjectMeta: metav1.ObjectMeta{
 			Labels:      labelsOf(vc, role),
-			Annotations: map[string]string{nameAnnotation: toolscache.MetaObjectToName(vc).String(), confAnnotation: conf.Properties()},
+			Annotations: map[string]string{nameAnnotation: toolscache.MetaObjectToName(vc).String(), revisionAnnotation: revisionOf(secret)},
 		},
 		Spec: corev1.PodSpec{
 			Containers: []corev1.Container{container},
 			Volumes: []corev1.Volume{
-				{Name: "conf", VolumeSource: corev1.VolumeSource{DownwardAPI: &corev1.DownwardAPIVolumeSource{Items: []corev1.DownwardAPIVolumeFile{confFile}}}},
+				{Name: "conf", VolumeSource: corev1.VolumeSource{Secret: files}},
 				{Name: "work", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}},
 			},
 			// Whoever reaches the master runs code here, and gets no token by it.

@@ -1,6 +1,7 @@
 package standalone
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/utils/ptr"
@@ -37,6 +39,8 @@ const (
 // observed is what a cluster has, sorted by name.
 type observed struct {
 	services []corev1.Service
+	policies []networkingv1.NetworkPolicy
+	secrets  []corev1.Secret
 	sets     []appsv1.StatefulSet
 	// pods leaves out those that are being deleted.
 	pods []corev1.Pod
@@ -46,17 +50,19 @@ type observed struct {
 
 // step is what to write now, and what to say. With no reason there is no condition.
 type step struct {
-	create, update, remove []client.Object
-	reason, message        string
+	// save and then remove are written in order, and each write counts on those before it.
+	// An object to save is new unless it has a resource version.
+	save, remove    []client.Object
+	reason, message string
 }
 
-func (s step) writes() bool { return len(s.create)+len(s.update)+len(s.remove) > 0 }
+func (s step) writes() bool { return len(s.save)+len(s.remove) > 0 }
 
 // next returns what the master and workers need now. The first unmet step wins.
 func next(vc *v1alpha1.VirtualCluster, result lifecycle.Result, have observed) step {
 	have, strays := have.within(result.Status.Namespace)
-	wanted := vc.Spec.Spark != nil && vc.Spec.Spark.Standalone != nil
-	exists := len(have.services)+len(have.sets) > 0
+	wanted := wantsSpark(vc)
+	exists := have.stop().writes()
 	releasing := result.Status.Phase == lifecycle.PhaseReleasing || result.Status.Phase == lifecycle.PhaseReleased
 	leaving := have.podsOnLeavingNodes(result.Nodes)
 	holding := have.podsHoldingDeletedClaims(result.Status.Problems)
@@ -84,7 +90,7 @@ func next(vc *v1alpha1.VirtualCluster, result lifecycle.Result, have observed) s
 		return have.byPolicy(vc, step{remove: holding, reason: reasonRestarting, message: "letting go of a cache's claim that was deleted"})
 	}
 
-	want := desire(vc, result.Status)
+	want := desire(vc, result.Status, first(have.secrets))
 	change, disturbs := have.changes(want)
 	ready := meta.FindStatusCondition(result.Status.Conditions, lifecycle.ConditionReady)
 	switch {
@@ -92,10 +98,17 @@ func next(vc *v1alpha1.VirtualCluster, result lifecycle.Result, have observed) s
 		return have.health(want)
 	case ready == nil || ready.Status != "True" || ready.ObservedGeneration != vc.Generation:
 		return step{reason: reasonNodes, message: "waiting until the cluster is Ready, with the images and packages on every node"}
+	// Nobody asked for the restart that an upgrade brings, so it drops no application under any policy.
+	case slices.ContainsFunc(have.sets, exposesConf):
+		return have.whenIdle(have.upgrade(want))
 	case disturbs:
 		return have.byPolicy(vc, change)
 	}
 	return change
+}
+
+func wantsSpark(vc *v1alpha1.VirtualCluster) bool {
+	return vc.Spec.Spark != nil && vc.Spec.Spark.Standalone != nil
 }
 
 func refused(vc *v1alpha1.VirtualCluster, status lifecycle.Status) bool {
@@ -112,21 +125,31 @@ func (o observed) within(namespace string) (observed, []client.Object) {
 	strays := slices.DeleteFunc(o.stop().remove, func(obj client.Object) bool {
 		return obj.GetNamespace() == namespace || obj.GetDeletionTimestamp() != nil
 	})
-	o.services = slices.DeleteFunc(slices.Clone(o.services), func(s corev1.Service) bool { return s.Namespace != namespace })
-	o.sets = slices.DeleteFunc(slices.Clone(o.sets), func(s appsv1.StatefulSet) bool { return s.Namespace != namespace })
-	o.pods = slices.DeleteFunc(slices.Clone(o.pods), func(p corev1.Pod) bool { return p.Namespace != namespace })
+	o.services, o.policies, o.secrets = in(namespace, o.services), in(namespace, o.policies), in(namespace, o.secrets)
+	o.sets, o.pods = in(namespace, o.sets), in(namespace, o.pods)
 	return o, strays
 }
 
+// stop removes the Service last, since that leads to the Secret and the NetworkPolicy.
 func (o observed) stop() step {
-	s := step{reason: reasonStopping, message: "removing the master and the workers"}
-	for i := range o.sets {
-		s.remove = append(s.remove, &o.sets[i])
+	return step{
+		remove: slices.Concat(objects(o.sets), objects(o.secrets), objects(o.policies), objects(o.services)),
+		reason: reasonStopping, message: "removing the master and the workers",
 	}
-	for i := range o.services {
-		s.remove = append(s.remove, &o.services[i])
+}
+
+func exposesConf(set appsv1.StatefulSet) bool {
+	return set.Spec.Template.Annotations[exposedConfAnnotation] != ""
+}
+
+// upgrade removes the sets of an earlier release, which the next step makes anew. An edit would
+// leave the conf in their revisions, of which Kubernetes keeps the first for as long as the set.
+func (o observed) upgrade(want desired) step {
+	exposing := slices.DeleteFunc(slices.Clone(o.sets), func(set appsv1.StatefulSet) bool { return !exposesConf(set) })
+	return step{
+		save: o.groundwork(want), remove: objects(exposing),
+		reason: reasonRestarting, message: "restarting with authentication, and with the conf in a Secret",
 	}
-	return s
 }
 
 func (o observed) podsOnLeavingNodes(nodes []lifecycle.NodeStatus) []client.Object {
@@ -195,29 +218,48 @@ func (o observed) runningMaster() *corev1.Pod {
 	return nil
 }
 
-// changes returns the writes that lead to want, and whether they can end an application.
-func (o observed) changes(want desired) (s step, disturbs bool) {
+// groundwork returns what to save before any pod starts.
+func (o observed) groundwork(want desired) (save []client.Object) {
 	if have := find(o.services, want.service); have == nil {
-		s.create = append(s.create, want.service)
+		save = append(save, want.service)
 	} else if !maps.Equal(want.service.Spec.Selector, have.Spec.Selector) || !equality.Semantic.DeepDerivative(want.service.Spec, have.Spec) {
 		have = have.DeepCopy()
 		have.Spec.Selector, have.Spec.Ports = want.service.Spec.Selector, want.service.Spec.Ports
-		s.update = append(s.update, have)
+		save = append(save, have)
 	}
+	if have := find(o.policies, want.policy); have == nil {
+		save = append(save, want.policy)
+	} else if !equality.Semantic.DeepEqual(want.policy.Spec, have.Spec) {
+		have = have.DeepCopy()
+		have.Spec = want.policy.Spec
+		save = append(save, have)
+	}
+	if have := find(o.secrets, want.secret); have == nil {
+		save = append(save, want.secret)
+	} else if !maps.EqualFunc(want.secret.Data, have.Data, bytes.Equal) {
+		have = have.DeepCopy()
+		have.Data = want.secret.Data
+		save = append(save, have)
+	}
+	return save
+}
+
+// changes returns the writes that lead to want, and whether they can end an application.
+func (o observed) changes(want desired) (s step, disturbs bool) {
+	s.save = o.groundwork(want)
 
 	var stale []client.Object
 	settled := true
 	for _, set := range want.sets {
 		have := find(o.sets, set)
 		if have == nil {
-			s.create = append(s.create, set)
+			s.save = append(s.save, set)
 			continue
 		}
 		settled = settled && have.Status.ObservedGeneration == have.Generation
 		stale = append(stale, o.stalePods(have)...)
 		replicas := ptr.Deref(have.Spec.Replicas, 1)
-		same := equality.Semantic.DeepDerivative(set.Spec.Template, have.Spec.Template) ||
-			equality.Semantic.DeepDerivative(want.unmended[set.Labels[roleLabel]], have.Spec.Template)
+		same := equality.Semantic.DeepDerivative(set.Spec.Template, have.Spec.Template)
 		if same && replicas == *set.Spec.Replicas && have.Spec.UpdateStrategy.Type == set.Spec.UpdateStrategy.Type {
 			continue
 		}
@@ -227,7 +269,7 @@ func (o observed) changes(want desired) (s step, disturbs bool) {
 			have.Spec.Template = set.Spec.Template
 		}
 		have.Spec.Replicas, have.Spec.UpdateStrategy = set.Spec.Replicas, set.Spec.UpdateStrategy
-		s.update = append(s.update, have)
+		s.save = append(s.save, have)
 	}
 	// A pod deleted any sooner would come back as it was.
 	if !s.writes() && settled && len(stale) > 0 {
@@ -248,16 +290,4 @@ func (o observed) stalePods(set *appsv1.StatefulSet) []client.Object {
 		}
 	}
 	return stale
-}
-
-func find[T any, P interface {
-	*T
-	client.Object
-}](items []T, want P) P {
-	for i := range items {
-		if p := P(&items[i]); client.ObjectKeyFromObject(p) == client.ObjectKeyFromObject(want) {
-			return p
-		}
-	}
-	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -39,8 +40,11 @@ func newWorld() *world {
 	w.result.Status = lifecycle.Status{Phase: lifecycle.PhaseReady, Namespace: "etl", Conditions: []metav1.Condition{
 		{Type: lifecycle.ConditionReady, Status: metav1.ConditionTrue, ObservedGeneration: 2},
 	}}
-	want := desire(&w.vc, w.result.Status)
-	w.have = observed{services: []corev1.Service{*want.service}, ask: func(*corev1.Pod) (answer, error) { return w.answer, w.err }}
+	want := desire(&w.vc, w.result.Status, nil)
+	w.have = observed{
+		services: []corev1.Service{*want.service}, policies: []networkingv1.NetworkPolicy{*want.policy}, secrets: []corev1.Secret{*want.secret},
+		ask: func(*corev1.Pod) (answer, error) { return w.answer, w.err },
+	}
 	for i, set := range want.sets {
 		set.Status.UpdateRevision = "current"
 		role, node := set.Labels[roleLabel], fmt.Sprint("node-", i)
@@ -58,17 +62,37 @@ func newWorld() *world {
 			},
 		})
 	}
+	for _, obj := range w.have.stop().remove {
+		obj.SetResourceVersion("1")
+	}
 	return w
 }
 
 func (s step) String() string {
 	words := []string{s.reason}
-	for i, objects := range [][]client.Object{s.create, s.update, s.remove} {
-		for _, obj := range objects {
-			words = append(words, "+~-"[i:i+1]+strings.TrimPrefix(obj.GetName(), "etl-spark-"))
+	for _, obj := range s.save {
+		if obj.GetResourceVersion() == "" {
+			words = append(words, "+"+wordFor(obj))
+		} else {
+			words = append(words, "~"+wordFor(obj))
 		}
 	}
+	for _, obj := range s.remove {
+		words = append(words, "-"+wordFor(obj))
+	}
 	return strings.Join(words, " ")
+}
+
+func wordFor(obj client.Object) string {
+	switch obj.(type) {
+	case *corev1.Service:
+		return "service"
+	case *corev1.Secret:
+		return "secret"
+	case *networkingv1.NetworkPolicy:
+		return "policy"
+	}
+	return strings.TrimPrefix(obj.GetName(), "etl-spark-")
 }
 
 type edits = []func(*world)
@@ -111,31 +135,41 @@ func claimTerminating(w *world) {
 	}
 }
 
+func newSecret(w *world) { w.have.secrets[0].Data[secretKey] = []byte("another") }
+
+// earlierRelease leaves a master and a worker with the conf in their annotations.
+func earlierRelease(w *world) {
+	w.have.secrets, w.have.policies = nil, nil
+	for _, set := range w.have.sets {
+		set.Spec.Template.Annotations["paddock.dev/spark-conf"] = "spark.old=1\n"
+	}
+}
+
 func unscheduled(w *world) { w.have.pods[1].Spec.NodeName = "" }
 
 func workers(n int32) func(*world) { return func(w *world) { w.vc.Spec.Spark.Standalone.Workers = n } }
 
 func TestTheNextStep(t *testing.T) {
-	const stop = "Stopping -master -worker -master"
+	const stop = "Stopping -master -worker -secret -policy -service"
 	for why, tc := range map[string]struct {
 		edits edits
 		want  string
 	}{
 		"at rest nothing is written":            {edits{busy}, "Running"},
 		"a cluster without Spark has no say":    {edits{absent, noSpark}, ""},
-		"it starts on a Ready cluster":          {edits{absent}, "Starting +master +master +worker"},
+		"it starts on a Ready cluster":          {edits{absent}, "Starting +service +policy +secret +master +worker"},
 		"and no sooner":                         {edits{absent, notReady}, "WaitingForNodes"},
 		"it runs on while a node is prepared":   {edits{notReady}, "Running"},
 		"an unregistered worker does not count": {edits{func(w *world) { w.answer.Workers[0].Host = "10.0.0.9" }}, "Starting"},
 
-		"an edit reaches both roles":          {edits{editConf}, "Restarting ~master ~worker"},
+		"an edit reaches both roles":          {edits{editConf}, "Restarting ~secret ~master ~worker"},
 		"once the nodes are warm":             {edits{editConf, notReady}, "WaitingForNodes"},
 		"for this generation":                 {edits{editConf, func(w *world) { w.vc.Generation++ }}, "WaitingForNodes"},
 		"and the applications have ended":     {edits{editConf, busy}, "WaitingForApplications"},
 		"and the drivers too":                 {edits{editConf, func(w *world) { w.answer.Drivers = []activity{{ID: "driver-1"}} }}, "WaitingForApplications"},
 		"a silent master may have some":       {edits{editConf, silent}, "WaitingForMaster"},
-		"a crashed master has none":           {edits{editConf, silent, crashed}, "Restarting ~master ~worker"},
-		"Drain does not wait":                 {edits{editConf, busy, drain}, "Restarting ~master ~worker"},
+		"a crashed master has none":           {edits{editConf, silent, crashed}, "Restarting ~secret ~master ~worker"},
+		"Drain does not wait":                 {edits{editConf, busy, drain}, "Restarting ~secret ~master ~worker"},
 		"old pods go together":                {edits{newRevision}, "Restarting -master-0 -worker-0"},
 		"unless an application came between":  {edits{newRevision, busy}, "WaitingForApplications"},
 		"or they would come back as they are": {edits{newRevision, func(w *world) { w.have.sets[1].Generation++ }}, "Starting"},
@@ -143,7 +177,17 @@ func TestTheNextStep(t *testing.T) {
 		"fewer do":                            {edits{workers(0), busy}, "WaitingForApplications"},
 		"a refused spec changes nothing":      {edits{badConf}, "SpecRefused"},
 		"a drifted image is repaired":         {edits{func(w *world) { w.have.sets[1].Spec.Template.Spec.Containers[0].Image = "x" }}, "Restarting ~worker"},
-		"a deleted Service comes back":        {edits{busy, func(w *world) { w.have.services = nil }}, "Starting +master"},
+		"a deleted Service comes back":        {edits{busy, func(w *world) { w.have.services = nil }}, "Starting +service"},
+
+		"a deleted NetworkPolicy comes back":      {edits{busy, func(w *world) { w.have.policies = nil }}, "Starting +policy"},
+		"an opened one is closed again":           {edits{busy, func(w *world) { w.have.policies[0].Spec.Ingress[0].From = nil }}, "Starting ~policy"},
+		"an edited conf file is put back":         {edits{busy, func(w *world) { w.have.secrets[0].Data[daemonFile] = nil }}, "Starting ~secret"},
+		"a new secret restarts both roles":        {edits{newSecret}, "Restarting ~secret ~master ~worker"},
+		"so does a deleted one":                   {edits{func(w *world) { w.have.secrets = nil }}, "Restarting +secret ~master ~worker"},
+		"drivers keep the old one while any runs": {edits{newSecret, busy}, "WaitingForApplications"},
+
+		"an earlier release's sets go with their revisions": {edits{earlierRelease}, "Restarting +policy +secret -master -worker"},
+		"and under no policy drop an application":           {edits{earlierRelease, busy, drain}, "WaitingForApplications"},
 
 		"a pod lets go of a claim that must be made again": {edits{mounts("etl-ivy"), claimTerminating}, "Restarting -worker-0"},
 		"once it is idle":                       {edits{mounts("etl-ivy"), claimTerminating, busy}, "WaitingForApplications"},
@@ -198,10 +242,10 @@ func TestTheMastersPagesCannotShareItsPort(t *testing.T) {
 func TestNamesAndMarksNeverChange(t *testing.T) {
 	master := newWorld().have.sets[0]
 	assert.Equal(t, metav1.ObjectMeta{
-		Namespace: "etl", Name: "etl-spark-master",
+		Namespace: "etl", Name: "etl-spark-master", ResourceVersion: "1",
 		Labels:      map[string]string{"paddock.dev/spark-owner": "uid", "paddock.dev/spark-role": "master"},
 		Annotations: map[string]string{"paddock.dev/spark-cluster": "etl"},
 	}, master.ObjectMeta)
-	assert.Equal(t, "vc-a4688d4127e99ecc-spark-worker", objectName("etl.example.com", worker))
-	assert.Len(t, objectName(strings.Repeat("a", 253), worker), len("vc-a4688d4127e99ecc-spark-worker"))
+	assert.Equal(t, "vc-a4688d4127e99ecc-spark-worker", roleName("etl.example.com", worker))
+	assert.Len(t, roleName(strings.Repeat("a", 253), worker), len("vc-a4688d4127e99ecc-spark-worker"))
 }

@@ -3,18 +3,23 @@
 // They are two StatefulSets whose pods only this package replaces. A restart
 // drops the running applications, so whatever would cause one first asks the
 // master, and waits if it has any or does not answer.
+//
+// They are the tenant's alone: a NetworkPolicy admits only its namespace, they take
+// only drivers that know a shared secret, and their conf lies only in a Secret.
 package standalone
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -37,26 +42,32 @@ import (
 	"github.com/paddock/paddock/lifecycle"
 )
 
-// +kubebuilder:rbac:groups=apps,resources=statefulsets,verbs=list;watch;create;update;delete
-// +kubebuilder:rbac:groups="",resources=services,verbs=list;watch;create;update;delete
+// +kubebuilder:rbac:groups=apps,resources=statefulsets,verbs=get;list;watch;create;update;delete
+// +kubebuilder:rbac:groups="",resources=services,verbs=get;list;watch;create;update;delete
 // +kubebuilder:rbac:groups="",resources=pods,verbs=list;watch;delete
-// +kubebuilder:rbac:groups="",resources=pods/proxy,verbs=get
+// +kubebuilder:rbac:groups="",resources=pods/portforward,verbs=create
+// +kubebuilder:rbac:groups="",resources=secrets,verbs=get;create;update;delete
+// +kubebuilder:rbac:groups=networking.k8s.io,resources=networkpolicies,verbs=get;create;update;delete
 
-// The master tells no one when an application ends or a worker registers.
-const pollInterval = 2 * time.Second
+const (
+	// The master tells no one when an application ends or a worker registers.
+	pollInterval = 2 * time.Second
+	// The Secret and the NetworkPolicy are read by name. A watch would need the right to list every Secret.
+	restInterval = 15 * time.Second
+)
 
 // Runner keeps the masters and workers of all clusters.
 type Runner struct {
 	cached, fresh client.Reader
 	writer        client.Writer
-	proxy         rest.Interface
+	config        *rest.Config
 	// saved has the UID of each cluster whose condition was saved within the last pollInterval.
 	saved *expiring.Expiring
 }
 
 // New returns a runner, and makes its objects wake the controller that b builds.
 func New(mgr manager.Manager, b *builder.Builder) (*Runner, error) {
-	kinds := runtime.NewSchemeBuilder(appsv1.AddToScheme, corev1.AddToScheme)
+	kinds := runtime.NewSchemeBuilder(appsv1.AddToScheme, corev1.AddToScheme, networkingv1.AddToScheme)
 	if err := kinds.AddToScheme(mgr.GetScheme()); err != nil {
 		return nil, err
 	}
@@ -64,14 +75,10 @@ func New(mgr manager.Manager, b *builder.Builder) (*Runner, error) {
 	if err != nil {
 		return nil, err
 	}
-	objects, err := cache.New(mgr.GetConfig(), cache.Options{
+	watched, err := cache.New(mgr.GetConfig(), cache.Options{
 		HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(),
 		DefaultLabelSelector: ours, DefaultTransform: cache.TransformStripManagedFields(),
 	})
-	if err != nil {
-		return nil, err
-	}
-	proxy, err := newProxy(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
 		return nil, err
 	}
@@ -83,9 +90,9 @@ func New(mgr manager.Manager, b *builder.Builder) (*Runner, error) {
 		return []reconcile.Request{{NamespacedName: cluster.AsNamespacedName()}}
 	})
 	for _, kind := range []client.Object{&appsv1.StatefulSet{}, &corev1.Service{}, &corev1.Pod{}} {
-		b.WatchesRawSource(source.Kind(objects, kind, toCluster))
+		b.WatchesRawSource(source.Kind(watched, kind, toCluster))
 	}
-	return &Runner{cached: objects, fresh: mgr.GetAPIReader(), writer: mgr.GetClient(), proxy: proxy, saved: expiring.NewExpiring()}, mgr.Add(objects)
+	return &Runner{cached: watched, fresh: mgr.GetAPIReader(), writer: mgr.GetClient(), config: mgr.GetConfig(), saved: expiring.NewExpiring()}, mgr.Add(watched)
 }
 
 // Reconcile follows the engine's pass over vc, and adds to its result: the
@@ -98,7 +105,7 @@ func (r *Runner) Reconcile(ctx context.Context, vc *v1alpha1.VirtualCluster, res
 	}
 
 	var s step
-	have, err := r.observe(ctx, reader, vc)
+	have, err := r.observe(ctx, reader, vc, result.Status.Namespace)
 	if err == nil {
 		if s = next(vc, *result, have); s.writes() && vc.Spec.Paused {
 			s = step{reason: reasonPaused, message: "spec.paused holds back " + s.message}
@@ -112,20 +119,29 @@ func (r *Runner) Reconcile(ctx context.Context, vc *v1alpha1.VirtualCluster, res
 	if s.reason == reasonError || s.reason == reasonPaused {
 		result.Released = false
 	}
-	polls := slices.Contains([]string{reasonError, reasonStarting, reasonApplications, reasonMaster}, s.reason)
+	polls := slices.Contains([]string{reasonError, reasonStarting, reasonRestarting, reasonApplications, reasonMaster}, s.reason)
 	// Each save starts another pass, so a message that differs each time must not be saved each time.
 	if _, recent := r.saved.Get(vc.UID); recent && before != nil && before.Reason == s.reason && before.ObservedGeneration == vc.Generation {
 		polls, s.message = polls || s.message != before.Message, before.Message
 	} else if s.reason != "" {
 		r.saved.Set(vc.UID, nil, pollInterval)
 	}
-	if polls && (result.RequeueAfter == 0 || result.RequeueAfter > pollInterval) {
-		result.RequeueAfter = pollInterval
+	switch {
+	case polls:
+		wakeWithin(result, pollInterval)
+	case s.reason == reasonRunning:
+		wakeWithin(result, restInterval)
 	}
 	report(result, before, s, vc.Generation)
 }
 
-func (r *Runner) observe(ctx context.Context, reader client.Reader, vc *v1alpha1.VirtualCluster) (observed, error) {
+func wakeWithin(result *lifecycle.Result, limit time.Duration) {
+	if result.RequeueAfter == 0 || result.RequeueAfter > limit {
+		result.RequeueAfter = limit
+	}
+}
+
+func (r *Runner) observe(ctx context.Context, reader client.Reader, vc *v1alpha1.VirtualCluster, tenant string) (observed, error) {
 	var (
 		services corev1.ServiceList
 		sets     appsv1.StatefulSetList
@@ -144,41 +160,87 @@ func (r *Runner) observe(ctx context.Context, reader client.Reader, vc *v1alpha1
 	})
 	slices.SortFunc(pods.Items, func(a, b corev1.Pod) int { return strings.Compare(a.Name, b.Name) })
 	slices.SortFunc(sets.Items, func(a, b appsv1.StatefulSet) int { return strings.Compare(a.Name, b.Name) })
-	return observed{
+	have := observed{
 		services: services.Items, sets: sets.Items, pods: pods.Items,
-		ask: func(master *corev1.Pod) (answer, error) { return ask(ctx, r.proxy, master) },
-	}, nil
+		ask: func(master *corev1.Pod) (answer, error) { return ask(ctx, forwardTo(r.config, master)) },
+	}
+
+	// The Service is made first and removed last, so a cluster without Spark costs no request.
+	namespaces := map[string]bool{}
+	if wantsSpark(vc) && tenant != "" {
+		namespaces[tenant] = true
+	}
+	for _, obj := range slices.Concat(objects(have.services), objects(have.sets)) {
+		namespaces[obj.GetNamespace()] = true
+	}
+	for _, namespace := range slices.Sorted(maps.Keys(namespaces)) {
+		key := client.ObjectKey{Namespace: namespace, Name: sharedName(vc.Name)}
+		secrets, secretErr := getOwn[corev1.Secret](ctx, r.fresh, key, vc)
+		policies, policyErr := getOwn[networkingv1.NetworkPolicy](ctx, r.fresh, key, vc)
+		if err := errors.Join(secretErr, policyErr); err != nil {
+			return observed{}, fmt.Errorf("read the master's Secret and NetworkPolicy: %w", err)
+		}
+		have.secrets, have.policies = append(have.secrets, secrets...), append(have.policies, policies...)
+	}
+	return have, nil
 }
 
-func (r *Runner) write(ctx context.Context, s step) error {
-	var errs []error
-	for _, obj := range s.create {
-		if err := r.writer.Create(ctx, obj); !apierrors.IsAlreadyExists(err) || !r.madeBefore(ctx, obj) {
-			errs = append(errs, err)
-		}
+// getOwn returns the object if it exists and is the cluster's, and otherwise none.
+func getOwn[T any, P object[T]](ctx context.Context, reader client.Reader, key client.ObjectKey, vc *v1alpha1.VirtualCluster) ([]T, error) {
+	var obj T
+	if err := reader.Get(ctx, key, P(&obj)); err != nil {
+		return nil, client.IgnoreNotFound(err)
 	}
-	// A conflict means that the cache is behind, and will wake the controller.
-	for _, obj := range s.update {
-		if err := r.writer.Update(ctx, obj); !apierrors.IsConflict(err) {
-			errs = append(errs, err)
+	if P(&obj).GetLabels()[ownerLabel] != string(vc.UID) {
+		return nil, nil
+	}
+	return []T{obj}, nil
+}
+
+// errBehind says that a write rested on an outdated reading.
+var errBehind = errors.New("the reading is outdated")
+
+// write stops at the first write that fails. After an outdated reading, the next pass goes on.
+func (r *Runner) write(ctx context.Context, s step) error {
+	for _, obj := range s.save {
+		if err := r.save(ctx, obj); errors.Is(err, errBehind) {
+			return nil
+		} else if err != nil {
+			return err
 		}
 	}
 	for _, obj := range s.remove {
-		if err := r.writer.Delete(ctx, obj, client.Preconditions{UID: ptr.To(obj.GetUID())}); !apierrors.IsConflict(err) {
-			errs = append(errs, client.IgnoreNotFound(err))
+		// A conflict means that the object is gone, and that another has its name.
+		err := r.writer.Delete(ctx, obj, client.Preconditions{UID: ptr.To(obj.GetUID())})
+		if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
+			return err
 		}
 	}
-	return errors.Join(errs...)
+	return nil
 }
 
-// madeBefore tells an object that the cache has yet to see from another's of the same name.
-func (r *Runner) madeBefore(ctx context.Context, obj client.Object) bool {
-	var list client.ObjectList = &appsv1.StatefulSetList{}
-	if _, ok := obj.(*corev1.Service); ok {
-		list = &corev1.ServiceList{}
+func (r *Runner) save(ctx context.Context, obj client.Object) error {
+	var err error
+	if obj.GetResourceVersion() == "" {
+		err = r.writer.Create(ctx, obj)
+	} else {
+		err = r.writer.Update(ctx, obj)
 	}
-	err := r.fresh.List(ctx, list, client.InNamespace(obj.GetNamespace()), client.MatchingLabels(obj.GetLabels()))
-	return err == nil && meta.LenList(list) > 0
+	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) && r.madeBefore(ctx, obj) {
+		return errBehind
+	}
+	return err
+}
+
+// madeBefore tells an object that this pass has not seen from another's of the same name.
+func (r *Runner) madeBefore(ctx context.Context, obj client.Object) bool {
+	stored, ok := obj.DeepCopyObject().(client.Object)
+	if !ok {
+		return false
+	}
+	stored.SetLabels(nil)
+	err := r.fresh.Get(ctx, client.ObjectKeyFromObject(obj), stored)
+	return err == nil && stored.GetLabels()[ownerLabel] == obj.GetLabels()[ownerLabel]
 }
 
 func report(result *lifecycle.Result, before *metav1.Condition, s step, generation int64) {

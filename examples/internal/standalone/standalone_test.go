@@ -3,18 +3,18 @@ package standalone
 import (
 	"context"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
+	"io"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	expiring "k8s.io/apimachinery/pkg/util/cache"
-	"k8s.io/client-go/rest"
 	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
@@ -26,8 +26,8 @@ import (
 func TestATakenNameIsAnErrorUnlessTheCacheIsOnlyBehind(t *testing.T) {
 	for owner, want := range map[string]string{"uid": reasonStarting, "somebody-else": reasonError} {
 		w := newWorld()
-		w.have.sets[1].Labels[ownerLabel] = owner
-		server := fake.NewClientBuilder().WithObjects(&w.have.services[0], &w.have.sets[0], &w.have.sets[1]).Build()
+		w.have.services[0].Labels[ownerLabel] = owner
+		server := fake.NewClientBuilder().WithObjects(w.have.stop().remove...).Build()
 		runner := Runner{cached: fake.NewClientBuilder().Build(), fresh: server, writer: server, saved: expiring.NewExpiring()}
 
 		runner.Reconcile(t.Context(), &w.vc, &w.result)
@@ -58,20 +58,33 @@ func TestAMessageThatAlwaysDiffersIsNotSavedOnEveryPass(t *testing.T) {
 	assert.True(t, saves())
 }
 
-func TestTheMasterIsAskedForItsPageAndMayNotRedirect(t *testing.T) {
-	var paths []string
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		paths = append(paths, r.URL.Path)
-		http.Redirect(w, r, "/elsewhere", http.StatusFound)
-	}))
-	defer server.Close()
-	proxy, err := newProxy(&rest.Config{Host: server.URL}, server.Client())
-	require.NoError(t, err)
+func TestAnothersSecretOfThatNameIsLeftAloneAndNoPodMountsIt(t *testing.T) {
+	w := newWorld()
+	theirs := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "etl", Name: "etl-spark"}, Data: map[string][]byte{"own": []byte("1")}}
+	server := fake.NewClientBuilder().WithObjects(theirs.DeepCopy()).Build()
+	runner := Runner{cached: server, fresh: server, writer: server, saved: expiring.NewExpiring()}
 
-	_, err = ask(t.Context(), proxy, &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "etl", Name: "m-0"},
-		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: master, Ports: []corev1.ContainerPort{{Name: uiPortName, ContainerPort: 8090}}}}},
+	runner.Reconcile(t.Context(), &w.vc, &w.result)
+	assert.Contains(t, meta.FindStatusCondition(w.result.Status.Conditions, v1alpha1.ConditionSparkReady).Message, `secrets "etl-spark" already exists`)
+	var sets appsv1.StatefulSetList
+	require.NoError(t, server.List(t.Context(), &sets))
+	assert.Empty(t, sets.Items)
+
+	w.result.Released = true
+	runner.Reconcile(t.Context(), &w.vc, &w.result)
+	var left corev1.Secret
+	require.NoError(t, server.Get(t.Context(), client.ObjectKeyFromObject(theirs), &left))
+	assert.Equal(t, theirs.Data, left.Data)
+}
+
+func TestTheMasterIsAskedForItsPageAndMayNotRedirect(t *testing.T) {
+	var request strings.Builder
+	_, err := ask(t.Context(), func(context.Context) (io.ReadWriter, error) {
+		return struct {
+			io.Reader
+			io.Writer
+		}{strings.NewReader("HTTP/1.1 302 Found\r\nLocation: /elsewhere\r\n\r\n"), &request}, nil
 	})
-	assert.ErrorContains(t, err, "it redirects")
-	assert.Equal(t, []string{"/api/v1/namespaces/etl/pods/http:m-0:8090/proxy/json/"}, paths)
+	assert.ErrorContains(t, err, "status 302")
+	assert.Regexp(t, `^GET /json/ HTTP`, request.String())
 }

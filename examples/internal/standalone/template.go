@@ -6,9 +6,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-
-	"github.com/paddock/paddock"
-	"github.com/paddock/paddock/internal/sparkpod"
 )
 
 // merge returns the user's template, completed with Paddock's, whose one container
@@ -78,15 +75,4 @@ func setProbeDefaults(p *corev1.Probe) {
 	p.PeriodSeconds = cmp.Or(p.PeriodSeconds, 10)
 	p.SuccessThreshold = cmp.Or(p.SuccessThreshold, 1)
 	p.FailureThreshold = cmp.Or(p.FailureThreshold, 3)
-}
-
-// withMends returns the template with what earlier versions left out: a name for
-// the user, and the local directories. A set that lacks only these is left as it is until
-// its next edit, since an upgrade must not drop the applications of one that works.
-func withMends(template corev1.PodTemplateSpec, localDirs string, scratch []paddock.Cache) corev1.PodTemplateSpec {
-	out := *template.DeepCopy()
-	main := &out.Spec.Containers[0]
-	main.Command = sparkpod.WithUserName(main.Command...)
-	sparkpod.MountLocalDirs(&out.Spec, main, localDirs, scratch)
-	return out
 }

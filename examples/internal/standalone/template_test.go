@@ -11,7 +11,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/paddock/paddock"
-	"github.com/paddock/paddock/internal/digest"
 )
 
 func (w *world) setWorkerTemplate(t *testing.T, text string) {
@@ -24,28 +23,7 @@ func (w *world) setWorkerTemplate(t *testing.T, text string) {
 func (w *world) workerTemplate(t *testing.T) corev1.PodTemplateSpec {
 	t.Helper()
 	require.Empty(t, w.vc.Cluster().Faults)
-	return desire(&w.vc, w.result.Status).sets[1].Spec.Template
-}
-
-func TestAnUpgradeRestartsNothing(t *testing.T) {
-	w := newWorld()
-	w.vc.Spec.Spark.Conf["spark.jars.packages"] = "com.example:app:1.0"
-	w.vc.Spec.Spark.Conf["spark.local.dir"] = "/mnt/scratch"
-	w.vc.Spec.PrePull.PullSecrets = []string{"registry"}
-	w.result.Status.Placement = paddock.Placement{
-		NodeSelector:       map[string]string{paddock.ClusterKey: "etl"},
-		Tolerations:        []corev1.Toleration{{Key: paddock.ClusterKey, Value: "etl"}},
-		ServiceAccountName: "tenant",
-		Caches:             []paddock.Cache{{Name: "ivy", ClaimName: "etl-ivy", MountPath: w.vc.Cluster().Spec.Warmups[0].MountPath}},
-	}
-	unmended := desire(&w.vc, w.result.Status).unmended
-	// These are the hashes of the templates that the released operator writes.
-	require.Equal(t, []string{"3b117a0e89174863", "90768bac2d32e552"}, []string{digest.JSON(unmended[master]), digest.JSON(unmended[worker])})
-
-	w.have.sets[0].Spec.Template, w.have.sets[1].Spec.Template = unmended[master], unmended[worker]
-	assert.Equal(t, "Running", next(&w.vc, w.result, w.have).String())
-	editConf(w)
-	assert.Equal(t, "Restarting ~master ~worker", next(&w.vc, w.result, w.have).String())
+	return desire(&w.vc, w.result.Status, nil).sets[1].Spec.Template
 }
 
 func TestBothRolesCarryAllTolerations(t *testing.T) {
@@ -54,7 +32,7 @@ func TestBothRolesCarryAllTolerations(t *testing.T) {
 	all := []corev1.Toleration{{Key: paddock.ClusterKey, Value: "etl"}, {Key: "spark", Value: "dedicated", Effect: corev1.TaintEffectNoSchedule}}
 	w.result.Status.Placement.Tolerations = all
 
-	sets := desire(&w.vc, w.result.Status).sets
+	sets := desire(&w.vc, w.result.Status, nil).sets
 	assert.Equal(t, all, sets[0].Spec.Template.Spec.Tolerations)
 	assert.Equal(t, append([]corev1.Toleration{{Key: "gpu", Operator: corev1.TolerationOpExists}}, all...), sets[1].Spec.Template.Spec.Tolerations)
 }

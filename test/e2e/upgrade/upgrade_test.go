@@ -163,4 +163,5 @@ func TestTodaysOperatorTakesOverWithNoStepRunAgain(t *testing.T) {
 	}
 	operator.Stop(t)
 	t.Run("the released operator gives nobody a node with a kept cache", keepsDataFromTheReleasedOperator)
+	t.Run("a standalone Spark's conf leaves the annotations and the revisions", hidesTheReleasedOperatorsSparkConf)
 }

@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/paddock/paddock/internal/sparkpod"
+	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/lifecycle"
 	"github.com/paddock/paddock/spark"
 	"github.com/paddock/paddock/warmup"
@@ -91,13 +93,19 @@ type Standalone struct {
 }
 
 // MasterPort is where the standalone master takes workers and applications.
-const MasterPort = 7077
+const MasterPort = sparkpod.MasterPort
 
-const keyUIPort = "spark.master.ui.port"
+const (
+	keyUIPort = "spark.master.ui.port"
+	keyMaster = "spark.master"
+	keyREST   = "spark.master.rest.enabled"
+)
+
+func confPath() *field.Path { return field.NewPath("spec", "spark", "conf") }
 
 // Requirements returns what the settings ask of a cluster, or what is wrong with them.
 func (s *Spark) Requirements() (spark.Requirements, field.ErrorList) {
-	path := field.NewPath("spec", "spark", "conf")
+	path := confPath()
 	needs, faults := spark.Require(s.Conf, spark.Options{
 		Version: s.Version, SkipPrePull: s.SkipPrePull, SkipWarmup: s.SkipWarmup, RunAsUser: s.RunAsUser, IvyFiles: s.IvyFiles,
 		Keep: s.Keep, Size: s.Size,
@@ -117,7 +125,11 @@ func (s *Spark) Requirements() (spark.Requirements, field.ErrorList) {
 	if s.UIPort() == 0 {
 		faults = append(faults, field.Invalid(path.Key(keyUIPort), s.Conf[keyUIPort], "must be a port from 1024 to 65535, other than the master's own 7077"))
 	}
-	const blinds = "the operator could no longer ask the master for its applications; guard the port with a NetworkPolicy"
+	if strings.EqualFold(s.value(keyREST), "true") && !strings.EqualFold(s.value("spark.authenticate"), "false") {
+		faults = append(faults, field.Forbidden(path.Key(keyREST),
+			"the REST port takes jobs with no secret; remove the key and submit to port 7077, or set spark.authenticate to false"))
+	}
+	const blinds = "the operator could no longer ask the master for its applications; remove the key"
 	if s.value("spark.ui.filters") != "" {
 		faults = append(faults, field.Forbidden(path.Key("spark.ui.filters"), blinds))
 	}
@@ -126,7 +138,7 @@ func (s *Spark) Requirements() (spark.Requirements, field.ErrorList) {
 		tls = "spark.ssl.enabled"
 	}
 	if strings.EqualFold(s.value(tls), "true") {
-		faults = append(faults, field.Forbidden(path.Key(tls), blinds+", and set spark.ssl.standalone.enabled to false"))
+		faults = append(faults, field.Forbidden(path.Key(tls), blinds+", or set spark.ssl.standalone.enabled to false"))
 	}
 	return needs, faults
 }
@@ -156,5 +168,15 @@ func (s *Spark) addTo(c *lifecycle.Cluster) {
 	}
 	needs, faults := s.Requirements()
 	needs.AddTo(c)
-	c.Faults = append(c.Faults, faults...)
+	c.Faults = slices.Concat(c.Faults, faults, s.masterFaults(c.Owner.Name, c.Spec.NamespaceFor(c.Owner)))
+}
+
+// masterFaults refuses a spark.master that would send the drivers past the standalone master.
+func (s *Spark) masterFaults(cluster, namespace string) field.ErrorList {
+	given := s.value(keyMaster)
+	if s.Standalone == nil || given == "" || sparkpod.IsMasterURL(given, cluster, namespace) {
+		return nil
+	}
+	detail := "the standalone master is " + sparkpod.MasterURL(cluster, namespace) + "; remove the key"
+	return field.ErrorList{field.Invalid(confPath().Key(keyMaster), text.Redact(given), detail)}
 }

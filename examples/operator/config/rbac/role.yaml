@@ -79,14 +79,18 @@ rules:
   - ""
   resources:
   - pods/eviction
+  - pods/portforward
   verbs:
   - create
 - apiGroups:
   - ""
   resources:
-  - pods/proxy
+  - secrets
   verbs:
+  - create
+  - delete
   - get
+  - update
 - apiGroups:
   - ""
   resources:
@@ -106,6 +110,7 @@ rules:
   - create
   - delete
   - deletecollection
+  - get
   - list
   - update
   - watch
@@ -133,9 +138,19 @@ rules:
   verbs:
   - create
   - delete
+  - get
   - list
   - update
   - watch
+- apiGroups:
+  - networking.k8s.io
+  resources:
+  - networkpolicies
+  verbs:
+  - create
+  - delete
+  - get
+  - update
 - apiGroups:
   - paddock.dev
   resources:

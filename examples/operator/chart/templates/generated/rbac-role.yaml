@@ -36,9 +36,18 @@ rules:
 - apiGroups:
   - ""
   resources:
-  - pods/proxy
+  - pods/portforward
   verbs:
+  - create
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - create
+  - delete
   - get
+  - update
 - apiGroups:
   - ""
   resources:
@@ -47,6 +56,7 @@ rules:
   - create
   - delete
   - deletecollection
+  - get
   - list
   - update
   - watch
@@ -57,9 +67,19 @@ rules:
   verbs:
   - create
   - delete
+  - get
   - list
   - update
   - watch
+- apiGroups:
+  - networking.k8s.io
+  resources:
+  - networkpolicies
+  verbs:
+  - create
+  - delete
+  - get
+  - update
 - apiGroups:
   - paddock.dev
   resources:
