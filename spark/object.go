@@ -59,6 +59,7 @@ func (d *document) placeApplication(p paddock.Placement, opts PodOptions) {
 	}
 	d.takeLists(conf)
 	conf.placeKeys(p)
+	conf.authenticate()
 	d.setConf(conf)
 }
 

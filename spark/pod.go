@@ -97,6 +97,14 @@ func (c Conf) placeKeys(p paddock.Placement) {
 	}
 }
 
+// authenticate keeps strangers from a driver's port, which gives the job's whole conf to whoever
+// asks as an executor. On Kubernetes, Spark makes the secret itself.
+func (c Conf) authenticate() {
+	if master := c.get(keyMaster); master == "" || strings.HasPrefix(master, "k8s://") {
+		c.setDefault("spark.authenticate", "true")
+	}
+}
+
 func orNew[T any](p **T) *T {
 	if *p == nil {
 		*p = new(T)

@@ -145,6 +145,7 @@ func (j Job) conf(p paddock.Placement) (Conf, error) {
 		conf.setList(keyExcludedSteps, union(conf.list(keyExcludedSteps), networkPolicyStep))
 	}
 	conf.placeKeys(p)
+	conf.authenticate()
 	conf[conf.imageKey(driver)], conf[conf.imageKey(executor)] = needs.DriverImage, needs.ExecutorImage
 	conf["spark.kubernetes.namespace"] = j.Namespace
 	conf.setDefault(keyMaster, "k8s://https://kubernetes.default.svc")

@@ -57,6 +57,7 @@ func TestASubmissionHasAllThatSparkSubmitNeeds(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, with(spark.Conf{
 		"spark.master":                                       "k8s://https://kubernetes.default.svc",
+		"spark.authenticate":                                 "true",
 		"spark.submit.deployMode":                            "cluster",
 		"spark.jars.ivy":                                     "/tmp/paddock-ivy",
 		"spark.jars.ivySettings":                             cache(t).OfflineSettings(),

@@ -21,12 +21,12 @@ import (
 const SubmitterLabel = "paddock.dev/spark-submitter"
 
 // Submitter runs spark-submit once, in a pod on the cluster's nodes. Its objects
-// share a name. The caller creates them, and deletes them afterwards.
+// share a name. The caller creates them, and deletes them once the driver has ended.
 type Submitter struct {
 	ServiceAccount *corev1.ServiceAccount
 	Role           *rbacv1.Role
 	RoleBinding    *rbacv1.RoleBinding
-	// Secret holds the files, since a conf often has passwords.
+	// Secret holds the files, and the conf's credentials, which the driver and the executors take from it.
 	Secret *corev1.Secret
 	// NetworkPolicy takes the place of the one with which Spark guards its executors from
 	// version 4.2, and which the submitter may not create. It is nil unless [Job.Version],
@@ -72,6 +72,15 @@ func (s Submission) Submitter(name string, args ...string) (Submitter, error) {
 		label := "label." + jobLabel + "=" + name
 		args = append([]string{"--conf", driver.key(label), "--conf", executor.key(label)}, args...)
 	}
+	hidden := s.hideCredentials(name, args)
+	data := maps.Clone(s.Files)
+	maps.Copy(data, hidden.data)
+	data[confFile] = hidden.conf.Properties()
+	// spark-submit gets the driver's variables, but would take those options into the conf that it copies.
+	env := hidden.conf.env(driver)
+	if !s.setsDriverOptions() {
+		env = slices.DeleteFunc(env, isDriverOptions)
+	}
 	return Submitter{
 		NetworkPolicy:  policy,
 		ServiceAccount: &corev1.ServiceAccount{TypeMeta: core("ServiceAccount"), ObjectMeta: meta()},
@@ -81,18 +90,18 @@ func (s Submission) Submitter(name string, args ...string) (Submitter, error) {
 			RoleRef:  rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: name},
 			Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: s.job.Namespace, Name: name}},
 		},
-		Secret: &corev1.Secret{TypeMeta: core("Secret"), ObjectMeta: meta(), StringData: maps.Clone(s.Files)},
-		Pod:    &corev1.Pod{TypeMeta: core("Pod"), ObjectMeta: meta(), Spec: s.submitterPod(name, args)},
+		Secret: &corev1.Secret{TypeMeta: core("Secret"), ObjectMeta: meta(), StringData: data},
+		Pod:    &corev1.Pod{TypeMeta: core("Pod"), ObjectMeta: meta(), Spec: s.submitterPod(name, args, env)},
 	}, nil
 }
 
-func (s Submission) submitterPod(name string, args []string) corev1.PodSpec {
+func (s Submission) submitterPod(name string, args []string, env []corev1.EnvVar) corev1.PodSpec {
 	container := corev1.Container{
 		Name:            "spark-submit",
 		Image:           s.Conf.get(s.Conf.imageKey(driver)),
 		ImagePullPolicy: corev1.PullIfNotPresent,
 		Command:         sparkpod.WithUserName("/opt/spark/bin/spark-submit"),
-		Env:             s.Conf.env(driver),
+		Env:             env,
 		Resources: corev1.ResourceRequirements{
 			Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("256Mi")},
 			Limits:   corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("2"), corev1.ResourceMemory: resource.MustParse("1Gi")},
