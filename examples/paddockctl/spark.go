@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/util/rand"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/examples/internal/place"
@@ -42,21 +41,24 @@ func clusterThenDash(cmd *cobra.Command, args []string) error {
 }
 
 func submitCommand(s *settings) *cobra.Command {
-	var keep bool
+	var run sparkjob.Run
 	cmd := &cobra.Command{
 		Use:   "submit CLUSTER -- ARGS",
 		Short: "Run a job, print its driver's log, and exit as the driver does",
 		Long: "Submit runs spark-submit with ARGS in a pod on the cluster, over the cluster's own conf. It needs no Spark on this machine.\n" +
-			"Ctrl-C stops the job. --timeout bounds only the wait for the driver to start. Name a TenantCluster as NAMESPACE/NAME.",
+			"Ctrl-C and SIGTERM stop the job, and so does --timeout if the driver has not started by then. Name a TenantCluster as NAMESPACE/NAME.",
 		Example: "  paddockctl spark submit etl -- --class com.example.Load local:///opt/load.jar",
 		Args:    clusterThenDash,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("id") && strings.TrimSpace(run.ID) == "" {
+				return errors.New("--id is empty; give text that names this job, such as the ID of a workflow's run")
+			}
 			line, err := sparkjob.Parse(args[1:])
 			if err != nil {
 				return err
 			}
 			return s.connect(func(ctx context.Context, c *connection) error {
-				cluster, err := c.target(ctx, cmd, args[0])
+				cluster, err := c.sparkTarget(ctx, cmd, args[0])
 				if err != nil {
 					return err
 				}
@@ -64,20 +66,33 @@ func submitCommand(s *settings) *cobra.Command {
 				if err != nil {
 					return err
 				}
+				name := sparkjob.Name(cluster.Name, run.ID)
+				if run.ID != "" {
+					sparkjob.FixDriverName(job.Conf, name)
+				}
 				submission, err := c.submission(ctx, cmd, cluster, job)
 				if err != nil {
 					return err
 				}
-				submitter, err := submission.Submitter("spark-submit-"+rand.String(8), line.Rest()...)
-				if err != nil {
+				if run.Submitter, err = submission.Submitter(name, line.Rest()...); err != nil {
 					return err
 				}
-				return c.runJob(ctx, cmd, submitter, keep)
+				return c.runJob(ctx, cmd, run)
 			})
 		},
 	}
-	cmd.Flags().BoolVar(&keep, "keep", false, "Keep the driver's pod also if it succeeds")
+	cmd.Flags().BoolVar(&run.Keep, "keep", false, "Keep the driver's pod also if it succeeds")
+	cmd.Flags().StringVar(&run.ID, "id", "", "Name the job: a later run with this ID attaches to it, whether it runs or has ended")
 	return cmd
+}
+
+// sparkTarget returns the target with its whole conf.
+func (c *connection) sparkTarget(ctx context.Context, cmd *cobra.Command, name string) (*place.Cluster, error) {
+	cluster, err := c.target(ctx, cmd, name)
+	if err != nil {
+		return nil, err
+	}
+	return cluster, c.loadCredentials(ctx, cluster)
 }
 
 func (c *connection) submission(ctx context.Context, cmd *cobra.Command, cluster *place.Cluster, job spark.Job) (spark.Submission, error) {
@@ -88,17 +103,15 @@ func (c *connection) submission(ctx context.Context, cmd *cobra.Command, cluster
 	return submission, err
 }
 
-func (c *connection) runJob(ctx context.Context, cmd *cobra.Command, submitter spark.Submitter, keep bool) error {
+// runJob gives the run its connection and its outputs.
+func (c *connection) runJob(ctx context.Context, cmd *cobra.Command, run sparkjob.Run) error {
 	objects, err := client.New(c.config, client.Options{})
 	if err != nil {
 		return err
 	}
-	run := sparkjob.Run{
-		Submitter: submitter, Keep: keep,
-		Objects: objects, Pods: c.client.CoreV1().Pods(submitter.Pod.Namespace),
-		Out: cmd.OutOrStdout(), Err: cmd.ErrOrStderr(), Started: c.stopTimeout,
-		Tell: func(message string) { cmd.PrintErrln(progress.Line(message)) },
-	}
+	run.Objects, run.Pods = objects, c.client.CoreV1().Pods(run.Submitter.Pod.Namespace)
+	run.Out, run.Err, run.Started = cmd.OutOrStdout(), cmd.ErrOrStderr(), c.stopTimeout
+	run.Tell = func(message string) { cmd.PrintErrln(progress.Line(message)) }
 	status, err := run.Do(ctx)
 	switch cause := context.Cause(ctx); {
 	case err == nil:
@@ -129,7 +142,7 @@ func confCommand(s *settings) *cobra.Command {
 				return fmt.Errorf("%q has no place in the conf; give it to spark-submit itself", option)
 			}
 			return s.connect(func(ctx context.Context, c *connection) error {
-				cluster, err := c.target(ctx, cmd, args[0])
+				cluster, err := c.sparkTarget(ctx, cmd, args[0])
 				if err != nil {
 					return err
 				}

@@ -71,7 +71,11 @@ func upCommand(s *settings) *cobra.Command {
 				if dryRun {
 					return printPlans(cmd.OutOrStdout(), requests, plans)
 				}
-				return up(ctx, cmd, svc, requests, output)
+				err = up(ctx, cmd, svc, requests, output)
+				if ctx.Err() != nil {
+					return err
+				}
+				return errors.Join(err, c.storeCredentials(ctx, clusters))
 			})
 		},
 	}

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -50,6 +51,8 @@ type Spark struct {
 	Conf      spark.Conf `json:"conf,omitempty"`
 	Version   string     `json:"version,omitempty"`
 	RunAsUser int64      `json:"runAsUser,omitempty"`
+	// InSecret are the keys that a note leaves out of Conf: those of the [Credentials].
+	InSecret []string `json:"inSecret,omitempty"`
 }
 
 func sparkOf(s *v1alpha1.Spark) Spark {
@@ -68,11 +71,20 @@ func Notes(s *v1alpha1.Spark) (map[string]string, error) {
 		return nil, nil
 	}
 	settings := sparkOf(s)
-	// This takes the passwords out of the repositories' URLs.
-	settings.Conf = settings.Conf.WithCache(paddock.Placement{})
+	settings.Conf = withoutLogins(s.Conf)
+	settings.InSecret = slices.Sorted(maps.Keys(Credentials(s)))
+	for _, key := range settings.InSecret {
+		delete(settings.Conf, key)
+	}
 	data, err := json.Marshal(settings)
 	return map[string]string{sparkNote: string(data)}, err
 }
+
+// Credentials returns the settings that [Notes] leaves out, and that the caller is to keep in a Secret.
+func Credentials(s *v1alpha1.Spark) spark.Conf { return withoutLogins(s.Conf).Credentials() }
+
+// withoutLogins returns a copy with no passwords in the repositories' URLs.
+func withoutLogins(conf spark.Conf) spark.Conf { return conf.WithCache(paddock.Placement{}) }
 
 // FromResource returns the cluster of a custom resource that has a VirtualCluster's spec and status.
 func FromResource(obj *unstructured.Unstructured) Cluster {

@@ -90,8 +90,8 @@ func (c *command) exits(t *testing.T, code int) (stdout, stderr string) {
 	return stdout, stderr
 }
 
-// interruptAt presses Ctrl-C once the command has shown some text.
-func (c *command) interruptAt(t *testing.T, text string) {
+// waitFor returns once the command has shown some text.
+func (c *command) waitFor(t *testing.T, text string) {
 	t.Helper()
 	labtest.Eventually(t, "paddockctl shows "+text, func() error {
 		if log := c.stderr(t); !strings.Contains(log, text) {
@@ -99,6 +99,12 @@ func (c *command) interruptAt(t *testing.T, text string) {
 		}
 		return nil
 	})
+}
+
+// interruptAt presses Ctrl-C once the command has shown some text.
+func (c *command) interruptAt(t *testing.T, text string) {
+	t.Helper()
+	c.waitFor(t, text)
 	require.NoError(t, c.Process.Signal(os.Interrupt))
 	_, stderr := c.exits(t, 130)
 	assert.Contains(t, stderr, "the same command resumes")

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -102,6 +103,8 @@ func TestASparkJobLeavesOnlyAFailedDriverHoweverItEnds(t *testing.T) {
 	setUp(t)
 	const namespace = "paddock-jobs"
 	drivers := map[string]string{"succeeds": "echo one; echo two", "kept": "true", "fails": "echo sorry; exit 7", "runs": "echo running; " + labtest.Forever}
+	drivers["waits"], drivers["resumed"] = "true", "echo once"
+	var resumedDrivers atomic.Int32
 	hanging := make(chan struct{})
 	image, url := serveSpark(t, func(r *http.Request, how, submitter string) bool {
 		if how == "hangs" {
@@ -110,18 +113,53 @@ func TestASparkJobLeavesOnlyAFailedDriverHoweverItEnds(t *testing.T) {
 		}
 		driver := labtest.NewPod(namespace, how, drivers[how])
 		driver.Labels = map[string]string{spark.SubmitterLabel: submitter, "spark-role": "driver"}
+		switch how {
+		case "waits":
+			driver.Spec.NodeSelector = map[string]string{"no": "node"}
+		case "resumed":
+			resumedDrivers.Add(1)
+		}
 		return drivers[how] != "" && assert.NoError(t, labtest.Client(t).Create(r.Context(), driver))
 	})
 	application := filepath.Join(t.TempDir(), "pod.yaml")
 	require.NoError(t, os.WriteFile(application, fmt.Appendf(nil, "{apiVersion: v1, kind: Pod, spec: {containers: [image: %q]}}", labtest.Busybox()), 0o600))
-	up(t, manifest("jobs", fmt.Sprintf("{nodes: {count: 1}, spark: {conf: {spark.kubernetes.container.image: %q}}}", image)), asAdmin, "--for", application)
+	up(t, manifest("jobs", fmt.Sprintf("{nodes: {count: 1}, spark: {conf: {spark.kubernetes.container.image: %q, spark.db.password: hunter2}}}", image)), asAdmin, "--for", application)
 	assert.Contains(t, labtest.Kubectl(t, "get", "configmap", "paddock-spec-jobs", "--namespace", "paddock-system", "-o", "jsonpath={.data}"), labtest.Busybox())
+	assert.NotContains(t, labtest.Kubectl(t, "get", "configmaps", "--all-namespaces", "-o", "yaml"), "hunter2")
+	conf, err := os.ReadFile(strings.TrimSpace(succeeds(t, "", "spark", "conf", "jobs", "--dir", t.TempDir(), asAdmin)))
+	require.NoError(t, err)
+	assert.Contains(t, string(conf), "spark.db.password=hunter2\n")
+	assert.Contains(t, fails(t, "", "spark", "conf", "jobs", "--dir", t.TempDir()), "read the credentials of the cluster's Spark conf")
+	labtest.Kubectl(t, "create", "role", "credentials", "--namespace", "paddock-system", "--verb=get", "--resource=secrets", "--resource-name=paddock-spec-jobs")
+	labtest.Kubectl(t, "create", "rolebinding", "credentials", "--namespace", "paddock-system", "--role=credentials", "--user="+user)
 	submit := func(how string, flags ...string) *command {
 		args := []string{"--", "--conf", "spark.kubernetes.driverEnv.SUBMIT=" + url + "/" + how, "local:///job.jar"}
 		return start(t, "", slices.Concat([]string{asAdmin, "spark", "submit", "jobs"}, flags, args)...)
 	}
 	succeeding, failing, refused, running, hung := submit("succeeds"), submit("fails"), submit("refused"), submit("runs"), submit("hangs")
 	kept, forbidden := submit("kept", "--keep"), submit("forbidden", asUser)
+
+	killed := submit("resumed", "--id", "night:1")
+	labtest.Eventually(t, "the job with an ID has a driver", func() error {
+		if resumedDrivers.Load() == 0 {
+			return errors.New(killed.stderr(t))
+		}
+		return nil
+	})
+	require.NoError(t, killed.Process.Kill())
+	_ = killed.Wait()
+	for range 2 {
+		stdout, _ := submit("resumed", "--id", "night:1").exits(t, 0)
+		assert.Equal(t, "once\n", stdout)
+	}
+	assert.EqualValues(t, 1, resumedDrivers.Load())
+	// The timeout must not come before the driver does, so the job is there before the run that has it.
+	waiting := submit("waits", "--id", "waits")
+	waiting.waitFor(t, "pod waits waits")
+	require.NoError(t, waiting.Process.Kill())
+	_ = waiting.Wait()
+	_, timedOut := submit("waits", "--id", "waits", "--timeout", "5s").exits(t, 1)
+	assert.Regexp(t, `(?s)gave up after --timeout.*its driver and executors are gone`, timedOut)
 
 	kept.exits(t, 0)
 	stdout, _ := succeeding.exits(t, 0)
@@ -135,6 +173,7 @@ func TestASparkJobLeavesOnlyAFailedDriverHoweverItEnds(t *testing.T) {
 	assert.Regexp(t, `create the submitter's Role: .*forbidden`, stderr)
 
 	labtest.WaitPod(t, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "runs"}}, corev1.PodRunning)
+	running.waitFor(t, "the driver is pod runs")
 	select {
 	case <-hanging:
 	case <-deadline(t).Done():
@@ -143,10 +182,10 @@ func TestASparkJobLeavesOnlyAFailedDriverHoweverItEnds(t *testing.T) {
 	for _, c := range []*command{running, hung} {
 		require.NoError(t, c.Process.Signal(os.Interrupt))
 	}
-	for _, c := range []*command{running, hung} {
-		_, stderr = c.exits(t, 130)
-		assert.Contains(t, stderr, "the job is stopped")
-	}
+	_, stderr = running.exits(t, 130)
+	assert.Contains(t, stderr, "the job is stopped: its driver and executors are gone")
+	_, stderr = hung.exits(t, 130)
+	assert.Contains(t, stderr, "the job is stopped, and no driver was started")
 	labtest.Eventually(t, "only the failed driver and the kept one are left", func() error {
 		const kinds = "pods,secrets,serviceaccounts,roles,rolebindings,networkpolicies"
 		if left := labtest.Kubectl(t, "get", kinds, "--namespace", namespace, "--selector", spark.SubmitterLabel, "-o", "name"); left != "pod/fails\npod/kept" {
@@ -156,4 +195,5 @@ func TestASparkJobLeavesOnlyAFailedDriverHoweverItEnds(t *testing.T) {
 	})
 	labtest.Kubectl(t, "delete", "pod", "--namespace", namespace, "fails", "kept")
 	succeeds(t, "", "release", "jobs", asAdmin)
+	labtest.WaitGone(t, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "paddock-system", Name: "paddock-spec-jobs"}})
 }

@@ -66,12 +66,22 @@ func TestJobsRunFromWarmNodes(t *testing.T) {
 
 	step("a missing package is named, and the password is not", func(t *testing.T) {
 		applyOn(t, []string{"node-1"}, edited(conf, keyPackages, "com.example:app:1.0,com.example:typo:3.1"))
-		labtest.WaitProblem(t, name, "the coordinate", func(p lifecycle.Problem) bool {
+		problem := labtest.WaitProblem(t, name, "the coordinate", func(p lifecycle.Problem) bool {
 			return p.Node == "node-1" && p.Step == "Warmup/ivy" && strings.Contains(p.Message, "cannot resolve com.example:typo:3.1")
 		})
+		assert.NotContains(t, problem.Message, "login")
 		assert.True(t, slices.ContainsFunc(pods(t, name), func(pod corev1.Pod) bool {
 			return strings.Contains(logs(t, &pod), "http://***@"+repo.address)
 		}), "Ivy printed the URL, and it was redacted")
+		assertNoPassword(t)
+	})
+
+	step("a login that the repository refuses is named", func(t *testing.T) {
+		repo.revoked.Store(true)
+		defer repo.revoked.Store(false)
+		applyOn(t, []string{"node-1"}, edited(conf, keyPackages, "com.example:extra:1.0"))
+		problem := labtest.WaitProblem(t, name, "the login", labtest.Mentions("cannot resolve com.example:extra:1.0"))
+		assert.Contains(t, problem.Message, labtest.Host()+` refuses the login of "reader" with HTTP 401`)
 		assertNoPassword(t)
 	})
 
@@ -137,6 +147,10 @@ func TestJobsRunFromWarmNodes(t *testing.T) {
 		assert.NotEmpty(t, pods(t, name, client.MatchingLabels{"paddock.dev/spark-job": "first", "spark-role": "executor"}), "the policy selects them")
 		assert.Contains(t, log, "Created local directory at /scratch/")
 		assertNoPassword(t)
+	})
+
+	step("a killed submit attaches to its job, whose credentials are only in a Secret, and SIGTERM stops it", func(t *testing.T) {
+		resumeAndStop(t, name)
 	})
 }
 
@@ -227,6 +241,7 @@ func waitForDriver(t testing.TB, namespace, job string) string {
 func assertJobRan(t *testing.T, namespace, job, driverNode string) string {
 	t.Helper()
 	log := waitForDriver(t, namespace, job)
+	assert.Contains(t, log, "authentication enabled")
 	assert.NotContains(t, log, "Forbidden", "the driver has all the rights that it uses")
 	assert.Equal(t, driverNode, getPod(t, namespace, job+"-driver").Spec.NodeName)
 

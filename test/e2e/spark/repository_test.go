@@ -41,6 +41,8 @@ type repository struct {
 	held     sync.RWMutex
 	// damaged cuts the jar of dep in half, and alters a byte in that of app.
 	damaged atomic.Bool
+	// revoked refuses the right password too.
+	revoked atomic.Bool
 }
 
 // serveRepository pads the jar of dep with this many bytes that do not compress.
@@ -92,7 +94,7 @@ func (r *repository) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	r.held.RLock()
 	defer r.held.RUnlock()
 	area, path, _ := strings.Cut(strings.TrimPrefix(req.URL.Path, "/"), "/")
-	if u, p, _ := req.BasicAuth(); area != "public" && (u != user || p != password) {
+	if u, p, _ := req.BasicAuth(); area != "public" && (u != user || p != password || r.revoked.Load()) {
 		w.Header().Set("WWW-Authenticate", `Basic realm="`+realm+`"`)
 		w.WriteHeader(http.StatusUnauthorized)
 		return

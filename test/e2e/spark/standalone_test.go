@@ -3,8 +3,12 @@
 package spark_test
 
 import (
+	"errors"
 	"fmt"
 	"html"
+	"net"
+	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -15,6 +19,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
 
 	"github.com/paddock/paddock/lifecycle"
 	"github.com/paddock/paddock/spark"
@@ -32,6 +37,7 @@ func TestAStandaloneClusterFollowsItsSpec(t *testing.T) {
 	conf["spark.kubernetes.driverEnv.DEFAULT_ARTIFACT_REPOSITORY"] = repo.publicURL()
 	conf["spark.master.ui.title"] = "Before"
 	conf["spark.local.dir"] = "/mnt/scratch"
+	conf["spark.hadoop.fs.azure.account.key.data"] = password
 	uids := func() []types.UID { return []types.UID{getPod(t, name, master).UID, getPod(t, name, worker).UID} }
 	page := func(port int, path string) string {
 		return html.UnescapeString(labtest.Kubectl(t, "get", "--raw", fmt.Sprintf("/api/v1/namespaces/%s/pods/%s:%d/proxy/%s", name, master, port, path)))
@@ -44,10 +50,30 @@ func TestAStandaloneClusterFollowsItsSpec(t *testing.T) {
 	assert.Equal(t, "data", getPod(t, name, master).Labels["team"])
 	first := uids()
 
+	t.Log("A driver without the secret is turned away.")
+	home := labtest.Run(t, labtest.Path(sparkImageTool), "--home")
+	stranger := labtest.Start(t, "env", "SPARK_HOME="+home, "SPARK_LOCAL_IP="+labtest.Host(), "JAVA_TOOL_OPTIONS=-XX:TieredStopAtLevel=1",
+		home+"/bin/spark-submit", "--master", "spark://"+net.JoinHostPort(getPod(t, name, master).Status.PodIP, "7077"),
+		"--conf", "spark.ui.enabled=false", "--class", "Probe", home+"/examples/jars/probe.jar", "dep.txt")
+	waitForLog(t, stranger, "Expected SaslMessage")
+	stranger.Kill()
+	assert.NotContains(t, page(8080, "json/"), "probe")
+
 	t.Log("An application runs on it. A job may list fewer packages than the cluster, or more.")
 	app := startApplication(t, status, edited(conf, keyPackages, "com.example:app:1.0,com.example:extra:1.0"), repo)
 
 	assert.Contains(t, labtest.Kubectl(t, "exec", "-n", name, worker, "--", "ls", "/mnt/scratch"), "spark-")
+	assert.NotContains(t, page(8080, ""), "app/kill")
+
+	t.Log("The conf and the secret are in nothing that view reads, and on no page.")
+	secret := func() string {
+		return labtest.Kubectl(t, "get", "secret", name+"-spark", "-n", name, "-o", "go-template={{base64decode .data.secret}}")
+	}
+	visible := labtest.Kubectl(t, "get", "pods,statefulsets,controllerrevisions,configmaps,services,networkpolicies,events", "-n", name, "-o", "yaml") +
+		page(8080, "environment/") + logs(t, getPod(t, name, master)) + labtest.Kubectl(t, "logs", "-n", name, worker, "-c", "worker") + logs(t, app)
+	assert.NotContains(t, visible, password)
+	assert.NotContains(t, visible, secret())
+	assert.JSONEq(t, `[{"from": [{"podSelector": {}}]}]`, labtest.Kubectl(t, "get", "networkpolicy", name+"-spark", "-n", name, "-o", "jsonpath={.spec.ingress}"))
 
 	t.Log("An edit waits for its packages, and then for the application.")
 	conf[keyPackages] = "com.example:extra:1.0"
@@ -80,11 +106,26 @@ func TestAStandaloneClusterFollowsItsSpec(t *testing.T) {
 	assert.Equal(t, []string{"node-2"}, status.AssignedNodes)
 	assert.Contains(t, page(8090, ""), "After")
 	environment := page(8090, "environment/")
+	file, err := spark.ReadConf(strings.NewReader(labtest.Kubectl(t, "exec", "-n", name, master, "--", "cat", "/opt/spark/conf/daemon.conf")))
+	require.NoError(t, err)
 	for _, key := range []string{"spark.driver.host", "spark.driver.bindAddress", "spark.probe.echo"} {
-		assert.Contains(t, environment, "<td>"+key+"</td><td>"+conf[key]+"</td>")
+		assert.Contains(t, environment, "<td>"+key+"</td><td>*********(redacted)</td>")
+		assert.Equal(t, conf[key], file[key])
 	}
 	assert.Equal(t, "node-2", getPod(t, name, worker).Spec.NodeName)
 	assert.Contains(t, labtest.Kubectl(t, "exec", "-n", name, worker, "--", "cat", "/opt/spark/conf/spark-defaults.conf"), "spark.master.ui.title=After")
+
+	t.Log("A new secret restarts both, and the worker registers with it.")
+	second := uids()
+	labtest.Kubectl(t, "patch", "secret", name+"-spark", "-n", name, "-p", `{"stringData": {"secret": "another"}}`)
+	labtest.Eventually(t, "both pods are replaced", func() error {
+		if now := uids(); now[0] == second[0] || now[1] == second[1] {
+			return errors.New("one is as it was")
+		}
+		return nil
+	})
+	waitSpark(t, name, "Running")
+	assert.Contains(t, labtest.Kubectl(t, "exec", "-n", name, worker, "--", "cat", "/opt/spark/conf/daemon.conf"), "spark.authenticate.secret=another\n")
 
 	t.Log("An idle cluster restarts where it is, and a conf that Spark dies of is reported.")
 	apply(t, name, []string{"node-2"}, edited(conf, "spark.worker.timeout", "soon"), oneWorker)
@@ -97,7 +138,7 @@ func TestAStandaloneClusterFollowsItsSpec(t *testing.T) {
 	apply(t, name, []string{"node-2"}, edited(conf, keyPackages, "oops"), oneWorker)
 	waitSpark(t, name, "SpecRefused")
 	labtest.DeleteCluster(t, name)
-	assert.Empty(t, labtest.Kubectl(t, "get", "statefulsets,services", "-n", name, "-o", "name"))
+	assert.Empty(t, labtest.Kubectl(t, "get", "statefulsets,services,secrets,networkpolicies", "-n", name, "-o", "name"))
 }
 
 func TestAnUnquotedNumberOrBooleanIsRefusedByKey(t *testing.T) {
@@ -120,26 +161,25 @@ func waitSpark(t *testing.T, name, reason string) (status lifecycle.Status, cond
 	return status, condition
 }
 
-// startApplication returns a driver in client mode that has run a task and stays registered.
+// startApplication returns the manual's driver, once it has run a task. It stays registered.
 func startApplication(t *testing.T, status lifecycle.Status, conf spark.Conf, repo *repository) *corev1.Pod {
 	t.Helper()
+	manual, err := os.ReadFile(labtest.Path("docs/spark.md"))
+	require.NoError(t, err)
+	block := regexp.MustCompile("(?s)```yaml\n(apiVersion: v1\nkind: Pod\n.*?)```").FindStringSubmatch(string(manual))
+	require.NotNil(t, block)
 	conf = conf.WithCache(status.Placement)
-	conf["spark.master"] = fmt.Sprintf("spark://%[1]s-spark-master.%[1]s.svc:7077", status.Namespace)
-	conf["spark.probe.hold"] = "true"
-	delete(conf, "spark.local.dir") // That is the workers'.
-	const submit = `printf %s "$CONF" >/tmp/conf; exec /opt/spark/bin/spark-submit --properties-file /tmp/conf --conf "spark.driver.host=$POD_IP" "$@"`
-	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: status.Namespace, Name: "application"}, Spec: corev1.PodSpec{
-		RestartPolicy: corev1.RestartPolicyNever,
-		Containers: []corev1.Container{{
-			Name: "driver", Image: conf[keyImage],
-			Command: []string{"bash", "-c", submit, "submit", "--class", "Probe", "/opt/spark/examples/jars/probe.jar", "dep.txt", "extra.txt"},
-			Env: []corev1.EnvVar{
-				{Name: "CONF", Value: conf.Properties()},
-				{Name: "DEFAULT_ARTIFACT_REPOSITORY", Value: repo.publicURL()},
-				{Name: "POD_IP", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "status.podIP"}}},
-			},
-		}},
-	}}
+	application := fmt.Sprintf("--packages, %q, --conf, spark.jars.ivySettings=%s, --conf, spark.probe.hold=true, --class, Probe, %q, dep.txt, extra.txt",
+		conf[keyPackages], conf["spark.jars.ivySettings"], probeJar)
+	manifest := strings.NewReplacer(
+		"registry.example.com/spark:4.1.2", conf[keyImage], "etl-spark", status.Namespace+"-spark", `"local:///opt/load.py"`, application,
+	).Replace(block[1])
+
+	pod := &corev1.Pod{}
+	require.NoError(t, yaml.UnmarshalStrict([]byte(manifest), pod))
+	pod.Namespace = status.Namespace
+	driver := &pod.Spec.Containers[0]
+	driver.Env = append(driver.Env, corev1.EnvVar{Name: "DEFAULT_ARTIFACT_REPOSITORY", Value: repo.publicURL()})
 	spark.PlacePod(&pod.Spec, status.Placement, spark.PodOptions{})
 	require.NoError(t, labtest.Client(t).Create(t.Context(), pod))
 

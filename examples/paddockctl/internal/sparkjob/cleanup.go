@@ -1,86 +1,126 @@
 package sparkjob
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// cleanUpTime bounds each stage of the work that must be done even after an interrupt.
-const cleanUpTime = 20 * time.Second
+const (
+	// requestTime bounds the requests that must be made even after an interrupt.
+	requestTime = 20 * time.Second
+	// stopTime is how long to wait for the job's pods to go. A driver has 30 s of grace by default.
+	stopTime = time.Minute
+)
 
-// stop ends a job that has not ended by itself. Its error is never nil, and says what became of the job.
-func (r *Run) stop(ctx context.Context) error {
-	if len(r.created) == 0 {
-		return errors.New("the job was not started")
-	}
-	submitting := slices.Contains(r.created, client.Object(r.Submitter.Pod))
-	waiting, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTime)
-	defer cancel()
-	r.removeSubmitter(waiting)
-	if submitting {
-		// Until spark-submit is gone it may yet create a driver. On a dead node it never goes, but has lost its rights by then.
-		_ = r.poll(waiting, func(_ context.Context, pods jobPods) (bool, error) { return pods.submitter == nil, nil })
-	}
-	if err := r.cleanUp(ctx, false); err != nil {
-		return err
-	}
-	return errors.New("the job is stopped, and its objects are removed")
+// despite returns a context that outlives an interrupt.
+func despite(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), limit)
 }
 
-// removeSubmitter deletes what only spark-submit needs. What it cannot delete is left to cleanUp.
-func (r *Run) removeSubmitter(ctx context.Context) {
-	var left []client.Object
-	// The pod goes first.
-	for _, obj := range slices.Backward(r.created) {
-		if _, guardsExecutors := obj.(*networkingv1.NetworkPolicy); guardsExecutors {
-			left = append(left, obj)
-		} else if err := r.delete(ctx, obj); err != nil {
-			left = append(left, obj)
+// stop ends the job, and waits until its pods are gone. It returns either the driver, if
+// that has ended by itself, or an error that says what became of the job.
+func (r *Run) stop(ctx context.Context) (*corev1.Pod, error) {
+	if !r.hadDriver && !slices.Contains(r.mayExist, client.Object(r.Submitter.Pod)) {
+		return nil, errors.Join(errors.New("the job was not started"), r.withRemedy(r.removeAll(ctx)))
+	}
+	waiting, cancel := despite(ctx, stopTime)
+	defer cancel()
+	var (
+		left      jobPods
+		deleteErr error
+	)
+	err := r.poll(waiting, r.selector(), func(ctx context.Context, pods jobPods) (bool, error) {
+		if left = pods; pods.hasResult() {
+			return true, nil
+		}
+		if len(pods.all) > 0 {
+			r.tell("stopping the job")
+		}
+		if deleteErr = r.deletePods(ctx, pods); deleteErr != nil {
+			return false, r.unlessPassing(ctx, deleteErr)
+		}
+		// On a dead node spark-submit never goes. Without its rights it can start no driver.
+		r.removeSubmitter(ctx)
+		return len(pods.all) == 0, nil
+	})
+	if left.hasResult() {
+		return left.driver, nil
+	}
+	return nil, errors.Join(r.fate(left, err, deleteErr), r.withRemedy(r.removeAll(ctx)))
+}
+
+// fate says what a stop has done. It takes the pods that were last seen, and why the wait for them failed, if it did.
+func (r *Run) fate(left jobPods, waitErr, deleteErr error) error {
+	allTold := len(left.all) > 0 && !slices.ContainsFunc(left.all, isLive)
+	switch {
+	case waitErr != nil && allTold:
+		return fmt.Errorf("the job was told to stop, but these pods are still terminating: %s", strings.Join(left.names(), ", "))
+	case waitErr != nil:
+		return r.withRemedy(fmt.Errorf("the job could not be stopped, and may still run: %w", cmp.Or(deleteErr, waitErr)))
+	case r.hadDriver:
+		return errors.New("the job is stopped: its driver and executors are gone")
+	}
+	return errors.New("the job is stopped, and no driver was started")
+}
+
+// deletePods starts with the driver: a run that finds that being deleted knows that the job is over.
+func (r *Run) deletePods(ctx context.Context, pods jobPods) error {
+	if driver := pods.driver; isLive(driver) {
+		// It may have ended since it was read, and its result would then be lost.
+		if err := r.delete(ctx, driver, client.Preconditions{ResourceVersion: &driver.ResourceVersion}); err != nil {
+			return err
 		}
 	}
-	r.created = left
-}
-
-// cleanUp deletes all that is left of the job. Spark makes the driver's pod the owner of all that it creates.
-func (r *Run) cleanUp(ctx context.Context, keepDriver bool) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTime)
-	defer cancel()
 	var errs []error
-	for _, obj := range r.created {
-		errs = append(errs, r.delete(ctx, obj))
-	}
-	if !keepDriver {
-		errs = append(errs, r.deletePods(ctx))
-	}
-	if err := errors.Join(errs...); err != nil {
-		return fmt.Errorf("%w\nremove what is left of the job: kubectl delete pods,secrets,rolebindings,roles,serviceaccounts,networkpolicies --namespace %s --selector %s",
-			err, r.Submitter.Pod.Namespace, r.listOptions().LabelSelector)
-	}
-	return nil
-}
-
-func (r *Run) deletePods(ctx context.Context) error {
-	list, err := r.Pods.List(ctx, r.listOptions())
-	if err != nil {
-		return err
-	}
-	var errs []error
-	for i := range list.Items {
-		errs = append(errs, r.delete(ctx, &list.Items[i]))
+	for _, pod := range pods.all {
+		if isLive(pod) && pod != pods.driver {
+			errs = append(errs, r.delete(ctx, pod))
+		}
 	}
 	return errors.Join(errs...)
 }
 
-func (r *Run) delete(ctx context.Context, obj client.Object) error {
-	var opts []client.DeleteOption
-	// spark-submit has nothing to save. A driver gets its time, to stop its executors.
+// removeSubmitter deletes what only spark-submit needs. The driver and the executors take credentials
+// from the Secret, and the NetworkPolicy guards them. What it cannot delete is left to removeAll.
+func (r *Run) removeSubmitter(ctx context.Context) {
+	s := r.Submitter
+	for _, obj := range []client.Object{s.Pod, s.RoleBinding, s.Role, s.ServiceAccount} {
+		if i := slices.Index(r.mayExist, obj); i >= 0 && r.delete(ctx, obj) == nil {
+			r.mayExist = slices.Delete(r.mayExist, i, i+1)
+		}
+	}
+}
+
+// removeAll deletes what is left of the submitter's objects.
+func (r *Run) removeAll(ctx context.Context) error {
+	ctx, cancel := despite(ctx, requestTime)
+	defer cancel()
+	var errs []error
+	for _, obj := range slices.Backward(r.mayExist) {
+		errs = append(errs, r.delete(ctx, obj))
+	}
+	return errors.Join(errs...)
+}
+
+// withRemedy returns nil for nil.
+func (r *Run) withRemedy(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w\nremove what is left of the job: kubectl delete pods,secrets,rolebindings,roles,serviceaccounts,networkpolicies --namespace %s --selector %s",
+		err, r.Submitter.Pod.Namespace, r.selector())
+}
+
+func (r *Run) delete(ctx context.Context, obj client.Object, opts ...client.DeleteOption) error {
+	// spark-submit has nothing to save. A driver gets its time.
 	if pod, isPod := obj.(*corev1.Pod); isPod && pod.Name == r.Submitter.Pod.Name {
 		opts = append(opts, client.GracePeriodSeconds(1))
 	}

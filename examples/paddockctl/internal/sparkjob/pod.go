@@ -25,6 +25,11 @@ func stateOf(pod *corev1.Pod) corev1.ContainerState {
 	return corev1.ContainerState{}
 }
 
+func hasStarted(pod *corev1.Pod) bool {
+	state := stateOf(pod)
+	return state.Running != nil || state.Terminated != nil
+}
+
 // hasEnded does not wait for sidecars, which may keep the pod running for ever.
 func hasEnded(pod *corev1.Pod) bool {
 	return stateOf(pod).Terminated != nil || pod.Status.Phase == corev1.PodFailed

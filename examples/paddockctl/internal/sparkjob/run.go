@@ -6,23 +6,24 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/spark"
 )
 
-const pollInterval = 500 * time.Millisecond
+var errDriverDeleted = errors.New("the driver's pod was deleted before the job had ended")
 
-// Run is one run of a job. All of its fields are required.
+// Run is one run of a job. All of its fields but ID are required.
 type Run struct {
+	// Submitter has the [Name] for the ID.
 	Submitter spark.Submitter
+	// ID makes this run attach to the job of an earlier one that had the same, if there is one.
+	ID string
 	// Keep leaves the driver's pod also after a success.
 	Keep    bool
 	Objects client.Client
@@ -34,136 +35,181 @@ type Run struct {
 	Tell    func(string)
 	Started func()
 
-	// created are the submitter's objects that may exist.
-	created  []client.Object
-	lastTold string
+	// mayExist are the submitter's objects that may have been made, and have not been deleted.
+	mayExist  []client.Object
+	hadDriver bool
+	log       logCopier
+	lastTold  string
 }
 
 // Do starts the job and follows it to its end. The status is that of the driver's container, or
 // 1 if there is none; there is an error unless it is 0. If ctx ends first, the job is stopped.
-// Only the pod of a driver that has ended can remain, with what that owns.
+// Only the pod of a driver that has ended can remain, with what that owns, and a receipt.
 func (r *Run) Do(ctx context.Context) (status int, err error) {
+	r.log = logCopier{out: r.Out}
 	driver, err := r.follow(ctx)
+	if errors.Is(err, errHasReceipt) {
+		r.tellLeftovers(r.removeAll(ctx))
+		return 0, nil
+	}
 	if err != nil {
 		if ctx.Err() != nil {
 			err = nil // The caller knows why.
 		}
-		return 1, errors.Join(err, r.stop(ctx))
+		var fate error
+		if driver, fate = r.stop(ctx); fate != nil {
+			return 1, errors.Join(err, fate)
+		}
+		r.tell("the job had already ended, so nothing was stopped; its log may be cut short")
 	}
+	return r.finish(ctx, driver)
+}
+
+// finish returns the result of a driver that has ended, and cleans up.
+func (r *Run) finish(ctx context.Context, driver *corev1.Pod) (status int, err error) {
+	ctx, cancel := despite(ctx, requestTime)
+	defer cancel()
 	status, err = resultOf(driver)
 	keep := r.Keep || err != nil
+	if err == nil && r.ID != "" {
+		if failure := r.writeReceipt(ctx, driver); failure != nil {
+			r.tell(failure.Error())
+			keep = true // It is the only proof of the success.
+		}
+	}
+	r.tellLeftovers(r.removeAll(ctx))
 	if keep {
 		r.tell(fmt.Sprintf("the driver's pod stays: kubectl delete pod --namespace %s %s", driver.Namespace, driver.Name))
-	}
-	if leftovers := r.cleanUp(ctx, keep); leftovers != nil {
-		r.tell(leftovers.Error())
+	} else {
+		// Spark makes the driver's pod the owner of all that it creates.
+		r.tellLeftovers(r.delete(ctx, driver, client.Preconditions{UID: &driver.UID}))
 	}
 	return status, err
 }
 
 // follow returns the driver once it has ended.
 func (r *Run) follow(ctx context.Context) (*corev1.Pod, error) {
-	if err := r.create(ctx); err != nil {
+	if err := r.start(ctx); err != nil {
 		return nil, err
 	}
-	if err := r.poll(ctx, r.submitted); err != nil {
+	if err := r.poll(ctx, r.withoutExecutors(), r.submitted); err != nil {
 		return nil, err
 	}
-	// The job may outlive this program, and should then leave no rights and no conf behind.
+	// The job may outlive this program, and should then leave no rights behind.
 	r.removeSubmitter(ctx)
 
 	var driver *corev1.Pod
-	log := logCopier{out: r.Out}
-	err := r.poll(ctx, func(ctx context.Context, pods jobPods) (bool, error) {
-		if driver = pods.driver; driver == nil {
-			return false, errors.New("the driver's pod was deleted before the job had ended")
+	err := r.poll(ctx, r.withoutExecutors(), func(ctx context.Context, pods jobPods) (bool, error) {
+		if driver = pods.driver; !isLive(driver) {
+			return false, r.whyGone(ctx, errDriverDeleted)
 		}
-		if state := stateOf(driver); state.Running == nil && state.Terminated == nil {
+		if !hasStarted(driver) {
 			r.tellDelay(driver)
 			return hasEnded(driver), nil
 		}
 		r.Started()
 		// The pod was read first, so a copy after its end misses nothing.
-		if err := log.copy(ctx, r.Pods, driver.Name, sparkContainer(driver)); err != nil && ctx.Err() == nil {
+		if err := r.log.copy(ctx, r.Pods, driver.Name, sparkContainer(driver)); err != nil && ctx.Err() == nil {
 			r.tell("cannot read the driver's log: " + err.Error())
 		}
-		return hasEnded(driver), nil
+		return hasEnded(driver), ctx.Err()
 	})
 	return driver, err
 }
 
-func (r *Run) create(ctx context.Context) error {
+// whyGone returns the cause, unless another run with the same ID has removed the pods after their success.
+// It returns nil if that cannot be told yet.
+func (r *Run) whyGone(ctx context.Context, cause error) error {
+	if r.ID == "" {
+		return cause
+	}
+	if err := r.checkReceipt(ctx); err != nil {
+		return r.unlessPassing(ctx, err)
+	}
+	return cause
+}
+
+func (r *Run) start(ctx context.Context) error {
+	if r.ID != "" {
+		if found, err := r.attach(ctx); found || err != nil {
+			return err
+		}
+	}
 	pod := r.Submitter.Pod
-	// The label tells this job's driver from any other, whatever the conf names it.
+	// The label tells this job's pods from any others, whatever the conf names them.
+	label := ".label." + r.selector()
 	container := &pod.Spec.Containers[0]
-	container.Args = slices.Insert(container.Args, 0, "--conf", "spark.kubernetes.driver.label."+spark.SubmitterLabel+"="+pod.Name)
+	container.Args = slices.Insert(container.Args, 0, "--conf", "spark.kubernetes.driver"+label, "--conf", "spark.kubernetes.executor"+label)
 
 	r.tell(fmt.Sprintf("submitting from pod %s/%s", pod.Namespace, pod.Name))
 	for _, obj := range r.Submitter.Objects() {
-		kind := obj.GetObjectKind().GroupVersionKind().Kind
-		err := r.Objects.Create(ctx, obj)
-		// Without an answer from the server, the object may have been made.
-		if refused := apierrors.ReasonForError(err) != metav1.StatusReasonUnknown && !apierrors.IsTimeout(err); !refused {
-			r.created = append(r.created, obj)
+		if ctx.Err() != nil {
+			return ctx.Err()
 		}
-		if err != nil {
+		kind := obj.GetObjectKind().GroupVersionKind().Kind
+		if err := r.create(ctx, obj); err != nil {
 			return fmt.Errorf("create the submitter's %s: %w", kind, err)
 		}
 	}
 	return nil
 }
 
+// create is not cut short by an interrupt, or the object could appear after the job's have been removed.
+func (r *Run) create(ctx context.Context, obj client.Object) error {
+	ctx, cancel := despite(ctx, requestTime)
+	defer cancel()
+	err := r.Objects.Create(ctx, obj)
+	// Without an answer from the server, the object may have been made.
+	refused := apierrors.ReasonForError(err) != metav1.StatusReasonUnknown && !apierrors.IsTimeout(err)
+	if !refused && !slices.Contains(r.mayExist, obj) {
+		r.mayExist = append(r.mayExist, obj)
+	}
+	if r.ID == "" || !apierrors.IsAlreadyExists(err) {
+		return err
+	}
+	// A run that was killed has left it. These two depend on that run's arguments.
+	if obj == client.Object(r.Submitter.Secret) || obj == client.Object(r.Submitter.Role) {
+		return r.Objects.Update(ctx, obj)
+	}
+	return nil
+}
+
 // submitted waits for the end of spark-submit, which goes on making the driver's objects after its pod.
 func (r *Run) submitted(ctx context.Context, pods jobPods) (bool, error) {
+	submitter, driver := pods.submitter, pods.driver
+	var failure error
 	switch {
-	case pods.submitter == nil:
-		return false, errors.New("the pod of spark-submit was deleted before it had started the driver")
-	case !hasEnded(pods.submitter):
-		r.tellDelay(pods.submitter)
+	case driver != nil && hasStarted(driver), driver != nil && !isLive(submitter):
+		// It has all its objects, or another run with this ID has seen spark-submit succeed.
+	case !isLive(submitter):
+		return false, r.whyGone(ctx, errors.New("the pod of spark-submit was deleted before it had started the driver"))
+	case !hasEnded(submitter):
+		r.tellDelay(submitter)
 		return false, nil
+	default:
+		_, failure = resultOf(submitter)
 	}
-	_, err := resultOf(pods.submitter)
-	if err == nil && pods.driver != nil {
-		r.tell("the driver is pod " + pods.driver.Name)
-		return true, nil
+	switch {
+	case failure != nil:
+		log := logCopier{out: r.Err}
+		return false, errors.Join(errors.New("spark-submit started no driver"), failure, log.copy(ctx, r.Pods, submitter.Name, sparkContainer(submitter)))
+	case driver == nil:
+		return false, r.whyGone(ctx, errDriverDeleted)
 	}
-	log := logCopier{out: r.Err}
-	return false, errors.Join(errors.New("spark-submit started no driver"), err, log.copy(ctx, r.Pods, pods.submitter.Name, sparkContainer(pods.submitter)))
-}
-
-// jobPods has nil for a pod that does not exist.
-type jobPods struct{ submitter, driver *corev1.Pod }
-
-func (r *Run) listOptions() metav1.ListOptions {
-	return metav1.ListOptions{LabelSelector: spark.SubmitterLabel + "=" + r.Submitter.Pod.Name}
-}
-
-// poll shows the job's pods to done until that says so or fails. It outlasts an outage of the API server.
-func (r *Run) poll(ctx context.Context, done func(context.Context, jobPods) (bool, error)) error {
-	return wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
-		list, err := r.Pods.List(ctx, r.listOptions())
-		if apierrors.IsForbidden(err) || ctx.Err() != nil {
-			return false, err
-		}
-		if err != nil {
-			r.tell("trying again: " + err.Error())
-			return false, nil
-		}
-		var pods jobPods
-		for i := range list.Items {
-			if pod := &list.Items[i]; pod.Name == r.Submitter.Pod.Name {
-				pods.submitter = pod
-			} else if pod.Labels["spark-role"] == "driver" {
-				pods.driver = pod
-			}
-		}
-		return done(ctx, pods)
-	})
+	r.tell("the driver is pod " + driver.Name)
+	return true, nil
 }
 
 func (r *Run) tellDelay(pod *corev1.Pod) {
 	if cause := delayOf(pod); cause != "" {
 		r.tell(fmt.Sprintf("pod %s waits: %s", pod.Name, cause))
+	}
+}
+
+// tellLeftovers takes the error of a clean-up, which changes nothing about the job's result.
+func (r *Run) tellLeftovers(err error) {
+	if err != nil {
+		r.tell(r.withRemedy(err).Error())
 	}
 }
 
