@@ -34,8 +34,8 @@ type Outcome struct {
 	// [paddock.TaskKey.Step], such as "PrePull", "Wipe" or "Check/gpu".
 	Node, Step, Image string
 	// Peer narrows that to the runs of a group check that have both Node and Peer, as a broken link would.
-	Peer string
-	Result            Result
+	Peer   string
+	Result Result
 	// Reason and Message go with any result but Succeed, and have defaults.
 	Reason, Message string
 }

@@ -105,7 +105,7 @@ func TestAnIdleNodeOpensWhenItIsNoLongerExclusive(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			bothStores(t, 1, func(t *testing.T, s *site) {
+			bothStores(t, 1, func(_ *testing.T, s *site) {
 				s.setExclusive(true)
 				end(s)
 				s.wait(time.Minute)
@@ -141,7 +141,7 @@ func TestAnExclusivePoolClosesEveryNodeThatIsFoundOpen(t *testing.T) {
 }
 
 func TestAManagerWithoutTheOptionUsesAClosedNodeAndLeavesItClosed(t *testing.T) {
-	bothStores(t, 1, func(t *testing.T, s *site) {
+	bothStores(t, 1, func(_ *testing.T, s *site) {
 		s.setExclusive(true)
 		other := s.secondManager()
 		other.wantNoWritesFor(time.Minute)

@@ -227,3 +227,11 @@ func TestALadderThatIsUsedUpHoldsUpNoOther(t *testing.T) {
 	assert.Len(t, s.took("repair"), 2)
 	s.wantProblem(s.pool.Problems, "n1", "RepairFailed")
 }
+
+func TestAWorkerThatIsDrainedElsewhereIsRepairedOnItsLastFail(t *testing.T) {
+	s := repairing(t)
+	s.checks[0].Pod, s.checks[0].Slurm = nil, &check.Slurm{Script: "#!/bin/sh"}
+	s.SetOutcome(fake.Outcome{Node: "n1", Step: "Check/gpu", Result: fake.Fail})
+	s.wait(time.Hour)
+	assert.Equal(t, []string{"repair n1 (rung 1 (pod))"}, s.took("repair"))
+}

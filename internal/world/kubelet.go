@@ -27,15 +27,17 @@ const (
 type Rule struct {
 	Node, Step, Image string
 	// Peer, if set, narrows it to the runs of a group that this node is in too.
-	Peer string
-	Result            Result
-	Reason, Message   string
+	Peer            string
+	Result          Result
+	Reason, Message string
 }
 
 // SetRule adds a rule, which wins over earlier ones.
 func (w *World) SetRule(r Rule) {
 	defer w.lock()()
-	same := func(old Rule) bool { return old.Node == r.Node && old.Step == r.Step && old.Image == r.Image && old.Peer == r.Peer }
+	same := func(old Rule) bool {
+		return old.Node == r.Node && old.Step == r.Step && old.Image == r.Image && old.Peer == r.Peer
+	}
 	w.state.Rules = append(except(w.state.Rules, same), r)
 }
 

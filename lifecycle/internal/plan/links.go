@@ -48,8 +48,8 @@ func (s *Setting) isOf(k *Check, link allocator.Link) bool {
 // setLinks replaces the draft's links for a check.
 func (m *move) setLinks(k *Check, links []allocator.Link) {
 	r := m.edit()
-	others := slices.DeleteFunc(slices.Clone(r.Links), func(link allocator.Link) bool { return m.isOf(k, link) })
-	r.Links = append(others, links...)
+	r.Links = slices.DeleteFunc(slices.Clone(r.Links), func(link allocator.Link) bool { return m.isOf(k, link) })
+	r.Links = append(r.Links, links...)
 	if r.State == allocator.Idle {
 		r.NodeUID = m.node.UID
 	}

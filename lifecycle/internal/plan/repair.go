@@ -99,6 +99,8 @@ func (m *move) failsNow(x *checkState) bool {
 		return false
 	case x.Condition != nil:
 		return x.faulty
+	case x.last.Reaction.Backend != "":
+		return true // That system has the node drained, and runs nothing on it that could say otherwise.
 	case emptySince.IsZero() || x.last.At.Before(emptySince):
 		return false
 	}
