@@ -43,7 +43,7 @@ func TestBadProvisioningFlagsAreRefusedByName(t *testing.T) {
 		"--provision-max=3":                                      "needs --karpenter-nodeclaim",
 		nodeClaim + " --provision-max=3 --provision-idle=0":      "--provision-idle is 0s",
 		nodeClaim + " --provision-max=3 --provision-timeout=-1m": "--provision-timeout is -1m0s",
-		"--karpenter-nodeclaim=absent.yaml --provision-max=3":    "--karpenter-nodeclaim: NodeClaim template: open absent.yaml",
+		"--karpenter-nodeclaim=absent.yaml --provision-max=3":    "--karpenter-nodeclaim: NodeClaim template absent.yaml: open absent.yaml",
 	} {
 		_, err := options(t, args)
 		assert.ErrorContains(t, err, want, args)

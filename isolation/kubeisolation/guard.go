@@ -10,7 +10,6 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/internal/kubecache"
@@ -156,7 +155,7 @@ func (g *Guard) List(ctx context.Context, owner paddock.Owner) ([]isolation.Guar
 	guards := make([]isolation.Guarded, len(found))
 	for i, m := range found {
 		guard := isolation.Guarded{Owner: madeFor(m), Nodes: guardedNodes(m)}
-		closing, err := g.idle.holding(ctx, guard.Nodes)
+		closing, err := othersWith(ctx, g.idle.view, guard)
 		if err != nil {
 			return nil, err
 		}
@@ -240,6 +239,10 @@ func (g *Guard) Set(ctx context.Context, guard isolation.Guarded) error {
 	if err != nil {
 		return err
 	}
+	// A Node that was deleted and came back may be in the list of a cluster whose program is not running.
+	if err := takeFromOthers(ctx, g.params.view, guard); err != nil {
+		return err
+	}
 	exempt, params := g.exemptions(agents), guardParams(guard, g.namespace)
 	params.Data = exempt.apply(params.Data)
 	// The list goes first, so that a node can leave it while the policy is beyond repair.
@@ -249,7 +252,7 @@ func (g *Guard) Set(ctx context.Context, guard isolation.Guarded) error {
 	if err := g.enforce(ctx, g.policiesFor(exempt)); err != nil {
 		return err
 	}
-	if err := g.idle.handOver(ctx, guard.Nodes); err != nil {
+	if err := takeFromOthers(ctx, g.idle.view, guard); err != nil {
 		return err
 	}
 	return g.awaitLoad(ctx)
@@ -296,8 +299,7 @@ func (g *Guard) narrowLists(ctx context.Context, agents string) error {
 		}
 		exempt.agents = agents
 		data := guardParams(isolation.Guarded{Namespace: m.Data[namespaceKey], Nodes: guardedNodes(m)}, g.namespace).Data
-		_, failure := g.params.view.Update(ctx, withData(m, exempt.apply(data)))
-		err = errors.Join(err, writeError("update", g.params.name, client.ObjectKeyFromObject(m), failure))
+		err = errors.Join(err, rewrite(ctx, g.params.view, m, exempt.apply(data)))
 	}
 	return err
 }

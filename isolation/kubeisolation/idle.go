@@ -5,7 +5,6 @@ package kubeisolation
 import (
 	"context"
 	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -13,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/internal/digest"
@@ -148,39 +146,6 @@ func (l *idleLists) takeBack(ctx context.Context, guards []*corev1.ConfigMap, st
 	}
 	data := keysOf(leaving.Delete(staying...).Intersection(pool.nodes).UnsortedList())
 	maps.Copy(data, list.Data)
-	return l.rewrite(ctx, list, data)
+	return rewrite(ctx, l.view, list, data)
 }
 
-// handOver takes a cluster's nodes out of every manager's list.
-func (l *idleLists) handOver(ctx context.Context, nodes []string) error {
-	lists, err := l.holding(ctx, nodes)
-	if err != nil {
-		return err
-	}
-	for _, list := range lists {
-		data := maps.Clone(list.Data)
-		for _, node := range nodes {
-			delete(data, node)
-		}
-		if err := l.rewrite(ctx, list, data); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// holding returns the lists that have any of the nodes.
-func (l *idleLists) holding(ctx context.Context, nodes []string) ([]*corev1.ConfigMap, error) {
-	lists, err := l.view.List(ctx)
-	return slices.DeleteFunc(lists, func(list *corev1.ConfigMap) bool {
-		return !slices.ContainsFunc(nodes, func(node string) bool { return hasKey(list, node) })
-	}), err
-}
-
-func (l *idleLists) rewrite(ctx context.Context, list *corev1.ConfigMap, data map[string]string) error {
-	if maps.Equal(list.Data, data) {
-		return nil
-	}
-	_, err := l.view.Update(ctx, withData(list, data))
-	return writeError("update", l.name, client.ObjectKeyFromObject(list), err)
-}

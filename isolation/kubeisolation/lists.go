@@ -3,6 +3,7 @@ package kubeisolation
 // This file has the form of the guard's ConfigMaps. Names are keys with no values, and any other key starts with an underscore.
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -10,7 +11,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/paddock/paddock/internal/kubecache"
 	"github.com/paddock/paddock/isolation"
 )
 
@@ -27,6 +30,44 @@ func withData(m *corev1.ConfigMap, data map[string]string) *corev1.ConfigMap {
 	// One empty entry drops the managed fields, which would repeat every name.
 	next.Data, next.ManagedFields = data, []metav1.ManagedFieldsEntry{{}}
 	return next
+}
+
+// rewrite gives a list other data, unless somebody has changed it since it was read.
+func rewrite(ctx context.Context, view *kubecache.View[*corev1.ConfigMap], list *corev1.ConfigMap, data map[string]string) error {
+	if maps.Equal(list.Data, data) {
+		return nil
+	}
+	_, err := view.Update(ctx, withData(list, data))
+	return writeError("update", nodeLists.name, client.ObjectKeyFromObject(list), err)
+}
+
+// othersWith returns the lists that have any of a guard's nodes and are not that guard's.
+func othersWith(ctx context.Context, view *kubecache.View[*corev1.ConfigMap], guard isolation.Guarded) ([]*corev1.ConfigMap, error) {
+	lists, err := view.List(ctx)
+	own := objectName(guard.Owner)
+	return slices.DeleteFunc(lists, func(list *corev1.ConfigMap) bool {
+		hasNode := func(node string) bool { return hasKey(list, node) || hasKey(list, nodePrefix+node) }
+		return list.Name == own || !slices.ContainsFunc(guard.Nodes, hasNode)
+	}), err
+}
+
+// takeFromOthers takes a guard's nodes out of those lists. Any of them would refuse the tenant's pods.
+func takeFromOthers(ctx context.Context, view *kubecache.View[*corev1.ConfigMap], guard isolation.Guarded) error {
+	lists, err := othersWith(ctx, view, guard)
+	if err != nil {
+		return err
+	}
+	for _, list := range lists {
+		data := maps.Clone(list.Data)
+		for _, node := range guard.Nodes {
+			delete(data, node)
+			delete(data, nodePrefix+node)
+		}
+		if err := rewrite(ctx, view, list, data); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // guardParams returns a cluster's list. The policy finds a name at a fixed

@@ -65,7 +65,13 @@ func (e *Engine) liftGuard(ctx context.Context) error {
 	if !e.opts.NoGuard || e.fences.guard != nil {
 		return nil
 	}
-	return kubeisolation.LiftGuard(ctx, e.client, e.opts.Lifecycle.Manager)
+	err := kubeisolation.LiftGuard(ctx, e.client, e.opts.Lifecycle.Manager)
+	if apierrors.IsForbidden(err) {
+		// An earlier version needed no such right with the guard off, and has then made no list.
+		e.opts.Log.Info("Not looking for lists that the guard has left", "why", err.Error())
+		return nil
+	}
+	return err
 }
 
 // tendGuard goes before each pool pass of [Engine.Start]. It returns what [Engine.closePool] does.

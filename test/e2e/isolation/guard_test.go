@@ -167,6 +167,17 @@ func TestNamesakesInTwoNamespacesCannotUseEachOthersNodes(t *testing.T) {
 	assert.Empty(t, schedule(t, placed(b.Namespace, a)), "with the other's placement")
 }
 
+func TestAStaleListDoesNotRefuseTheNodesNextTenant(t *testing.T) {
+	g, _ := startGuard(t)
+	first, next := newOwner(newNamespace(t, "first"), "train"), newOwner(newNamespace(t, "next"), "train")
+	lost, kept := unique("a"), unique("b")
+	setGuard(t, g, first, first.Namespace, lost, kept)
+
+	setGuard(t, g, next, next.Namespace, lost)
+	labtest.Eventually(t, "the next tenant is admitted", func() error { return tryPod(t, newPod(next.Namespace, "job", lost)) })
+	assert.Equal(t, []string{kept}, listGuards(t, g, first)[0].Nodes)
+}
+
 func TestAGuardHoldsFiveThousandOfTheLongestNames(t *testing.T) {
 	g, spy := startGuard(t)
 	owner := newOwner(strings.Repeat("n", 63), strings.Repeat("a.b-c", 50)+"xyz")

@@ -70,6 +70,18 @@ func (s *site) acquire(node, namespace string) string {
 	return name
 }
 
+// up acquires a cluster with paddockctl, which ends once that is Ready.
+func (s *site) up(name, node, namespace string) {
+	up := exec.CommandContext(s.Context(), labtest.Binary("paddockctl"), "up", "-f", "-", "--pool", "pool="+s.pool, "--timeout", labtest.Patience.String())
+	up.Stdin = strings.NewReader(labtest.ClusterManifest(name, fmt.Sprintf("{namespace: %s, nodes: {names: [%s]}}", namespace, node)))
+	out, err := up.CombinedOutput()
+	require.NoError(s, err, "%s", out)
+}
+
+func (s *site) release(name string) {
+	labtest.Run(s, labtest.Binary("paddockctl"), "release", name, "--pool", "pool="+s.pool)
+}
+
 func (s *site) doctor() (report string, passed bool) {
 	out, err := exec.CommandContext(s.Context(), labtest.Binary("paddockctl"), "doctor", "--pool", "pool="+s.pool).CombinedOutput()
 	return string(out), err == nil
@@ -147,9 +159,15 @@ func TestByDefaultOnlyTheAgentsThatWereThereFirstPassTheGuard(t *testing.T) {
 	s.awaitAgent(late, node)
 	labtest.WaitCluster(t, etl, "has no problem", func(s lifecycle.Status) bool { return len(s.Problems) == 0 })
 
-	t.Log("a namespace that turns out to be a tenant's passes no more, for good")
+	t.Log("a namespace that turns out to be a tenant's passes no more, also where a program that is not running keeps the list")
+	unattended := s.addNode()
+	s.up("unattended", unattended, unique("tenant"))
+	awaitGuarded(t, unattended, true)
+	require.NoError(t, tryPod(t, newPod(laterTeam, "probe", unattended)))
 	labtest.ApplyQueue(t, "second", "{namespaces: ["+laterTeam+"]}")
 	s.awaitAdmitted(laterTeam, node, false)
+	s.awaitAdmitted(laterTeam, unattended, false)
+	s.release("unattended")
 	labtest.DeleteCluster(t, s.acquire(other, laterTenant))
 	setExempt(t, shut, false)
 	s.awaitAdmitted(shut, node, false)
@@ -233,12 +251,9 @@ func TestAnExclusivePoolTakesPodsOnlyThroughAClusterUntilTheFlagIsOff(t *testing
 
 	t.Log("another manager takes a node while the operator is down")
 	s.operator.Stop(t)
-	up := exec.CommandContext(t.Context(), labtest.Binary("paddockctl"), "up", "-f", "-", "--pool", "pool="+s.pool, "--timeout", labtest.Patience.String())
-	up.Stdin = strings.NewReader(labtest.ClusterManifest(etl, fmt.Sprintf("{namespace: %s, nodes: {names: [%s]}}", tenant, joined)))
-	out, err := up.CombinedOutput()
-	require.NoError(t, err, "%s", out)
+	s.up(etl, joined, tenant)
 	s.awaitAdmitted(tenant, joined, true)
-	labtest.Run(t, labtest.Binary("paddockctl"), "release", etl, "--pool", "pool="+s.pool)
+	s.release(etl)
 
 	s.operator = nil
 	s.restart()

@@ -105,6 +105,7 @@ func TestTodaysOperatorTakesOverWithNoStepRunAgain(t *testing.T) {
 	install(t, filepath.Join(releasedDir, "config"))
 	operator := run(t, filepath.Join(releasedDir, "operator"))
 	job := populate(t)
+	addShutOutAgent(t)
 	operator.Stop(t)
 	before, placement := records(t), labtest.WaitPhase(t, "etl", lifecycle.PhaseReady).Placement
 	whole := labtest.StartAudit(t, labtest.OperatorUser)
@@ -143,6 +144,7 @@ func TestTodaysOperatorTakesOverWithNoStepRunAgain(t *testing.T) {
 	before = records(t)
 	install(t, labtest.Path("examples/operator/config"))
 	takeOver(`{"ttl": "200h"}`)
+	assertFenced(t, "node-1", job.Namespace)
 
 	for _, name := range []string{"models", "data"} {
 		runs, err := os.ReadFile(labtest.VarLib("node-1", "paddock", string(before["node-1"].Owner.UID), name, "runs"))
