@@ -148,4 +148,3 @@ func (l *idleLists) takeBack(ctx context.Context, guards []*corev1.ConfigMap, st
 	maps.Copy(data, list.Data)
 	return rewrite(ctx, l.view, list, data)
 }
-
