@@ -58,7 +58,7 @@ func TestApplyKeepsWhatThePodHas(t *testing.T) {
 		Volumes:        []corev1.Volume{claim("mine", "claim-a"), claim("paddock-cache-b", "of-an-earlier-cluster")},
 		InitContainers: []corev1.Container{{}}, Containers: []corev1.Container{{VolumeMounts: []corev1.VolumeMount{own}}},
 	}
-	a, b := corev1.VolumeMount{Name: "mine", MountPath: "/a", ReadOnly: true}, corev1.VolumeMount{Name: "paddock-cache-b", MountPath: "/b", ReadOnly: true}
+	a, b := corev1.VolumeMount{Name: "mine", MountPath: "/a", SubPath: ".", ReadOnly: true}, corev1.VolumeMount{Name: "paddock-cache-b", MountPath: "/b", SubPath: ".", ReadOnly: true}
 	want := corev1.PodSpec{
 		NodeSelector: map[string]string{"disk": "nvme", paddock.ClusterKey: "etl"}, Tolerations: []corev1.Toleration{gpu, fence}, ServiceAccountName: "mine",
 		Volumes:        []corev1.Volume{claim("mine", "claim-a"), claim("paddock-cache-b", "claim-b")},

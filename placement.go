@@ -68,7 +68,9 @@ func (p Placement) Apply(pod *corev1.PodSpec) {
 }
 
 func (c Cache) mount(pod *corev1.PodSpec, readOnly bool) {
-	mount := corev1.VolumeMount{Name: c.addVolume(pod), MountPath: c.MountPath, ReadOnly: readOnly}
+	// With a subpath, the kubelet looks for the directory whenever a container starts. Without
+	// one, the runtime would make an empty directory for a container that restarts while it is missing.
+	mount := corev1.VolumeMount{Name: c.addVolume(pod), MountPath: c.MountPath, SubPath: ".", ReadOnly: readOnly}
 	addMount(pod.InitContainers, mount)
 	addMount(pod.Containers, mount)
 }

@@ -9,48 +9,34 @@ import (
 	"strings"
 )
 
-// A record has version 1 unless an older reader would do harm with it, by overlooking
-// something that the node owes. It then has version 2, and lists what a reader needs to
-// understand. Otherwise the format grows by top-level fields, which older versions carry along.
-const (
-	plainVersion = 1
-	owingVersion = 2
-)
-
-// What a node can owe.
-const (
-	needsUndo   = "undo"
-	needsKept   = "kept"
-	needsRepair = "repair"
-)
-
-var understood = []string{needsUndo, needsKept, needsRepair}
+// version is what this program writes. It reads that and all before it. Within a version the format grows
+// by top-level fields, which a reader that does not know them carries along. A change that such
+// a reader would do harm with, as by overlooking something that the node owes, needs a new version.
+const version = 3
 
 type stored struct {
-	Version int      `json:"version"`
-	Needs   []string `json:"needs,omitempty"`
+	Version int `json:"version"`
 	Record
 }
 
-func storedOf(r Record) stored {
-	s := stored{Version: plainVersion, Record: r}
-	if len(r.Undo) > 0 {
-		s.Needs = append(s.Needs, needsUndo)
+// upgrade fills in what an earlier version left unsaid.
+func (s *stored) upgrade() {
+	if s.Version == version {
+		return
 	}
-	if len(r.Kept) > 0 {
-		s.Needs = append(s.Needs, needsKept)
+	delete(s.newer, "needs") // Version 2 listed there what its reader had to understand.
+	if len(s.newer) == 0 {
+		s.newer = nil
 	}
-	if slices.ContainsFunc(r.Repairs, func(repair Repair) bool { return repair.BootID != "" }) {
-		s.Needs = append(s.Needs, needsRepair)
+	for i := range s.Kept {
+		// Version 2 named a cache by its inputs.
+		k := &s.Kept[i]
+		k.Inputs = k.Path[strings.LastIndex(k.Path, "-")+1:]
 	}
-	if len(s.Needs) > 0 {
-		s.Version = owingVersion
-	}
-	return s
 }
 
 var knownFields = func() []string {
-	names := []string{"version", "needs"}
+	names := []string{"version"}
 	for _, f := range reflect.VisibleFields(reflect.TypeFor[Record]()) {
 		if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); name != "" {
 			names = append(names, name)
@@ -61,7 +47,7 @@ var knownFields = func() []string {
 
 // Encode returns the stored form of a record, which is "" for the zero record.
 func Encode(r Record) (string, error) {
-	data, err := json.Marshal(storedOf(r))
+	data, err := json.Marshal(stored{Version: version, Record: r})
 	if err == nil && len(r.newer) > 0 {
 		var more []byte
 		if more, err = json.Marshal(r.newer); err == nil {
@@ -95,6 +81,7 @@ func Decode(data string) (Record, error) {
 	if err := s.validate(); err != nil {
 		return Record{}, err
 	}
+	s.upgrade()
 	return s.Record, nil
 }
 
@@ -105,7 +92,7 @@ func decodeNewer(data []byte) (stored, error) {
 		return s, err
 	}
 	// Another version may give other types to the same fields.
-	if err := json.Unmarshal(data, &s); err != nil && (s.Version <= plainVersion || s.readable() == nil) {
+	if err := json.Unmarshal(data, &s); err != nil && s.Version <= version {
 		return s, err
 	}
 	for name, value := range fields {
@@ -119,22 +106,9 @@ func decodeNewer(data []byte) (stored, error) {
 	return s, nil
 }
 
-// readable says why this program must leave the record alone, if it must.
-func (s *stored) readable() error {
-	if s.Version != plainVersion && (s.Version != owingVersion || len(s.Needs) == 0) {
-		return fmt.Errorf("the record has version %d, in a form that this program does not know; upgrade it", s.Version)
-	}
-	for _, need := range s.Needs {
-		if !slices.Contains(understood, need) {
-			return fmt.Errorf("the record needs a program that understands %q; upgrade this one", need)
-		}
-	}
-	return nil
-}
-
 func (s *stored) validate() error {
-	if err := s.readable(); err != nil {
-		return err
+	if s.Version < 1 || s.Version > version {
+		return fmt.Errorf("the record has version %d, which this program does not know; upgrade it", s.Version)
 	}
 	switch s.State {
 	case Idle, Quarantined, Retiring:

@@ -3,6 +3,7 @@ package allocator_test
 import (
 	"encoding/json"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -27,7 +28,7 @@ func TestAVersion1RecordOpensWhole(t *testing.T) {
 		Steps: r.Steps, Unwiped: r.Unwiped, StuckSince: r.StuckSince, Checks: r.Checks, Reason: r.Reason, Message: r.Message,
 	})
 	require.NoError(t, err)
-	assert.JSONEq(t, string(sample), stored)
+	assert.JSONEq(t, strings.Replace(string(sample), `"version": 1`, `"version": 3`, 1), stored)
 }
 
 // The sample has every field that version 2 came with, although no node has them all at once. It never changes either.
@@ -42,24 +43,22 @@ func TestAVersion2RecordOpensWhole(t *testing.T) {
 	require.NoError(t, err)
 	var known allocator.Record
 	require.NoError(t, json.Unmarshal(fields, &known))
+	assert.Equal(t, r, known)
 	stored, err := allocator.Encode(known)
 	require.NoError(t, err)
-	assert.JSONEq(t, string(sample), stored)
+	upgraded := strings.NewReplacer(`"version": 2`, `"version": 3`, `"needs": ["undo", "kept", "repair"],`, "", `"name": "model",`, `"name": "model", "inputs": "0123",`)
+	assert.JSONEq(t, upgraded.Replace(string(sample)), stored)
 }
 
-func TestOnlyARecordThatOwesSomethingNewHasVersion2(t *testing.T) {
-	for want, r := range map[string]allocator.Record{
-		`{"version":2,"needs":["undo"],`:   {Undo: []allocator.Undo{{Step: "fabric"}}},
-		`{"version":2,"needs":["kept"],`:   {Kept: []allocator.Kept{{Name: "model"}}},
-		`{"version":2,"needs":["repair"],`: {Repairs: []allocator.Repair{{BootID: "b1"}}},
-		`{"version":1,"queue":`:            {Queue: "research", Repairs: []allocator.Repair{{Tried: []string{"rung 1 (pod): done"}}}},
-	} {
-		stored, err := allocator.Encode(r)
-		require.NoError(t, err)
-		assert.Contains(t, stored, want)
-	}
-	_, err := allocator.Decode(`{"version":2,"needs":["kept","lease"]}`)
-	assert.ErrorContains(t, err, `understands "lease"`)
+// The sample has the fields of a cache that version 3 came with. It never changes either.
+func TestAVersion3RecordOpensWhole(t *testing.T) {
+	sample, err := os.ReadFile("testdata/record-v3.json")
+	require.NoError(t, err)
+	r, err := allocator.Decode(string(sample))
+	require.NoError(t, err)
+	stored, err := allocator.Encode(allocator.Record{Kept: r.Kept})
+	require.NoError(t, err)
+	assert.JSONEq(t, string(sample), stored)
 }
 
 func TestFieldsOfANewerVersionSurviveARewrite(t *testing.T) {
@@ -69,7 +68,7 @@ func TestFieldsOfANewerVersionSurviveARewrite(t *testing.T) {
 	stored, err := allocator.Encode(r)
 	require.NoError(t, err)
 	assert.Equal(t, //nolint:testifylint // JSONEq would round the number.
-		`{"version":1,"state":"Draining","owner":{"manager":"m","name":"a","uid":"u"},"lease":{"ends":9007199254740993}}`, stored)
+		`{"version":3,"state":"Draining","owner":{"manager":"m","name":"a","uid":"u"},"lease":{"ends":9007199254740993}}`, stored)
 }
 
 func TestNoRecordIsStoredAsNothing(t *testing.T) {
@@ -84,7 +83,7 @@ func TestNoRecordIsStoredAsNothing(t *testing.T) {
 
 func TestARecordThatIsNotUnderstoodIsRefused(t *testing.T) {
 	for stored, want := range map[string]string{
-		`{"version":2,"state":7}`:           "version 2",
+		`{"version":4,"state":7}`:           "version 4",
 		`{}`:                                "version 0",
 		`null`:                              "version 0",
 		`taken`:                             "not valid",

@@ -97,9 +97,9 @@ type Record struct {
 	BootID  string    `json:"bootID,omitempty"`
 	// Steps is keyed by [paddock.TaskKey.Step].
 	Steps map[string]Step `json:"steps,omitempty"`
-	// Unwiped is the owner whose cache directory may be on the node.
+	// Unwiped is an owner under whose UID the node may have caches or links. That is so if its volumes have no path.
 	Unwiped types.UID `json:"unwiped,omitempty"`
-	// Kept are the caches on the node that belong to a tenant, not to one claim. They outlive claims.
+	// Kept are the versions of caches on the node. They belong to a tenant, and can outlive claims.
 	Kept []Kept `json:"kept,omitempty"`
 	// Undo lists the custom steps that may have run on the node, in their order.
 	Undo []Undo `json:"undo,omitempty"`
@@ -155,20 +155,31 @@ type Step struct {
 	Message  string    `json:"message,omitempty"`
 }
 
-// Kept is a cache that a later cluster of the same tenant may use. No other tenant gets the node before it is deleted.
+// Kept is a version of a cache, or a scratch directory. No other tenant gets the node before it is deleted.
 type Kept struct {
 	// Root and Path locate it, as in a warmup.Location. The path starts with the UID of the tenant's namespace.
+	// A path with no more than that stands for whatever the tenant left on a Node whose record was lost.
 	Root string `json:"root"`
 	Path string `json:"path"`
 	// Namespace is the tenant's, and Name the warm-up's.
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
+	// Inputs is a hash of the warm-up, and Contents one of the ConfigMaps and Secrets that it read.
+	// Contents is empty if it was not noted. The version then takes the first that is seen.
+	Inputs   string `json:"inputs,omitempty"`
+	Contents string `json:"contents,omitempty"`
+	// Attempt identifies the one task that may fill it, until that has.
+	Attempt string `json:"attempt,omitempty"`
 	// BootID is the boot on which its warm-up finished, or empty if that has not.
 	BootID string `json:"bootID,omitempty"`
 	// For is how long it is kept after a release.
 	For metav1.Duration `json:"for,omitzero"`
 	// Until is when it expires. It is zero while a cluster uses it.
 	Until time.Time `json:"until,omitzero"`
+	// Hidden is a time from which no new pod gets it. It stays for the pods
+	// that are older, among which are the Readers that were on the node then.
+	Hidden  time.Time   `json:"hidden,omitzero"`
+	Readers []types.UID `json:"readers,omitempty"`
 	// Doomed says that its deletion may have begun, so that it is of no more use.
 	Doomed bool `json:"doomed,omitempty"`
 }

@@ -1,6 +1,7 @@
 package fake
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"testing"
@@ -39,8 +40,6 @@ func TestVolumesConform(t *testing.T)    { warmuptest.RunVolumes(t, newHarness(O
 func TestCheckerConforms(t *testing.T)   { checktest.RunChecker(t, newHarness(Options{})) }
 func TestReporterConforms(t *testing.T)  { checktest.RunReporter(t, newHarness(Options{})) }
 
-func TestKeeperConforms(t *testing.T)       { warmuptest.RunKeeper(t, newHarness(Options{})) }
-func TestKeptVolumesConform(t *testing.T)   { warmuptest.RunKeeperVolumes(t, newHarness(Options{})) }
 func TestGroupCheckerConforms(t *testing.T) { checktest.RunGroupChecker(t, newHarness(Options{})) }
 func TestRepairerConforms(t *testing.T)     { checktest.RunRepairer(t, newHarness(Options{})) }
 func TestStepRunnerConforms(t *testing.T)   { steptest.Run(t, newHarness(Options{})) }
@@ -140,17 +139,22 @@ func (h harness) Expose(t *testing.T, v warmup.Volume) string {
 	h.k.Step()
 	volumes, err := h.k.Volumes().List(t.Context(), v.Owner)
 	require.NoError(t, err)
-	return volumes[0].ClaimName
+	return volumes[slices.IndexFunc(volumes, func(have warmup.Volume) bool { return have.Path == v.Path })].ClaimName
 }
 
 func (harness) Warmups() (filling, failing, endless warmup.Spec) {
 	return warmup.Spec{Image: "filling"}, warmup.Spec{Image: "failing"}, warmup.Spec{Image: "endless"}
 }
 
-func (h harness) Cache(_ *testing.T, node paddock.NodeRef, owner paddock.Owner, name string) (exists, filled bool) {
-	filled, exists = h.k.Node(node.Name).Caches[string(owner.UID)+"/"+name]
+func (h harness) Cache(_ *testing.T, node paddock.NodeRef, path string) (exists, filled bool) {
+	n := h.k.Node(node.Name)
+	filled, exists = n.Caches[cmp.Or(n.Links[path], path)]
 	return exists, filled
 }
+
+func (h harness) Empty(_ *testing.T, node paddock.NodeRef, _ string) { h.k.EmptyCaches(node.Name) }
+func (h harness) SetSource(_ *testing.T, name, value string)         { h.k.SetInput("tenant", name, value) }
+func (h harness) DeleteSource(_ *testing.T, name string)             { h.k.DeleteInput("tenant", name) }
 
 func (harness) Namespace(*testing.T) string                 { return "tenant" }
 func (h harness) DeleteClaim(_ *testing.T, v warmup.Volume) { h.k.world.DeleteClaims(v.Owner.UID) }
@@ -230,11 +234,6 @@ func (h harness) Inputs(_ *testing.T, outcome paddock.TaskState) map[string]stri
 
 func (h harness) Applied(_ *testing.T, node paddock.NodeRef, inputs map[string]string) bool {
 	return slices.Contains(h.k.Node(node.Name).Steps, fmt.Sprint(step.CustomPrefix, steptest.Name, " ", inputs))
-}
-
-func (h harness) Kept(_ *testing.T, node paddock.NodeRef, at warmup.Location) (exists, filled bool) {
-	filled, exists = h.k.Node(node.Name).Caches[at.Path]
-	return exists, filled
 }
 
 func (h harness) Group(t *testing.T) (nodes []check.Peer) {

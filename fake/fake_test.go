@@ -112,11 +112,15 @@ func TestCacheTasksChangeTheDiskUnderTheLabelRule(t *testing.T) {
 		settle(k)
 		return k.Node("n1").Tasks[attempt-1]
 	}
-	dirs, wipe := warmup.Request{Dirs: []warmup.Dir{{Name: "models"}}}, warmup.Request{Wipe: owner.UID}
+	dirs := warmup.Request{Dirs: []warmup.Dir{{Path: "etl-uid/models", Link: "etl-uid/models.filling"}}}
+	wipe := warmup.Request{Purge: []warmup.Location{{Path: "etl-uid"}}}
+	require.NoError(t, k.Volumes().Ensure(t.Context(), warmup.Volume{Owner: owner, Name: "models"}))
+	volumes, err := k.Volumes().List(t.Context(), owner)
+	require.NoError(t, err)
 
 	assert.Equal(t, paddock.TaskAborted, run(dirs).State)
 	k.EditNode("n1", func(n *corev1.Node) { n.Labels[paddock.ClusterKey] = owner.Label() })
-	assert.Contains(t, run(warmup.Request{Run: &warmup.Spec{Name: "models"}}).Message, "FailedMount")
+	assert.Contains(t, run(warmup.Request{Run: &warmup.Spec{Name: "models"}, ClaimName: volumes[0].ClaimName}).Message, "FailedMount")
 	assert.Equal(t, paddock.TaskDone, run(dirs).State)
 	assert.Equal(t, paddock.TaskAborted, run(wipe).State)
 	assert.Equal(t, map[string]bool{"etl-uid/models": true}, k.Node("n1").Caches)

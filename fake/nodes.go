@@ -24,8 +24,10 @@ type Node struct {
 	Fence  paddock.Fence
 	// Images are those on its disk, sorted, as they were asked for.
 	Images []string
-	// Caches maps each directory on its disk, as "OWNER-UID/WARM-UP" or by the path of a kept one, to whether a warm-up has filled it.
+	// Caches maps the path of each version on its disk to whether a warm-up has filled it.
 	Caches map[string]bool
+	// Links maps the path of each link to the version that it leads to. A pod gets a cache through [warmup.CurrentLink].
+	Links map[string]string
 	// Steps are the custom steps that have run on it and have not been undone, as in "Step/fabric map[partition:7]".
 	Steps []string
 	// Tasks are the helper pods that are bound to it, finished or not.
@@ -93,9 +95,10 @@ func (k *Kubernetes) Node(name string) Node {
 	}
 	n := Node{Node: k.object(m), Fence: m.Node.Fence(), Images: slices.Clone(m.Images), Caches: map[string]bool{}, Drained: m.Drained}
 	n.Record, _ = allocator.Decode(m.Stored) // An unreadable record shows as none.
-	for path, filledBy := range m.Caches {
-		n.Caches[path] = filledBy != ""
+	for path, version := range m.Caches {
+		n.Caches[path] = version.Whole
 	}
+	n.Links = maps.Clone(m.Links)
 	for _, effect := range m.Effects {
 		n.Steps = append(n.Steps, effect.Step+" "+effect.Inputs)
 	}

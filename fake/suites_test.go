@@ -33,14 +33,14 @@ const brokenRule = "PADDOCK_TEST_BROKEN_RULE"
 func TestASuiteNamesTheRuleThatABackendBreaks(t *testing.T) {
 	h := spoiled{newHarness(Options{})}
 	suites := map[string]func(*testing.T){
-		"a disruption budget refuses an eviction but not a deletion":                      func(t *testing.T) { isolationtest.RunDrainer(t, h) },
-		"an owned namespace is kept, disowned or deleted as asked":                        func(t *testing.T) { isolationtest.RunWorkspace(t, h) },
-		"guards are listed by owner and by manager":                                       func(t *testing.T) { isolationtest.RunGuard(t, h) },
-		"a wipe is aborted on any owner's node, and otherwise deletes one owner's caches": func(t *testing.T) { warmuptest.RunWarmer(t, h) },
-		"a removed volume goes, and comes back under the same claim name":                 func(t *testing.T) { warmuptest.RunVolumes(t, h) },
-		"a running task can be removed, and an unknown key is no error":                   func(t *testing.T) { checktest.RunChecker(t, h) },
-		"only the same manager and check undo a drain":                                    func(t *testing.T) { checktest.RunDrainer(t, h) },
-		"a deleted or re-created node is gone, and its successor is left alone":           func(t *testing.T) { checktest.RunReporter(t, h) },
+		"a disruption budget refuses an eviction but not a deletion":            func(t *testing.T) { isolationtest.RunDrainer(t, h) },
+		"an owned namespace is kept, disowned or deleted as asked":              func(t *testing.T) { isolationtest.RunWorkspace(t, h) },
+		"guards are listed by owner and by manager":                             func(t *testing.T) { isolationtest.RunGuard(t, h) },
+		"making directories sweeps away what is not kept":                       func(t *testing.T) { warmuptest.RunWarmer(t, h) },
+		"a removed volume goes, and comes back under the same claim name":       func(t *testing.T) { warmuptest.RunVolumes(t, h) },
+		"a running task can be removed, and an unknown key is no error":         func(t *testing.T) { checktest.RunChecker(t, h) },
+		"only the same manager and check undo a drain":                          func(t *testing.T) { checktest.RunDrainer(t, h) },
+		"a deleted or re-created node is gone, and its successor is left alone": func(t *testing.T) { checktest.RunReporter(t, h) },
 	}
 	if run := suites[os.Getenv(brokenRule)]; run != nil {
 		run(t)
@@ -108,16 +108,14 @@ func (g listsAll) List(ctx context.Context, owner paddock.Owner) ([]isolation.Gu
 	return g.Guard.List(ctx, paddock.Owner{Manager: owner.Manager})
 }
 
-type wipesTheCaller struct{ warmup.CacheWarmer }
+type keepsOnlyOne struct{ warmup.CacheWarmer }
 
 func (h spoiled) NewCacheWarmer(t *testing.T) warmup.CacheWarmer {
-	return wipesTheCaller{h.harness.NewCacheWarmer(t)}
+	return keepsOnlyOne{h.harness.NewCacheWarmer(t)}
 }
 
-func (w wipesTheCaller) Start(ctx context.Context, r warmup.Request) error {
-	if r.Wipe != "" {
-		r.Wipe = r.Owner.UID
-	}
+func (w keepsOnlyOne) Start(ctx context.Context, r warmup.Request) error {
+	r.Keep = r.Keep[max(len(r.Keep)-1, 0):]
 	return w.CacheWarmer.Start(ctx, r)
 }
 

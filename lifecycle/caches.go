@@ -1,94 +1,143 @@
 package lifecycle
 
-// This file decides where a cluster's caches lie.
-//
-// One that is kept lies under the UID of the tenant's namespace, and is named by its inputs. So
-// do all of a standby cluster's, and those of a cluster that starts from its tenant's standby
-// nodes: only then can a node pass from one to the other as it is. Any other lies under the owner's UID.
+// This file describes a cluster's caches: which version of each it wants, and through which link its pods get that.
 
 import (
+	"cmp"
+	"context"
+	"fmt"
 	"slices"
 
-	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/internal/digest"
 	"github.com/paddock/paddock/lifecycle/internal/plan"
+	"github.com/paddock/paddock/lifecycle/reason"
+	"github.com/paddock/paddock/lifecycle/step"
 	"github.com/paddock/paddock/warmup"
 )
 
-// cacheRoot returns "" unless both backends for caches are keepers.
+// cacheRoot returns "" if there is no backend for caches.
 func (b *Backends) cacheRoot() string {
-	warmer, keeps := b.Caches.(warmup.Keeper)
-	if _, exposes := b.Volumes.(warmup.Keeper); !keeps || !exposes {
+	if b.Caches == nil {
 		return ""
 	}
-	return warmer.CacheRoot()
+	return b.Caches.CacheRoot()
 }
 
-// needsTenant reports whether the spec cannot do without the UID of its namespace.
+func (s *Spec) hasCaches() bool { return len(s.Warmups)+len(s.Scratch) > 0 }
+
+// needsTenant reports whether the spec's caches are to pass to another cluster, for which they need the UID of its namespace.
 func (s *Spec) needsTenant() bool {
-	onStandby := s.DesiredState == Standby && len(s.Warmups)+len(s.Scratch) > 0
+	onStandby := s.DesiredState == Standby && s.hasCaches()
 	return onStandby || slices.ContainsFunc(s.Warmups, func(w warmup.Spec) bool { return w.Keep != nil })
 }
 
-// inputsOf hashes what decides a cache's contents.
+// inputsOf hashes the part of a warm-up that decides its cache's contents. The result is stored.
 func inputsOf(w warmup.Spec) string {
-	w.Timeout, w.Keep, w.Size, w.Parallelism = nil, nil, nil, 0
+	w.Timeout, w.Keep, w.Size, w.Parallelism, w.IgnoreChanges = nil, nil, nil, 0, nil
 	return digest.JSON(w)
 }
 
-// placeCaches sets the want's caches: one for each warm-up, and then the scratch directories.
-func (e *Engine) placeCaches(p *pass) {
-	want := p.want
-	want.Tenant, want.Caches = p.seen.Workspace.NamespaceUID, nil
-	shared := want.CacheRoot != "" && p.sharesCaches()
-	want.TenantUnknown = want.Tenant == "" && (shared || p.Spec.needsTenant())
-	for _, w := range p.Spec.Warmups {
-		cache := plan.Cache{Name: w.Name, Keep: min(durationOf(w.Keep), e.opts.MaxKeep)}
-		if shared || cache.Keep > 0 {
-			cache.Path = string(want.Tenant) + "/" + w.Name + "-" + inputsOf(w)
+// observeCaches sets the want's caches: one for each warm-up, and then the scratch directories.
+func (e *Engine) observeCaches(ctx context.Context, p *pass) error {
+	want, workspace := p.want, &p.seen.Workspace
+	want.Tenant = workspace.NamespaceUID
+	if want.Tenant == "" && workspace.Current {
+		want.Tenant = p.Owner.UID // The workspace's backend tells none, so the caches are this cluster's alone.
+	}
+	if len(want.Refusals) > 0 {
+		return nil
+	}
+	want.TenantUnknown = want.Tenant == "" && p.Spec.hasCaches()
+	hashes, unreadable, err := e.readSources(ctx, p)
+	if err != nil {
+		return err
+	}
+	for i := range p.Spec.Warmups {
+		w := &p.Spec.Warmups[i]
+		cache := plan.Cache{Name: w.Name, Inputs: inputsOf(*w), Keep: min(durationOf(w.Keep), e.opts.MaxKeep), User: *w.RunAsUser}
+		if w.Size != nil {
+			cache.Size = w.Size.Value()
 		}
+		cache.Contents, cache.Unknown = contentsOf(w, hashes, unreadable)
 		want.Caches = append(want.Caches, cache)
 	}
 	for _, scratch := range p.Spec.Scratch {
-		cache := plan.Cache{Name: scratch.Name}
-		if shared {
-			cache.Path = string(want.Tenant) + "/" + scratch.Name + "-" + digest.Of("scratch")
+		want.Caches = append(want.Caches, plan.Cache{Name: scratch.Name, Inputs: digest.Of("scratch"), Contents: digest.Of(), Scratch: true})
+	}
+	for i := range want.Caches {
+		p.chooseVolumes(&want.Caches[i])
+	}
+	return nil
+}
+
+// readSources returns the hash of each source that the spec's warm-ups follow, or else why this program may not read them.
+func (e *Engine) readSources(ctx context.Context, p *pass) (hashes map[warmup.Source]string, unreadable string, err error) {
+	var sources []warmup.Source
+	for i := range p.Spec.Warmups {
+		sources = append(sources, p.Spec.Warmups[i].Sources()...)
+	}
+	switch {
+	case e.backends.Volumes == nil:
+		return nil, "", nil
+	case len(sources) == 0 || p.want.Mode != plan.Active:
+		if !p.dry {
+			e.backends.Volumes.Unwatch(p.Owner.UID)
 		}
-		want.Caches = append(want.Caches, cache)
+		return nil, "", nil
+	}
+	hashes, err = e.backends.Volumes.Contents(ctx, p.Owner.UID, p.Spec.Namespace, sources)
+	if no := refusalIn(err); no != nil {
+		return nil, no.Message, nil
+	}
+	if err != nil {
+		return nil, "", fmt.Errorf("read the warm-ups' inputs: %w", err)
+	}
+	return hashes, "", nil
+}
+
+// contentsOf returns one hash of all that a warm-up follows, or says why there is none.
+func contentsOf(w *warmup.Spec, hashes map[warmup.Source]string, unreadable string) (string, *plan.Problem) {
+	var parts []string
+	for _, source := range w.Sources() {
+		hash, exists := hashes[source]
+		switch {
+		case unreadable != "":
+			return "", &plan.Problem{Step: step.WarmupPrefix + w.Name, Reason: reason.InputUnreadable, Message: unreadable}
+		case !exists && !source.Optional:
+			return "", &plan.Problem{Step: step.WarmupPrefix + w.Name, Reason: reason.InputMissing, Message: source.String() + " does not exist in the cluster's namespace"}
+		}
+		parts = append(parts, hash)
+	}
+	return digest.Of(parts...), nil
+}
+
+// chooseVolumes sets a cache's volumes. A claim keeps its name, and a volume its path, for as long as it
+// exists. So if the cluster has one that leads elsewhere than a new one would, the link goes there.
+func (p *pass) chooseVolumes(cache *plan.Cache) {
+	tenant := string(p.want.Tenant)
+	cache.Shown = warmup.Volume{Owner: p.Owner, Namespace: p.want.Namespace, Name: cache.Name, Path: warmup.CurrentLink(tenant, cache.Name)}
+	cache.Filling = cache.Shown
+	cache.Filling.Path = warmup.FillingLink(tenant, cache.Name)
+	for _, v := range p.seen.Volumes {
+		switch {
+		case v.Name != cache.Name || v.Namespace != p.want.Namespace:
+		case v.Path == cache.Filling.Path:
+			cache.Filling = v
+		case v.Path == cache.Shown.Path:
+			cache.Shown = v
+		case cache.Shown.State == "" && v.State != warmup.VolumeRemoved && cmp.Or(warmup.TenantOf(v.Path), tenant) == tenant:
+			cache.Shown = v
+		}
 	}
 }
 
-// sharesCaches reports whether those that are not kept lie under the tenant too. A
-// cluster decides that when it has nothing yet, and then goes by its records or volumes.
-func (p *pass) sharesCaches() bool {
-	unkept := func(name string) bool {
-		return slices.ContainsFunc(p.Spec.Scratch, func(s warmup.Scratch) bool { return s.Name == name }) ||
-			slices.ContainsFunc(p.Spec.Warmups, func(w warmup.Spec) bool { return w.Name == name && w.Keep == nil })
+// observeSites reads where caches may lie.
+func (e *Engine) observeSites(ctx context.Context, setting *plan.Setting) (err error) {
+	if e.backends.Caches == nil {
+		return nil
 	}
-	if len(p.Spec.Warmups)+len(p.Spec.Scratch) == 0 {
-		return false
+	if setting.Sites, err = e.backends.Caches.Sites(ctx); err != nil {
+		return fmt.Errorf("read where caches may lie: %w", err)
 	}
-	if p.want.Standby {
-		return true
-	}
-	holds := false
-	for _, n := range p.seen.Nodes {
-		r := &n.Record
-		if r.Owner.UID != p.Owner.UID || r.Partner || r.State == allocator.Wiping || r.State == allocator.Unfencing {
-			continue
-		}
-		holds = true
-		if slices.ContainsFunc(r.Kept, func(k allocator.Kept) bool { return !k.Doomed && k.Until.IsZero() && k.For.Duration == 0 }) {
-			return true
-		}
-	}
-	if holds {
-		return false
-	}
-	if i := slices.IndexFunc(p.seen.Volumes, func(v warmup.Volume) bool { return unkept(v.Name) && v.State != warmup.VolumeRemoved }); i >= 0 {
-		return p.seen.Volumes[i].Path != ""
-	}
-	return p.seen.Pool != nil && p.seen.Workspace.NamespaceUID != "" && slices.ContainsFunc(p.seen.Pool.Nodes, func(n *plan.Node) bool {
-		return n.Record.Standby && n.Record.Namespace == p.Spec.Namespace && len(n.Record.Kept) > 0
-	})
+	return nil
 }

@@ -46,7 +46,7 @@ func TestAClusterGoesAheadOnceItsNamedNodesAreFree(t *testing.T) {
 	s.EditNode("n4", func(n *corev1.Node) {
 		n.Spec.Taints = []corev1.Taint{{Key: paddock.ClosedTaint, Value: "draining", Effect: corev1.TaintEffectNoSchedule}}
 	})
-	s.EditNode("n5", func(n *corev1.Node) { n.Annotations = map[string]string{paddock.ClaimAnnotation: `{"version":2}`} })
+	s.EditNode("n5", func(n *corev1.Node) { n.Annotations = map[string]string{paddock.ClaimAnnotation: `{"version":99}`} })
 	b := s.create("b", named("n1", "", "n2", "n3", "n4", "n5", "n6", "n1"))
 	s.settle()
 	for node, reason := range map[string]string{
@@ -54,7 +54,7 @@ func TestAClusterGoesAheadOnceItsNamedNodesAreFree(t *testing.T) {
 	} {
 		s.wantProblem(b.Status.Problems, node+": Claim: "+reason)
 	}
-	s.wantProblem(s.pool.Problems, "n5", "version 2")
+	s.wantProblem(s.pool.Problems, "n5", "version 99")
 	s.wantProblem(s.pool.Problems, "n4", "NodeMarked")
 
 	a.delete()
@@ -267,7 +267,7 @@ func TestANamesakeInheritsNothingAndWaitsForTheOldClaims(t *testing.T) {
 		old.delete()
 		s.settle()
 		s.wantPhase(c, lifecycle.PhaseReady)
-		assert.Equal(t, map[string]bool{string(c.Owner.UID) + "/models": true}, s.Node(c.Status.AssignedNodes[0]).Caches)
+		assert.Equal(t, []string{s.shown(c.Status.AssignedNodes[0], "models")}, s.caches(c.Status.AssignedNodes[0]))
 	})
 }
 
@@ -309,7 +309,7 @@ func TestAPassWithAnOlderSpecChangesNothing(t *testing.T) {
 func TestARecordOfANewerVersionStopsClaimsAndRelease(t *testing.T) {
 	s := newSite(t, 2)
 	c := s.ready("a", counted(1))
-	s.EditNode("n1", func(n *corev1.Node) { n.Annotations[paddock.ClaimAnnotation] = `{"version":2}` })
+	s.EditNode("n1", func(n *corev1.Node) { n.Annotations[paddock.ClaimAnnotation] = `{"version":99}` })
 	s.wantNoWritesFor(time.Minute)
 	c.delete()
 	s.wantNoWritesFor(time.Minute)

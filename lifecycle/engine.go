@@ -200,6 +200,9 @@ func (e *Engine) forget(owner types.UID) {
 	if demand, ok := e.backends.Drainer.(isolation.Demand); ok {
 		demand.Unwatch(owner)
 	}
+	if e.backends.Volumes != nil {
+		e.backends.Volumes.Unwatch(owner)
+	}
 	e.reserve(owner, nil, nil)
 }
 

@@ -44,6 +44,9 @@ func (e *Engine) platformFaults(c *Cluster, checks plan.Checks) field.ErrorList 
 	if len(c.Spec.Warmups) > 0 && (b.Caches == nil || b.Volumes == nil) {
 		f.add(field.Forbidden(specPath.Child("warmups"), "this platform has no backend for caches"))
 	}
+	if len(c.Spec.Scratch) > 0 && (b.Caches == nil || b.Volumes == nil) {
+		f.add(field.Forbidden(specPath.Child("scratch"), "this platform has no backend for scratch space"))
+	}
 	if (len(c.Rules) > 0 || c.Spec.DeleteNamespace || c.Spec.ServiceAccountName != "") && b.Workspace == nil {
 		f.add(field.Forbidden(specPath.Child("namespace"), "this platform has no backend that manages namespaces and rights"))
 	}
@@ -52,9 +55,6 @@ func (e *Engine) platformFaults(c *Cluster, checks plan.Checks) field.ErrorList 
 	}
 	if !e.queued {
 		f.needQueue(c)
-	}
-	if b.cacheRoot() == "" || b.Workspace == nil && c.Spec.needsTenant() {
-		f.needKeeper(&c.Spec)
 	}
 	f.namedChecks(specPath.Child("checks"), c.Spec.Checks, checks)
 	f.usedSteps(specPath.Child("steps"), c.Spec.Steps, b.Steps)
@@ -73,23 +73,6 @@ func (f *faults) needQueue(c *Cluster) {
 		if asked.set {
 			f.add(field.Forbidden(specPath.Child(asked.field), message))
 		}
-	}
-}
-
-func (f *faults) needKeeper(spec *Spec) {
-	const message = "this platform's backends cannot keep, measure or share caches"
-	for i, w := range spec.Warmups {
-		switch at := specPath.Child("warmups").Index(i); {
-		case w.Keep != nil:
-			f.add(field.Forbidden(at.Child("keep"), message))
-		case w.Size != nil:
-			f.add(field.Forbidden(at.Child("size"), message))
-		case spec.DesiredState == Standby:
-			f.add(field.Forbidden(at, message+", which a standby cluster needs"))
-		}
-	}
-	if len(spec.Scratch) > 0 {
-		f.add(field.Forbidden(specPath.Child("scratch"), "this platform has no backend for scratch space"))
 	}
 }
 

@@ -64,20 +64,17 @@ func (e *Engine) observeCluster(ctx context.Context, p *pass, fresh bool) error 
 		p.want = e.resolve(ctx, p, checks, list, ticket)
 		p.want.Unobserved = unobserved
 	}
-	e.describeWork(p)
-	return nil
-}
-
-// describeWork sets the want's caches and steps, which depend on what has been observed.
-func (e *Engine) describeWork(p *pass) {
+	if err := e.observeCaches(ctx, p); err != nil {
+		return err
+	}
 	if len(p.want.Refusals) == 0 {
-		e.placeCaches(p)
 		p.want.Steps = e.steps(p)
 	}
+	return e.observeSites(ctx, &p.want.Setting)
 }
 
 // watched returns the nodes whose events concern the cluster. The tenant's own pods on an open
-// node make no difference, unless a check or autoscaling waits for it to empty, or it may have to be given back.
+// node make no difference, unless a check or autoscaling waits for it to empty, it may have to be given back, or they may be reading an old version.
 func (p *pass) watched() []wake.Held {
 	countsJobs := slices.ContainsFunc(p.want.Checks, func(k *plan.Check) bool { return k.OnlyWhenEmpty }) || p.want.Nodes.Max > 0
 	held := make([]wake.Held, 0, len(p.seen.Nodes))
@@ -89,7 +86,8 @@ func (p *pass) watched() []wake.Held {
 		h := wake.Held{Name: n.Name}
 		mayGoBack := p.memory.short && !r.Sealed
 		mayBeForeign := len(r.EarlierPods) > 0
-		if r.State == allocator.Open && !countsJobs && !mayGoBack && !mayBeForeign {
+		mayRead := slices.ContainsFunc(r.Kept, func(k allocator.Kept) bool { return !k.Hidden.IsZero() })
+		if r.State == allocator.Open && !mayRead && !countsJobs && !mayGoBack && !mayBeForeign {
 			h.Ignores = r.Namespace
 		}
 		held = append(held, h)
@@ -155,11 +153,10 @@ func (e *Engine) observeSealers(ctx context.Context, p *pass) error {
 }
 
 func (e *Engine) observeLosses(ctx context.Context, p *pass) error {
-	finder, finds := e.backends.Volumes.(warmup.LossFinder)
-	if !finds || len(p.Spec.Warmups)+len(p.Spec.Scratch) == 0 {
+	if e.backends.Volumes == nil || !p.Spec.hasCaches() {
 		return nil
 	}
-	losses, err := finder.Losses(ctx, p.Owner)
+	losses, err := e.backends.Volumes.Losses(ctx, p.Owner)
 	if err != nil {
 		return fmt.Errorf("look for lost caches: %w", err)
 	}
@@ -237,7 +234,6 @@ func (e *Engine) observeChoice(ctx context.Context, p *pass) error {
 	}
 	p.seen.Pool = &plan.Choice{Nodes: sortedNodes(list), Reserved: e.reservations.All(), Obtainable: e.supply.obtainable()}
 	takeable := slices.DeleteFunc(slices.Clone(p.seen.Pool.Nodes), func(n *plan.Node) bool { return !n.Record.Takeable() })
-	e.describeWork(p) // Its tenant's standby nodes decide where a new cluster's caches lie.
 	return e.observeNodes(ctx, takeable)
 }
 

@@ -81,6 +81,8 @@ func (b *Backends) call(ctx context.Context, call plan.Call) error {
 		return b.Volumes.Ensure(ctx, c.Volume)
 	case plan.RemoveVolume:
 		return b.Volumes.Remove(ctx, c.Volume)
+	case plan.ChangeSites:
+		return b.Caches.ChangeSites(ctx, c.SiteChange)
 	case plan.SetGuard:
 		return b.Guard.Set(ctx, c.Guarded)
 	case plan.Drain:
@@ -117,8 +119,7 @@ func (b *Backends) evict(ctx context.Context, e plan.Evict) error {
 
 // start refuses a task for which this program has no backend, as when a record owes what another began.
 func (b *Backends) start(ctx context.Context, s plan.Start) error {
-	cannotPurge := s.Work.Cache != nil && len(s.Work.Cache.Purge) > 0 && b.cacheRoot() == ""
-	if b.runner(s.Runner) == nil || cannotPurge {
+	if b.runner(s.Runner) == nil {
 		return noBackend(s.Runner.String())
 	}
 	switch w := s.Work; {

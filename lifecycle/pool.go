@@ -96,6 +96,9 @@ func (e *Engine) decidePool(ctx context.Context, now time.Time, fresh bool) (*po
 			return nil, err
 		}
 	}
+	if err := e.observeSites(ctx, &p.want.Setting); err != nil {
+		return nil, err
+	}
 	p.plan = plan.Pool(p.want, p.seen)
 	return p, nil
 }

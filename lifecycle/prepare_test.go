@@ -3,6 +3,7 @@ package lifecycle_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"testing"
 	"time"
 
@@ -28,9 +29,9 @@ func TestAnAddedNodeAloneIsPreparedAndCostsTwoWrites(t *testing.T) {
 		s.until(func() bool { return s.state("n3") == allocator.Preparing })
 		s.wantPhase(c, lifecycle.PhaseScaling)
 		s.settle()
-		assert.Equal(t, []string{"claim n3", "start n3 PrePull", "start n3 CacheDirs", "start n3 Warmup/models", "open n3"}, s.took(nodeWork...))
+		assert.Equal(t, []string{"claim n3", "start n3 PrePull", "start n3 CacheDirs", "start n3 Warmup/models", "start n3 ShowCaches", "open n3"}, s.took(nodeWork...))
 		s.wantReadyOn(c, "n1", "n2", "n3")
-		assert.Empty(t, s.Node("n3").Tasks)
+		assert.Equal(t, []string{"PrePull"}, s.tasks("n3"))
 		require.Len(t, c.Status.Placement.Caches, 1)
 		assert.Equal(t, "/cache", c.Status.Placement.Caches[0].MountPath)
 		s.wantNoWritesFor(time.Hour)
@@ -39,6 +40,7 @@ func TestAnAddedNodeAloneIsPreparedAndCostsTwoWrites(t *testing.T) {
 
 func TestAnEditRunsOnlyTheStepsThatItChanged(t *testing.T) {
 	second := warmup.Spec{Name: "data", Image: "tools:1", MountPath: "/data"}
+	newVersion := []string{"CacheDirs", "Warmup/models", "ShowCaches", "Purge"}
 	for name, tc := range map[string]struct {
 		edit func(*lifecycle.Spec)
 		want []string
@@ -51,17 +53,20 @@ func TestAnEditRunsOnlyTheStepsThatItChanged(t *testing.T) {
 		"timeouts": {func(s *lifecycle.Spec) {
 			s.PrePull.Timeout, s.Warmups[0].Timeout = duration(time.Hour), duration(time.Hour)
 		}, nil},
-		"command":       {func(s *lifecycle.Spec) { s.Warmups[0].Command = []string{"other"} }, []string{"Warmup/models"}},
-		"user":          {func(s *lifecycle.Spec) { s.Warmups[0].RunAsUser = ptr[int64](1000) }, []string{"CacheDirs", "Warmup/models"}},
-		"added warm-up": {func(s *lifecycle.Spec) { s.Warmups = append(s.Warmups, second) }, []string{"CacheDirs", "Warmup/data"}},
-		"no warm-up":    {func(s *lifecycle.Spec) { s.Warmups = nil }, nil},
+		"command":           {func(s *lifecycle.Spec) { s.Warmups[0].Command = []string{"other"} }, newVersion},
+		"user":              {func(s *lifecycle.Spec) { s.Warmups[0].RunAsUser = ptr[int64](1000) }, newVersion},
+		"warm-up's refresh": {func(s *lifecycle.Spec) { s.Warmups[0].Refresh = "now" }, newVersion},
+		"keep":              {func(s *lifecycle.Spec) { s.Warmups[0].Keep = duration(time.Hour) }, nil},
+		"added warm-up":     {func(s *lifecycle.Spec) { s.Warmups = append(s.Warmups, second) }, []string{"CacheDirs", "Warmup/data", "ShowCaches"}},
+		"no warm-up":        {func(s *lifecycle.Spec) { s.Warmups = nil }, []string{"Purge"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t, 1)
 			c := s.ready("a", warmed(counted(1)))
 			c.edit(tc.edit)
 			s.pass(c)
-			assert.Equal(t, tc.want == nil, c.is(lifecycle.ConditionReady), "Ready speaks of the new spec")
+			nothingToPrepare := len(tc.want) == 0 || tc.want[0] == "Purge"
+			assert.Equal(t, nothingToPrepare, c.is(lifecycle.ConditionReady), "Ready speaks of the new spec")
 			assert.True(t, c.is(lifecycle.ConditionAvailable))
 			s.settle()
 			var want []string
@@ -73,7 +78,7 @@ func TestAnEditRunsOnlyTheStepsThatItChanged(t *testing.T) {
 			assert.Len(t, c.Status.Placement.Caches, len(c.Spec.Warmups))
 
 			c.delete()
-			s.settle()
+			s.wait(2 * time.Hour)
 			s.wantClean("n1")
 		})
 	}
@@ -90,19 +95,21 @@ func TestAWarmupAddedToARunningClusterIsWiped(t *testing.T) {
 	s.wantClean("n1")
 }
 
-func TestGoingBackToAnEarlierSpecRunsItAgainAfterTheOtherHasStopped(t *testing.T) {
+func TestGoingBackToTheVersionThatIsShownStopsTheOtherAndFillsNothing(t *testing.T) {
 	s := newSite(t, 1)
 	c := s.ready("a", warmed(counted(1)))
+	shown := s.shown("n1", "models")
 	c.edit(func(spec *lifecycle.Spec) { spec.Warmups[0].Command = []string{"other"} })
-	s.until(func() bool { return len(s.Node("n1").Tasks) == 1 })
+	s.until(func() bool { return slices.Contains(s.tasks("n1"), "Warmup/models") })
 	c.edit(func(spec *lifecycle.Spec) { spec.Warmups[0].Command = []string{"fetch"} })
 	s.log = nil
 	for range 5 {
 		s.pass(c)
 	}
-	assert.Equal(t, []string{"remove n1 Warmup/models"}, s.took("start", "remove"))
+	assert.Empty(t, s.took("start"), "nothing starts until the warm-up has stopped")
 	s.settle()
-	assert.Equal(t, []string{"start n1 Warmup/models"}, s.took("start"))
+	assert.Equal(t, []string{"start n1 Purge", "start n1 ShowCaches"}, s.took("start"))
+	assert.Equal(t, []string{shown}, s.caches("n1"))
 	s.wantReadyOn(c, "n1")
 }
 
@@ -184,7 +191,7 @@ func TestAFailingStepBacksOffAndHoldsUpNoOtherNode(t *testing.T) {
 			assert.NotContains(t, s.Node("n1").Annotations[paddock.ClaimAnnotation], "me:pw")
 			if result == fake.Fail {
 				assert.NotContains(t, s.Node("n1").Annotations[paddock.ClaimAnnotation], "repo.example", "a tenant's output stays off the Node")
-				assert.Len(t, s.Node("n1").Tasks, 1, "the last failure stays for its logs, and the other steps are in the record by now")
+				assert.Equal(t, []string{"CacheDirs", "PrePull", "Warmup/models"}, s.tasks("n1"), "the last failure stays for its logs, beside the next attempt's directory")
 			}
 			s.SetOutcome(fake.Outcome{})
 			s.wait(time.Minute)
@@ -242,7 +249,7 @@ func TestANodeUnderMaintenanceIsPreparedAgainBeforeItCounts(t *testing.T) {
 
 		s.cordon("n1", false)
 		s.settle()
-		assert.Equal(t, []string{"start n1 PrePull", "start n1 CacheDirs", "start n1 Warmup/models", "open n1"}, s.took("start", "open"))
+		assert.Equal(t, []string{"start n1 PrePull", "start n1 ShowCaches", "open n1"}, s.took("start", "open"))
 		s.wantReadyOn(c, "n1", "n2")
 	})
 }
@@ -255,7 +262,11 @@ func TestARecreatedNodeGetsAllTheWork(t *testing.T) {
 		assert.Zero(t, c.Status.ReadyNodes)
 		s.AddNode("n1", nil)
 		s.settle()
-		assert.Len(t, s.took("start n1"), 3)
+		want := []string{"start n1 Purge", "start n1 PrePull", "start n1 CacheDirs", "start n1 Warmup/models", "start n1 ShowCaches"}
+		if s.Node("n1").Annotations[paddock.ClaimAnnotation] == "" {
+			want = []string{"start n1 PrePull", "start n1 ShowCaches"} // An inventory still knows of the cache.
+		}
+		assert.Equal(t, want, s.took("start n1"))
 		s.wantReadyOn(c, "n1")
 	})
 }

@@ -107,14 +107,14 @@ func TestANodeWantedAgainReopensWhileDrainingButNotWhileWiping(t *testing.T) {
 		s.RebootNode("n1")
 		c.scale(1)
 		s.settle()
-		assert.Len(t, s.took("start"), 3, "it restarted meanwhile")
+		assert.Equal(t, []string{"start n1 PrePull", "start n1 ShowCaches"}, s.took("start"), "it restarted meanwhile")
 
 		s.FinishPod("paddock-a", "train")
 		c.scale(0)
 		s.until(func() bool { return s.state("n1") == allocator.Wiping })
 		c.scale(1)
 		s.settle()
-		assert.Equal(t, []string{"start n1 Wipe", "release n1", "start n1 PrePull", "start n1 CacheDirs", "start n1 Warmup/models"}, s.took("start", "release"))
+		assert.Equal(t, []string{"start n1 Wipe", "release n1", "start n1 PrePull", "start n1 CacheDirs", "start n1 Warmup/models", "start n1 ShowCaches"}, s.took("start", "release"))
 		s.wantReadyOn(c, "n1")
 	})
 }

@@ -226,7 +226,7 @@ func (p *pass) placement() paddock.Placement {
 func (p *pass) caches() (warmed, scratch []paddock.Cache) {
 	for i := range p.want.Caches {
 		cache := &p.want.Caches[i]
-		switch claim := p.seen.Volume(p.want, cache).ClaimName; {
+		switch claim := cache.Shown.ClaimName; {
 		case claim == "":
 		case i < len(p.Spec.Warmups):
 			warmed = append(warmed, paddock.Cache{Name: cache.Name, ClaimName: claim, MountPath: p.Spec.Warmups[i].MountPath})

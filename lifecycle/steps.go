@@ -6,7 +6,6 @@ package lifecycle
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
@@ -39,11 +38,12 @@ func (e *Engine) steps(p *pass) (steps []plan.Step) {
 	addCustom(step.BeforeChecks)
 	stage = 1
 	addCustom(step.BeforePull)
-	add(slices.Concat(pullSteps(p), directorySteps(p))...)
+	add(slices.Concat(pullSteps(p), cacheSteps(p, step.CacheDirs))...)
 	addCustom(step.BeforeWarmups)
 	for i := range p.Spec.Warmups {
 		add(warmupStep(p, &p.Spec.Warmups[i], &p.want.Caches[i]))
 	}
+	add(cacheSteps(p, step.ShowCaches)...)
 	addCustom(step.BeforeOpen)
 	return steps
 }
@@ -65,40 +65,24 @@ func pullSteps(p *pass) []plan.Step {
 	}}
 }
 
-func directorySteps(p *pass) []plan.Step {
-	var dirs []warmup.Dir
-	for i, cache := range p.want.Caches {
-		dir := warmup.Dir{Name: cache.Name, Path: cache.Path, Scratch: i >= len(p.Spec.Warmups)}
-		if !dir.Scratch {
-			w := &p.Spec.Warmups[i]
-			dir.User = *w.RunAsUser
-			if w.Size != nil {
-				dir.Size = w.Size.Value()
-			}
-		}
-		dirs = append(dirs, dir)
-	}
-	if len(dirs) == 0 {
+// cacheSteps returns the step that makes the caches' directories, or the one that shows them. Their work differs from
+// node to node, so the plan fills it in. The inputs only tell it when a node that had finished needs another look.
+func cacheSteps(p *pass, name string) []plan.Step {
+	if len(p.want.Caches) == 0 {
 		return nil
 	}
-	slices.SortFunc(dirs, func(a, b warmup.Dir) int { return strings.Compare(a.Name, b.Name) })
-	return []plan.Step{{
-		Name: step.CacheDirs, Inputs: digest.JSON(dirs),
-		Runner: plan.Runner{Kind: plan.CacheWarmer}, Work: plan.Work{Cache: &warmup.Request{Dirs: dirs}},
-		Timeout: p.want.StuckTimeout, MakesCaches: true,
-	}}
+	var inputs []string
+	for _, cache := range p.want.Caches {
+		inputs = append(inputs, cache.Name, cache.Inputs, cache.Contents, cache.Shown.Path, cache.Keep.String())
+	}
+	return []plan.Step{{Name: name, Inputs: digest.Of(inputs...), Runner: plan.Runner{Kind: plan.CacheWarmer}, Timeout: p.want.StuckTimeout}}
 }
 
 func warmupStep(p *pass, w *warmup.Spec, cache *plan.Cache) plan.Step {
-	inputs := inputsOf(*w)
-	if cache.Path != "" {
-		inputs = digest.Of(inputs, cache.Path)
-	}
-	claim := p.seen.Volume(p.want, cache).ClaimName
 	return plan.Step{
-		Name: step.WarmupPrefix + w.Name, Inputs: inputs,
+		Name: step.WarmupPrefix + w.Name, Inputs: digest.Of(cache.Inputs, cache.Contents, string(p.want.Tenant)),
 		Runner: plan.Runner{Kind: plan.CacheWarmer},
-		Work:   plan.Work{Cache: &warmup.Request{Run: w, ClaimName: claim, PullSecrets: p.Spec.PrePull.PullSecrets}},
+		Work:   plan.Work{Cache: &warmup.Request{Run: w, ClaimName: cache.Filling.ClaimName, PullSecrets: p.Spec.PrePull.PullSecrets}},
 
 		Namespace: p.Spec.Namespace, ServiceAccount: p.seen.Workspace.ServiceAccount,
 		Timeout: w.Timeout.Duration, Parallelism: int(w.Parallelism), Fills: cache, BlamesSpec: true,

@@ -8,7 +8,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/check"
 	"github.com/paddock/paddock/fake"
@@ -43,7 +42,7 @@ func TestCustomStepsRunInTheirPlacesAndAreUndoneInReverse(t *testing.T) {
 	s.settle()
 	assert.Equal(t, []string{
 		"start n1 Step/fabric", "start n1 Check/gpu", "start n1 Step/login", "start n1 PrePull", "start n1 CacheDirs",
-		"start n1 Step/mount", "start n1 Warmup/models", "start n1 Step/last", "open n1",
+		"start n1 Step/mount", "start n1 Warmup/models", "start n1 ShowCaches", "start n1 Step/last", "open n1",
 	}, s.took("start", "open", "record n1 Step"))
 
 	c.delete()
@@ -51,16 +50,14 @@ func TestCustomStepsRunInTheirPlacesAndAreUndoneInReverse(t *testing.T) {
 	assert.Equal(t, []string{"start n1 Wipe", "start n1 Undo/last", "start n1 Undo/login", "start n1 Undo/fabric", "release n1"}, s.took("start", "release"))
 }
 
-func TestAnUndoIsRecordedFirstInAFormThatOlderVersionsRefuse(t *testing.T) {
+func TestAnUndoIsRecordedFirst(t *testing.T) {
 	s := newSite(t, 1)
 	s.offer(step.Definition{Name: "fabric"})
 	c := s.ready("a", counted(1))
-	assert.Contains(t, s.Node("n1").Annotations[paddock.ClaimAnnotation], `"version":1,`)
 
 	c.edit(func(spec *lifecycle.Spec) { *spec = using(*spec, "fabric", map[string]string{"id": "7"}) })
 	s.until(func() bool { return len(s.Node("n1").Record.Undo) > 0 })
 	assert.Empty(t, s.Node("n1").Tasks)
-	assert.Contains(t, s.Node("n1").Annotations[paddock.ClaimAnnotation], `"version":2,"needs":["undo"]`)
 	s.settle()
 	assert.Equal(t, []string{"Step/fabric map[id:7]"}, s.Node("n1").Steps)
 
@@ -68,7 +65,7 @@ func TestAnUndoIsRecordedFirstInAFormThatOlderVersionsRefuse(t *testing.T) {
 	s.settle()
 	s.wantReadyOn(c, "n1")
 	assert.Empty(t, s.Node("n1").Steps)
-	assert.Contains(t, s.Node("n1").Annotations[paddock.ClaimAnnotation], `"version":1,`)
+	assert.Empty(t, s.Node("n1").Record.Undo)
 }
 
 func TestNobodysWordReturnsANodeWhoseUndoFails(t *testing.T) {

@@ -19,9 +19,9 @@ func TestFinishedTasksWaitForOtherNodesButNotForASlowOne(t *testing.T) {
 	s.create("a", warmed(counted(2)))
 	s.wait(10 * time.Second)
 	assert.Equal(t, allocator.Open, s.state("n1"))
-	assert.Len(t, s.Node("n1").Tasks, 3)
+	assert.Len(t, s.Node("n1").Tasks, 4)
 	s.wait(30 * time.Second)
-	assert.Empty(t, s.Node("n1").Tasks)
+	assert.Equal(t, []string{"PrePull"}, s.tasks("n1"))
 }
 
 func TestFinishedTasksWaitASecondForReadyToBeSaved(t *testing.T) {

@@ -18,7 +18,7 @@ import (
 
 // The sample is the record that version 1 left on a node of this cluster. It
 // never changes: if this fails, an upgrade would drop claims or run steps again.
-func TestANodePreparedByVersion1NeedsNothing(t *testing.T) {
+func TestANodePreparedByVersion1RunsNoStepAgain(t *testing.T) {
 	s := newSite(t, 1)
 	s.label("n1", "zone", "a")
 	s.defineGPU(func(spec *check.Spec) { spec.Pod.Command = []string{"diag"} })
@@ -35,7 +35,11 @@ func TestANodePreparedByVersion1NeedsNothing(t *testing.T) {
 	})
 	c := s.create("a", spec)
 	c.Owner.UID = "uid-a"
+	for _, name := range []string{"models", "data"} { // Its volumes had no path.
+		require.NoError(t, s.Volumes().Ensure(t.Context(), warmup.Volume{Owner: paddock.Owner{Manager: "test", Name: "a", UID: "uid-a"}, Namespace: "paddock-a", Name: name}))
+	}
 	s.settle()
+	placement := c.Status.Placement
 
 	sample, err := os.ReadFile("testdata/open-v1.json")
 	require.NoError(t, err)
@@ -44,8 +48,22 @@ func TestANodePreparedByVersion1NeedsNothing(t *testing.T) {
 		n.Labels["zone"] = "changed" // The node stays only if its selector's hash still matches.
 	})
 	s.restart()
+	s.log = nil
+	s.pass(c)
+	s.wantReadyOn(c, "n1")
+	s.settle()
+	require.Empty(t, s.took("start", "close", "claim"))
 	s.wantNoWritesFor(time.Minute)
 	s.wantReadyOn(c, "n1")
+	require.Equal(t, placement, c.Status.Placement)
+
+	s.SetInput("paddock-a", "settings", "edited")
+	s.settle()
+	require.Contains(t, s.took("start"), "start n1 Warmup/data")
+	require.Equal(t, placement, c.Status.Placement)
+	c.delete()
+	s.settle()
+	s.wantClean("n1")
 }
 
 func TestAFieldOfANewerVersionOutlivesClaimQuarantineAndRelease(t *testing.T) {

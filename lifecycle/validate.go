@@ -175,6 +175,11 @@ func (f *faults) warmups(at *field.Path, warmups []warmup.Spec, names, mounts ma
 		f.mountPath(at.Child("mountPath"), w.MountPath, mounts)
 		f.env(at.Child("env"), w.Env)
 		f.files(at.Child("files"), w)
+		for j, name := range w.IgnoreChanges {
+			if !slices.ContainsFunc(w.Reads(), func(s warmup.Source) bool { return s.Name == name }) {
+				f.add(field.Invalid(at.Child("ignoreChanges").Index(j), name, "must name a ConfigMap or a Secret of this warm-up's env or files"))
+			}
+		}
 		if w.RunAsUser != nil && (*w.RunAsUser == 0 || len(validation.IsValidUserID(*w.RunAsUser)) > 0) {
 			f.add(field.Invalid(at.Child("runAsUser"), *w.RunAsUser, "must be the ID of a user other than root"))
 		}

@@ -41,14 +41,14 @@ func (s *site) runOnce(name string, spec lifecycle.Spec) {
 
 func (s *site) caches(node string) []string { return slices.Sorted(maps.Keys(s.Node(node).Caches)) }
 
-func TestARerunGoesToTheNodesThatKeepItsCacheAndRunsNothing(t *testing.T) {
+func TestARerunGoesToTheNodesThatKeepItsCacheAndOnlyLooksAtIt(t *testing.T) {
 	bothStores(t, 3, func(t *testing.T, s *site) {
 		s.runOnce("team/first", keeping("a", named("n2")))
 		s.restart()
 		again := s.create("team/again", keeping("a", counted(1)))
 		s.settle()
 		s.wantReadyOn(again, "n2")
-		assert.Empty(t, s.took("start"))
+		assert.Equal(t, []string{"start n2 ShowCaches"}, s.took("start"))
 		assert.Len(t, again.Status.Placement.Caches, 1)
 	})
 }
@@ -73,7 +73,7 @@ func TestANamespaceThatIsMadeAgainUnderItsNameIsAnotherTenant(t *testing.T) {
 
 	s.create("team/first", keeping("a", counted(1)))
 	s.settle()
-	assert.Equal(t, []string{"start n1 Purge", "start n1 CacheDirs", "start n1 Warmup/model"}, s.took("start"))
+	assert.Equal(t, []string{"start n1 Purge", "start n1 CacheDirs", "start n1 Warmup/model", "start n1 ShowCaches"}, s.took("start"))
 	assert.NotContains(t, s.caches("n1"), old[0])
 }
 
@@ -86,7 +86,7 @@ func TestOnlyAFinishedCacheIsKept(t *testing.T) {
 	s.wantClean("n1")
 }
 
-func TestChangedInputsMakeANewCacheAndARebootRunsOverTheOld(t *testing.T) {
+func TestChangedInputsMakeANewCacheAndARebootCostsOnlyALook(t *testing.T) {
 	s := newSite(t, 1)
 	s.runOnce("team/first", keeping("a", counted(1)))
 	s.runOnce("team/second", keeping("b", counted(1)))
@@ -95,7 +95,7 @@ func TestChangedInputsMakeANewCacheAndARebootRunsOverTheOld(t *testing.T) {
 
 	s.RebootNode("n1")
 	s.arrive("team/third", keeping("a", counted(1)))
-	assert.Equal(t, []string{"start n1 CacheDirs", "start n1 Warmup/model"}, s.took("start"))
+	assert.Equal(t, []string{"start n1 ShowCaches"}, s.took("start"))
 	assert.Equal(t, both, s.caches("n1"))
 }
 
@@ -151,12 +151,13 @@ func TestAKeptCacheExpiresOnANodeThatAnAdministratorHasQuarantined(t *testing.T)
 	s.wantClean("n1")
 }
 
+func sized(model, size string) lifecycle.Spec {
+	spec := keeping(model, counted(1))
+	spec.Warmups[0].Size = ptr(resource.MustParse(size))
+	return spec
+}
+
 func TestTheLeastRecentlyUsedCacheMakesRoom(t *testing.T) {
-	sized := func(model, size string) lifecycle.Spec {
-		spec := keeping(model, counted(1))
-		spec.Warmups[0].Size = ptr(resource.MustParse(size))
-		return spec
-	}
 	s := newSite(t, 1)
 	s.SetDisk("n1", resource.MustParse("2Gi"))
 	s.runOnce("team/a", sized("a", "1Gi"))
@@ -170,6 +171,21 @@ func TestTheLeastRecentlyUsedCacheMakesRoom(t *testing.T) {
 	huge := s.arrive("team/huge", sized("d", "3Gi"))
 	s.wantProblem(huge.Status.Problems, "n1", warmup.ReasonNotEnoughDisk)
 	assert.NotContains(t, s.took("start"), "start n1 Warmup/model")
+}
+
+func TestNoKeptCacheGoesForOneThatWouldStillNotFit(t *testing.T) {
+	s := newSite(t, 1)
+	s.SetDisk("n1", resource.MustParse("2Gi"))
+	s.runOnce("team/a", sized("a", "1Gi"))
+	s.runOnce("team/b", sized("b", "1Gi"))
+	kept := s.caches("n1")
+
+	typo := s.create("team/typo", sized("c", "140Ti"))
+	s.wait(5 * time.Minute)
+	s.wantProblem(typo.Status.Problems, "n1", warmup.ReasonNotEnoughDisk)
+	typo.delete()
+	s.settle()
+	assert.Equal(t, kept, s.caches("n1"))
 }
 
 func TestParallelismBoundsTheWarmupsThatRunAtOnce(t *testing.T) {
@@ -192,15 +208,6 @@ func TestParallelismBoundsTheWarmupsThatRunAtOnce(t *testing.T) {
 	}
 	assert.Equal(t, 2, most)
 	s.wantPhase(c, lifecycle.PhaseReady)
-}
-
-func TestKeepIsRefusedWhereTheBackendCannot(t *testing.T) {
-	s := newSite(t, 1)
-	s.backends.Caches = struct{ warmup.CacheWarmer }{s.Caches()}
-	s.restart()
-	c := s.arrive("team/run", keeping("a", counted(1)))
-	s.wantPhase(c, lifecycle.PhaseFailed)
-	s.wantProblem(c.Status.Problems, "keep")
 }
 
 func TestAStandbyNodeOpensInOneWriteWithNoPodRun(t *testing.T) {

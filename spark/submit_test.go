@@ -39,7 +39,7 @@ func assertPlaced(t *testing.T, pod corev1.PodSpec) {
 	assert.True(t, *pod.SecurityContext.RunAsNonRoot)
 	require.NotEmpty(t, pod.Containers)
 	for _, c := range pod.Containers {
-		assert.Contains(t, c.VolumeMounts, corev1.VolumeMount{Name: "paddock-cache-ivy", MountPath: p.Caches[0].MountPath, ReadOnly: true})
+		assert.Contains(t, c.VolumeMounts, corev1.VolumeMount{Name: "paddock-cache-ivy", MountPath: p.Caches[0].MountPath, SubPath: ".", ReadOnly: true})
 		assert.False(t, *c.SecurityContext.AllowPrivilegeEscalation)
 	}
 }

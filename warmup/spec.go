@@ -8,8 +8,8 @@ import (
 
 // +kubebuilder:object:generate=true
 
-// Spec is a command that fills a cache. It runs at least once on each node. After
-// an edit it runs again over the old contents, while workloads may be reading them.
+// Spec is a command that fills a cache. Each attempt starts in an empty directory, and workloads see
+// only what a successful one has left. An edit, or a change to what it reads, makes a new version.
 type Spec struct {
 	// Name is a DNS label.
 	// +kubebuilder:validation:MaxLength=40
@@ -34,6 +34,14 @@ type Spec struct {
 	// +optional
 	// +listType=atomic
 	Files []Files `json:"files,omitempty"`
+	// IgnoreChanges names ConfigMaps and Secrets of Env and Files that are only credentials.
+	// A change to the contents of any other makes a new version.
+	// +optional
+	// +listType=atomic
+	IgnoreChanges []string `json:"ignoreChanges,omitempty"`
+	// Refresh makes a new version whenever it changes, as for content behind a tag or a URL.
+	// +optional
+	Refresh string `json:"refresh,omitempty"`
 	// MountPath is where the command, and later the workload, finds the cache.
 	MountPath string `json:"mountPath"`
 	// RunAsUser runs the command and owns the directory. The default is 65532.
@@ -52,7 +60,7 @@ type Spec struct {
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$`
 	Timeout *metav1.Duration `json:"timeout,omitempty"`
 	// Keep leaves the cache on each node for this long after its release, for the next
-	// cluster of the same namespace. An edit of the warm-up then makes a new cache.
+	// cluster of the same namespace.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$`
@@ -68,7 +76,6 @@ type Spec struct {
 }
 
 // Files mounts a ConfigMap or a Secret of the tenant's namespace as a directory.
-// A change to its contents does not run the warm-up again.
 type Files struct {
 	// ConfigMap excludes Secret.
 	// +optional

@@ -34,6 +34,11 @@ func (in *Spec) DeepCopyInto(out *Spec) {
 		*out = make([]Files, len(*in))
 		copy(*out, *in)
 	}
+	if in.IgnoreChanges != nil {
+		in, out := &in.IgnoreChanges, &out.IgnoreChanges
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	if in.RunAsUser != nil {
 		in, out := &in.RunAsUser, &out.RunAsUser
 		*out = new(int64)

@@ -86,7 +86,7 @@ func run(ctx context.Context, out io.Writer) error {
 			c.delete("train")
 			return nil
 		}},
-		{"train comes back. It gets the nodes that hold its model, and opens at once.", func() error {
+		{"train comes back. It gets the nodes that hold its model, and runs no warm-up.", func() error {
 			c.create("train", train)
 			return nil
 		}},

@@ -18,6 +18,18 @@ func AwaitsMounts(pod *corev1.Pod) bool {
 	})
 }
 
+// Uncreated returns the name and state of each container that waits because it could not be created.
+func Uncreated(pod *corev1.Pod) (waiting []corev1.ContainerStatus) {
+	for _, statuses := range [][]corev1.ContainerStatus{pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses} {
+		for i := range statuses {
+			if c := &statuses[i]; c.State.Waiting != nil && strings.HasPrefix(c.State.Waiting.Reason, "CreateContainer") {
+				waiting = append(waiting, corev1.ContainerStatus{Name: c.Name, State: c.State})
+			}
+		}
+	}
+	return waiting
+}
+
 func cacheVolumes(pod *corev1.Pod) []corev1.Volume {
 	var kept []corev1.Volume
 	for _, v := range pod.Spec.Volumes {

@@ -11,8 +11,8 @@ import (
 //
 // Of any pod, [Cache.Pods] keeps the name, namespace, UID, resourceVersion,
 // creation, start and deletion times, grace periods, controller, mirror annotation,
-// node, phase, and what [ClusterOf] needs. Until its volumes are mounted it keeps those
-// that name a cache's claim. Of a helper pod it always keeps those, and also the other
+// node, phase, and what [ClusterOf] needs. It keeps the [Uncreated] containers and, while it has
+// any or its volumes are not mounted, the volumes that name a cache's claim. Of a helper pod it always keeps those, and also the other
 // metadata, the containers' names and images, the active deadline, and the whole status.
 const TaskLabel = "paddock.dev/task"
 
@@ -45,7 +45,8 @@ func trimPod(in *corev1.Pod) *corev1.Pod {
 	if mirror, ok := in.Annotations[corev1.MirrorPodAnnotationKey]; ok {
 		out.Annotations = map[string]string{corev1.MirrorPodAnnotationKey: mirror}
 	}
-	if AwaitsMounts(in) {
+	out.Status.ContainerStatuses = Uncreated(in)
+	if AwaitsMounts(in) || len(out.Status.ContainerStatuses) > 0 {
 		out.Spec.Volumes = cacheVolumes(in)
 	}
 	out.Status.Phase, out.Status.StartTime = intern(in.Status.Phase), in.Status.StartTime

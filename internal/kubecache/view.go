@@ -44,7 +44,10 @@ type View[T comparable] struct {
 	// deletions is guarded by the store's lock.
 	deletions []func(last T)
 
-	synced  chan struct{}
+	synced chan struct{}
+	// failed ends with the first list or watch that fails.
+	failed  context.Context
+	fail    context.CancelFunc
 	link    link
 	catchUp catchUp
 }
@@ -92,6 +95,7 @@ func newView[O client.Object, T comparable](c *Cache, empty O, scope Scope, trim
 		catchUp: catchUp{turn: make(chan struct{}, 1)},
 		trim:    func(obj client.Object) T { return trim(obj.(O)) },
 	}
+	v.failed, v.fail = context.WithCancel(context.Background())
 	if v.selector, err = labels.Parse(scope.Labels); err != nil {
 		return nil, fmt.Errorf("watch %s: %w", v.resource, err)
 	}
@@ -143,6 +147,14 @@ func (v *View[T]) Get(ctx context.Context, key Key) (T, error) {
 		return none, err
 	}
 	return v.Peek(key), nil
+}
+
+// GetOrFail is Get for a temporary view, which may never be filled. It does not wait for a second attempt at that.
+func (v *View[T]) GetOrFail(ctx context.Context, key Key) (T, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(v.failed, cancel)()
+	return v.Get(ctx, key)
 }
 
 // Peek is Get for a change handler: before the first list it finds nothing.

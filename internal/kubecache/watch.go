@@ -34,6 +34,7 @@ func (v *View[T]) run(ctx context.Context) error {
 				return fatal
 			}
 			v.link.set(err)
+			v.fail()
 			v.logBreak(err)
 		}
 		if time.Since(began) > 2*initial.Cap {

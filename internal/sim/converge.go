@@ -3,7 +3,9 @@ package sim
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/paddock/paddock"
@@ -73,6 +75,11 @@ func (s *Sim) mend() {
 	}
 	for namespace := range truth.Quotas {
 		s.world.SetQuota(namespace, -1)
+	}
+	for _, key := range slices.Sorted(maps.Keys(truth.Inputs)) {
+		if namespace, name, _ := strings.Cut(key, "/"); truth.Inputs[key] == world.NoInput {
+			s.world.SetInput(namespace, name, "restored")
+		}
 	}
 	s.slow = slowness{}
 	s.world.SetProviderOutage("")
@@ -155,7 +162,8 @@ func (s *Sim) clearTheWay() {
 	for _, m := range s.oracle.truth().Machines {
 		for _, p := range m.Pods {
 			holdsClaim := s.oracle.truth().Volumes[p.Namespace+"/"+p.Mounts].State == warmup.VolumeRemoved
-			if needEmpty || holdsClaim || bought(m) && m.Record.State == allocator.Idle || !p.StopBy.IsZero() || m.Record.State != allocator.Idle && (m.Record.State != allocator.Open || p.Namespace != m.Record.Namespace || s.oracle.predates(m, p.UID)) {
+			readsLostCache := s.oracle.unrecorded[m.Name] && p.Cluster != ""
+			if needEmpty || holdsClaim || readsLostCache || bought(m) && m.Record.State == allocator.Idle || !p.StopBy.IsZero() || m.Record.State != allocator.Idle && (m.Record.State != allocator.Open || p.Namespace != m.Record.Namespace || s.oracle.predates(m, p.UID)) {
 				s.world.FinishPod(p.Namespace, p.Name)
 			}
 		}
@@ -206,6 +214,9 @@ func (s *Sim) leftover() string {
 			return fmt.Sprintf("%s is %s", m.Name, m.Record.State)
 		case m.Node.Fence() != paddock.Fence{} || len(m.Node.Annotations)+len(m.Record.Checks) > 0:
 			return fmt.Sprintf("%s still has marks: %+v %s", m.Name, m.Node, m.Stored)
+		case !m.Pooled && s.oracle.unrecorded[m.Name]: // It is swept if it joins the pool again.
+		case truth.Sites[m.Name] != warmup.Site{}:
+			return m.Name + " is still listed as a site of caches"
 		case s.oracle.leak(m, noCache) != "":
 			return fmt.Sprintf("%s has the cache %s", m.Name, s.oracle.leak(m, noCache))
 		}

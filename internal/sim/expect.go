@@ -45,6 +45,9 @@ func (s *Sim) unmet() string {
 		case m.Node.Fence() != m.Record.Fence() || m.Node.Damaged():
 			return fmt.Sprintf("%s is %s with the fence %+v", m.Name, state, m.Node.Fence())
 		case slices.ContainsFunc(m.Tasks, func(t world.Task) bool {
+			if holdsImages := t.Pull != nil && t.State == paddock.TaskDone && m.Record.Steps[t.Key.Step].Fingerprint == t.Key.Fingerprint; holdsImages {
+				return false
+			}
 			c := s.byUID(t.Key.Owner)
 			return c == nil || !c.gone || s.options.releaseOrphans
 		}):
@@ -167,8 +170,8 @@ func largest(spec *lifecycle.Spec) int {
 // starved reports whether the pool lacks the nodes to complete a cluster.
 func (s *Sim) starved(c *cluster, truth *world.State, held []*world.Machine) bool {
 	key, free, have := c.Spec.Nodes.SameTopologyKey, map[string]int{}, 0
-	if key != "" && c.Spec.DesiredState != lifecycle.Standby {
-		// Its own standby nodes are chosen anew, so each counts only in its own domain.
+	if c.Spec.DesiredState != lifecycle.Standby {
+		// Its own standby nodes are chosen anew, so each counts only if it matches, and in its own domain.
 		held = slices.DeleteFunc(slices.Clone(held), func(m *world.Machine) bool { return m.Record.Standby })
 		for _, m := range holds(truth, c.Owner.UID) {
 			if m.Record.Standby && usable(m) && matches(&c.Spec, m) {

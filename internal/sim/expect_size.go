@@ -113,7 +113,7 @@ func (s *Sim) falselyOnStandby(c *cluster, held []*world.Machine) string {
 // exposes reports whether a cache directory is one that the cluster's placement mounts.
 func exposes(c *cluster, truth *world.State, path string) bool {
 	return slices.ContainsFunc(c.Status.Placement.Caches, func(k paddock.Cache) bool {
-		return path == cmp.Or(truth.Volumes[c.Status.Namespace+"/"+k.ClaimName].Path, string(c.Owner.UID)+"/"+k.Name)
+		return path == truth.Volumes[c.Status.Namespace+"/"+k.ClaimName].Link()
 	})
 }
 

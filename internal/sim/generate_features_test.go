@@ -19,7 +19,7 @@ var (
 
 	consent = anyOf(line("null"), line("{notice: %s, after: %s}", oneOf("5s 20s"), oneOf("null null 30s")))
 	keeping = anyOf(
-		line("[{name: jars, image: tools, mountPath: /jars, command: [%s], keep: %s, size: %s}]", oneOf("a a b"), oneOf("1m 10m 10m null"), oneOf("null 1Gi")),
+		line("[{name: jars, image: tools, mountPath: /jars, command: [%s], files: [{secret: list, mountPath: /in}], keep: %s, size: %s}]", oneOf("a a b"), oneOf("1m 10m 10m null"), oneOf("null 1Gi")),
 		line("[{name: data, image: tools, mountPath: /data, keep: 10m, parallelism: 1}, {name: jars, image: tools, mountPath: /jars, command: [a]}]"),
 	)
 	teammate = oneOf("team/etl team/etl team/spare team/spare etl ml")
@@ -40,6 +40,8 @@ var (
 			line("edit %s {%s}", teammate, anyOf(line("desiredState: %s", oneOf("Active Standby Released")), line("warmups: %s", keeping), line("steps: %s", steps))),
 			line("edit %s {scratch: %s}", teammate, anyOf(line("null"), line("[{name: tmp, mountPath: /tmp}]"))),
 			line("delete %s", teammate),
+			input,
+			anyOf(line("schedule %s %s", teammate, podName), line("finish %s/%s", namespace, podName), line("node %s %s", oneOf("add delete empty-caches drop-caches"), node)),
 			anyOf(line("namespace team %s", oneOf("- delete")), line("node disk %s size=%s", node, oneOf("1Gi 2Gi")),
 				line("node taint %s node.kubernetes.io/disk-pressure=", node), line("tasks %s step=Purge", oneOf("fail stall linger"))),
 		)},

@@ -59,7 +59,7 @@ var (
 	replicas  = oneOf("- - on=twin")
 	labels    = line("zone=%s disk=%s", oneOf("a b"), oneOf("ssd hdd"))
 	warmups   = anyOf(
-		line("[{name: jars, image: tools, mountPath: /jars, command: [%s]}]", oneOf("a b")),
+		line("[{name: jars, image: tools, mountPath: /jars, command: [%s], files: [{configMap: list, mountPath: /in}]}]", oneOf("a b")),
 		line("[{name: %s, image: tools, mountPath: /data, runAsUser: %s, timeout: 20s}, {name: jars, image: tools, mountPath: /jars, command: [a]}]", oneOf("data models"), oneOf("1 2")),
 		line("null"),
 	)
@@ -107,7 +107,7 @@ var (
 	nodeEvent = anyOf(
 		line("node add %s %s", node, labels),
 		line("node %s %s", oneOf("reboot down up delete cordon uncordon"), node),
-		line("node %s %s", oneOf("reboot down up terminate leave-pool join-pool untaint kill-tasks future-record drop-caches"), node),
+		line("node %s %s", oneOf("reboot down up terminate leave-pool join-pool untaint kill-tasks future-record drop-caches empty-caches"), node),
 		line("node taint %s %s", node, oneOf("spark=only maintenance=soon:PreferNoSchedule maintenance=now:NoExecute ToBeDeletedByClusterAutoscaler=1")),
 		line("node %s %s", oneOf("strip-label strip-taints strip-annotations strip-conditions strip-record"), node),
 		line("node label %s %s", node, labels),
@@ -119,15 +119,17 @@ var (
 		line("finish %s/%s", namespace, podName),
 	)
 	outside = anyOf(
-		line("tasks %s %s %s", oneOf("fail abort stall refuse linger"), anyOf(line(""), line("node=%s", node)), oneOf("- step=PrePull step=CacheDirs step=Warmup/jars step=Wipe step=Step/fabric step=Undo/fabric")),
+		line("tasks %s %s %s", oneOf("fail abort stall refuse linger"), anyOf(line(""), line("node=%s", node)), oneOf("- step=PrePull step=CacheDirs step=Warmup/jars step=ShowCaches step=Wipe step=Step/fabric step=Undo/fabric")),
 		line("tasks succeed"),
 		line("quota %s %s", namespace, oneOf("0 1 2 -1")),
 		line("collect %s", oneOf("0 1")),
+		input,
 		line("slow %s %s", oneOf("Images.Start Caches.Start Drainer.Evict Workspace.Ensure"), oneOf("10s 0s")),
 		line("budget %s %s", namespace, oneOf("0 1 -1")),
 		line("namespace %s %s", namespace, oneOf("- delete exempt")),
 		line("break %s %s", name, oneOf("workspace guard volumes")),
 	)
+	input   = line("input %s/list %s", oneOf("paddock-etl paddock-etl team team paddock-ml"), oneOf("a b c -"))
 	removal = line("%s %s", oneOf("delete delete vanish"), name)
 	onePass = line("pass %s %s", oneOf("etl ml team/etl pool"), replicas)
 	call    = rapid.Map(rapid.IntRange(1, 60), func(n int) string { return fmt.Sprint(n) })

@@ -66,7 +66,7 @@ func hashValue(v reflect.Value) (sum uint64) {
 
 // hash is equal for simulations that have the same future, given that no pass is under way and no cache lags.
 func (s *Sim) hash() uint64 {
-	sum := hashOf(s.oracle.truth(), s.clusters, s.oracle.work, s.oracle.forgotten, s.oracle.closed, s.oracle.claims)
+	sum := hashOf(s.oracle.truth(), s.clusters, s.oracle.work, s.oracle.unrecorded, s.oracle.closed, s.oracle.claims)
 	for _, r := range s.replicas {
 		sum = mix(sum, hashOf(r.engine, r.due, r.failures, s.updates[r.name]))
 	}

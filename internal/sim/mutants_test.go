@@ -23,7 +23,7 @@ var mutants = []struct{ name, file, old, with string }{
 	{"open beside foreign pods", "internal/plan/node.go", "if c.hasForeignPods(n, m.record) {", "if false {"},
 	{"overlook a reboot", "internal/plan/observation.go", " || n.Record.BootID != n.BootID", ""},
 	{"evict under BlockIfRunning", "internal/plan/drain.go", "case c.ScaleIn == isolation.Drain,", "case c.ScaleIn != isolation.Force,"},
-	{"release without a wipe", "internal/plan/clean.go", "case r.Unwiped != \"\":", "case false:"},
+	{"release without a wipe", "internal/plan/clean.go", `case r.Unwiped != "" || hasDoomed(r):`, "case false:"},
 	{"count pods from the cache", "confirm.go", "Namespace: namespace, Fresh: true", "Namespace: namespace"},
 	{"report Released from the cache", "internal/plan/cluster.go", "if !c.seen.Fresh {", "if false {"},
 	{"keep a node that is being wiped", "internal/plan/members.go", "r.State == allocator.Wiping || ", ""},
@@ -39,10 +39,15 @@ var mutants = []struct{ name, file, old, with string }{
 	{"wait for slow calls", "act.go", "i > 0 && !e.now().Before(deadline)", "false"},
 	{"forget an undo in quarantine", "internal/plan/quarantine.go", "was.Unwiped, was.Undo, unchecked", "was.Unwiped, nil, unchecked"},
 
-	{"leave another tenant's cache", "internal/plan/kept.go", "return !c.tenants(k) || m.dueToGo(k)", "return m.dueToGo(k)"},
-	{"take any tenant's cache for one's own", "internal/plan/kept.go", ` && strings.HasPrefix(k.Path, string(c.Tenant)+"/")`, ` && strings.Contains(k.Path, "/")`},
-	{"keep a cache that was never filled", "internal/plan/kept.go", "isNew && k.BootID == m.node.boot()", "isNew || !isNew"},
+	{"leave another tenant's cache", "internal/plan/versions.go", `return k.Root == c.CacheRoot && (tenant == string(c.Tenant) || tenant == string(c.Owner.UID))`, `return tenant != ""`},
+	{"keep a cache that was never filled", "internal/plan/versions.go", "filled(*k) && !hidden(*k) && ", ""},
 	{"strike a cache from the record before its purge", "internal/plan/purge.go", "m.track(&g, true)\n\tif g.done() {", "m.track(&g, true)\n\tif true {"},
+	{"trust a Node that registers again", "internal/plan/sites.go", "return listed && len(m.record.Kept) == 0 &&", "return listed && len(m.record.Kept) < 0 &&"},
+	{"make directories before the node is listed", "internal/plan/fill.go", "return m.siteIsNoted()", "return true"},
+	{"overlook an edited input", "internal/plan/versions.go", `return k.Contents == cache.Contents || k.Contents == ""`, "return true"},
+	{"delete a version under its readers", "internal/plan/pods.go", "return mayMount(p, k) && (", "return false && ("},
+	{"fill a version that a failed attempt has written to", "internal/plan/versions.go", " || k.Attempt != c.attemptFor(m, cache)", ""},
+	{"show a version before it is filled", "steps.go", "\tadd(cacheSteps(p, step.ShowCaches)...)", "\tstage--\n\tadd(cacheSteps(p, step.ShowCaches)...)"},
 	{"seal a batch without counting the quota again", "internal/plan/batch.go", "case held <= claim.Limit:", "case true:"},
 	{"backfill past the head's estimate", "../allocator/queue/reserve.go", "r.in != unknown && end <= r.in", "r.in != unknown && end >= 0"},
 	{"evict a cluster whose duration is not over", "internal/plan/terms.go", "!end.IsZero() && c.reached(end) && !keepsNotice", "!end.IsZero() && !keepsNotice"},
@@ -66,7 +71,7 @@ var hints = map[string]string{
 }
 
 var objection = regexp.MustCompile("(" + strings.Join([]string{
-	exclusive, prepared, unasked, noLeak, othersStay, takeEffect, namesCause, reactions, keeps, noWait,
+	exclusive, prepared, unasked, noLeak, wholeCache, othersStay, takeEffect, namesCause, reactions, keeps, noWait,
 	withinQuota, onTime, noLoop, repairs, retires, "livelock", "lost wake-up",
 }, "|") + "): .*")
 

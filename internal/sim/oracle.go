@@ -36,16 +36,18 @@ type oracle struct {
 	work map[string][]work
 	// closed is when each node last began to drain.
 	closed map[string]time.Time
-	// forgotten holds "NODE/OWNER-UID" for each claim that went with a deleted Node.
-	forgotten map[string]bool
+	// readAtStart holds what each warm-up's inputs had when it was started.
+	readAtStart map[paddock.TaskKey]string
+	// unrecorded holds the nodes whose record has lost its caches, by an outsider's or an administrator's doing.
+	unrecorded map[string]bool
 	// erased holds the nodes whose record an outsider has removed, by itself or with its Node.
 	erased map[string]bool
 	// pardoned holds the nodes for which an administrator has spoken.
 	pardoned map[string]bool
 	// late holds the nodes on which one of two replicas has started a task just as the other moved on.
 	late map[string]bool
-	// dropped holds the nodes whose caches an outsider has deleted.
-	dropped map[string]bool
+	// damaged holds the nodes whose caches an outsider has deleted or emptied since they were last shown.
+	damaged map[string]bool
 	// claims holds what was true when each claim was made.
 	claims map[string]*claim
 	// firstClaim is when each cluster first took a node.
@@ -77,8 +79,8 @@ type work struct {
 	uid               types.UID
 	done              bool
 	spec              lifecycle.Spec
-	// id and path say what a warm-up left in which directory.
-	id, path string
+	// id is the task's. read and readAtStart are what a warm-up's inputs had when it ran, and when it was started.
+	id, read, readAtStart string
 	// group says that it ran on several nodes.
 	group bool
 }
@@ -87,8 +89,8 @@ func newOracle(s *Sim) oracle {
 	return oracle{
 		sim: s, history: []*world.State{s.world.Snapshot()},
 		started: map[paddock.TaskKey]lifecycle.Spec{}, ended: map[paddock.TaskKey]bool{}, work: map[string][]work{},
-		closed: map[string]time.Time{}, forgotten: map[string]bool{}, pardoned: map[string]bool{}, erased: map[string]bool{},
-		dropped: map[string]bool{}, late: map[string]bool{}, claims: map[string]*claim{},
+		closed: map[string]time.Time{}, unrecorded: map[string]bool{}, readAtStart: map[paddock.TaskKey]string{}, pardoned: map[string]bool{}, erased: map[string]bool{},
+		damaged: map[string]bool{}, late: map[string]bool{}, claims: map[string]*claim{},
 		firstClaim: map[types.UID]time.Time{}, preempted: map[[2]types.UID]int{}, promised: map[types.UID]time.Time{}, repairs: map[string][]repair{},
 		lasting: map[string]bool{},
 	}
@@ -118,16 +120,20 @@ func (o *oracle) observe() {
 				o.noteWork(t, after)
 			}
 		}
+		o.judgeReaders(m)
 	}
 }
 
 func (o *oracle) noteWork(t *world.Task, s *world.State) {
 	o.ended[t.Key] = true
+	if t.Key.Step == warmup.StepShow && t.State == paddock.TaskDone {
+		delete(o.damaged, t.Key.Node)
+	}
 	for _, node := range append([]string{t.Key.Node}, t.Peers...) {
 		m := s.Machine(node)
 		w := work{
 			step: t.Key.Step, claim: m.Record.Claim, boot: t.Boot, uid: m.Node.UID, done: t.State == paddock.TaskDone,
-			spec: o.started[t.Key], id: t.ID, path: t.Path, group: len(t.Peers) > 0,
+			spec: o.started[t.Key], id: t.ID, read: t.Read, readAtStart: o.readAtStart[t.Key], group: len(t.Peers) > 0,
 		}
 		if node != t.Key.Node {
 			w.boot = m.Node.BootID
@@ -165,15 +171,7 @@ func (o *oracle) erase(m *world.Machine) {
 	if m.Stored != "" {
 		o.erased[m.Name] = true
 		delete(o.claims, m.Name)
-		o.forgotten[m.Name+"/"+string(m.Record.Owner.UID)] = true
-		o.forgotten[m.Name+"/"+string(m.Record.Unwiped)] = true
-		o.forgetKept(m)
-	}
-}
-
-func (o *oracle) forgetKept(m *world.Machine) {
-	for _, k := range m.Record.Kept {
-		o.forgotten[m.Name+"/"+ownerOf(k.Path)] = true
+		o.unrecorded[m.Name] = true
 	}
 }
 
@@ -200,6 +198,7 @@ const (
 	prepared    = "open means prepared"
 	unasked     = "no job dies unasked"
 	noLeak      = "nothing leaks"
+	wholeCache  = "a pod gets a whole cache"
 	othersStay  = "others' changes stay"
 	takeEffect  = "every edit takes effect"
 	namesCause  = "a stall names its cause"
@@ -254,9 +253,7 @@ func (o *oracle) judgeWrite(p *pass, call world.Call, err error) {
 		o.noteStart(p, before, arg.Key)
 	case warmup.Request:
 		o.noteStart(p, before, arg.Key)
-		if arg.Wipe != "" {
-			o.judgeWipe(p, call.Node)
-		}
+		o.judgeCacheTask(p, before, arg)
 	case step.Request:
 		o.noteStart(p, before, arg.Key)
 		if arg.Undo && arg.Label == "" {
@@ -292,7 +289,7 @@ func (o *oracle) noteStart(p *pass, m *world.Machine, key paddock.TaskKey) {
 	delete(o.ended, key)
 	// A task tests only the node's label, so a stale replica's can land on a namesake's claim.
 	if p.cluster != nil && o.twins && m.Record.Owner.UID != p.key && m.Record.Owner.Label() == p.cluster.Owner.Label() {
-		o.forgotten[m.Name+"/"+string(p.key)], o.late[m.Name] = true, true
+		o.late[m.Name] = true
 	}
 	if p.cluster != nil {
 		o.started[key] = p.cluster.Spec

@@ -1,30 +1,22 @@
 package sim
 
-// This file judges what is on the nodes' disks.
+// This file judges what is on the nodes' disks, and what pods get to see of it.
 
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/internal/world"
-	"github.com/paddock/paddock/lifecycle"
 	"github.com/paddock/paddock/warmup"
 )
 
-// ownerOf returns the UID of the cluster or namespace that a cache directory belongs to.
-func ownerOf(path string) string {
-	owner, _, _ := strings.Cut(path, "/")
-	return owner
-}
-
-// leak returns a cache directory that Paddock had the means to wipe, and that is not allowed.
+// leak returns a cache directory that is not allowed. Only a stale twin's task can leave one that nobody could know of.
 func (o *oracle) leak(m *world.Machine, allowed func(path string) bool) string {
 	for _, path := range slices.Sorted(maps.Keys(m.Caches)) {
-		if !o.forgotten[m.Name+"/"+ownerOf(path)] && !allowed(path) {
+		if !o.late[m.Name] && !allowed(path) {
 			return path
 		}
 	}
@@ -40,48 +32,90 @@ func (o *oracle) tenants(p *pass, namespace string) (uids []string) {
 			uids = append(uids, string(ns.UID))
 		}
 	}
-	return uids
+	return slices.Compact(uids)
 }
 
 // judgeData makes sure that a node which opens holds no other tenant's data.
 func (o *oracle) judgeData(p *pass, m *world.Machine) {
-	own := append(o.tenants(p, m.Record.Namespace), string(p.key))
-	if path := o.leak(m, func(path string) bool { return slices.Contains(own, ownerOf(path)) }); path != "" {
+	own := o.tenants(p, m.Record.Namespace)
+	if path := o.leak(m, func(path string) bool { return slices.Contains(own, warmup.TenantOf(path)) }); path != "" {
 		o.broken(noLeak, p, "opened %s with another tenant's cache %s on it", m.Name, path)
 	}
 }
 
-// judgeKept makes sure that a node which is released holds only caches that were finished, and that its record knows of.
+// judgeKept makes sure that a node which is released holds only versions that are whole, and that its record
+// knows of. One whose record was lost may hold more, as long as the list of sites knows of the node.
 func (o *oracle) judgeKept(p *pass, after *world.Machine) {
+	_, listed := o.truth().Sites[after.Name]
 	kept := func(path string) bool {
-		finished := after.Caches[path] != "" || o.dropped[after.Name] || o.twins
-		return finished && slices.ContainsFunc(after.Record.Kept, func(k allocator.Kept) bool { return k.Path == path })
+		recorded := slices.ContainsFunc(after.Record.Kept, func(k allocator.Kept) bool { return k.Path == path })
+		return listed && (recorded && (!isPartial(after.Caches[path]) || o.twins) || o.unrecorded[after.Name])
 	}
 	if path := o.leak(after, kept); path != "" {
 		o.broken(noLeak, p, "released %s with the cache %s on it", after.Name, path)
 	}
 }
 
-func sameInputs(a, b warmup.Spec) bool {
-	a.Timeout, a.Keep, a.Size, a.Parallelism = b.Timeout, b.Keep, b.Size, b.Parallelism
-	return equality.Semantic.DeepEqual(a, b)
+// isPartial reports whether a directory lacks what a warm-up was to write, other than by an outsider's doing.
+func isPartial(v world.Version) bool {
+	emptied := v.Altered && v.Writer == ""
+	return !v.Whole && !v.Scratch && !emptied
 }
 
-// warmsUp returns a test for a spec that has this warm-up.
-func warmsUp(want warmup.Spec) func(*lifecycle.Spec) bool {
-	return func(from *lifecycle.Spec) bool {
-		return slices.ContainsFunc(from.Warmups, func(have warmup.Spec) bool { return sameInputs(have, want) })
+// judgeReaders makes sure that a pod can get only a whole version, and keeps it. A stale twin's task can come at any time.
+func (o *oracle) judgeReaders(m *world.Machine) {
+	if o.twins {
+		return
+	}
+	for _, link := range slices.Sorted(maps.Keys(m.Links)) {
+		if dir := m.Resolve(link); dir != "" && m.FilledThrough(dir) != link && isPartial(m.Caches[dir]) {
+			o.sim.failf("%s: %s on %s leads to %s, which is partial", wholeCache, link, m.Name, dir)
+		}
+	}
+	for _, pod := range m.Pods {
+		if v, exists := m.Caches[pod.Reads]; pod.Reads != "" && (!exists || isPartial(v)) {
+			o.sim.failf("%s: %s on %s was deleted or written to under the pod %s/%s", wholeCache, pod.Reads, m.Name, pod.Namespace, pod.Name)
+		}
 	}
 }
 
-// holdsForTenant reports whether a node has a directory of the pass's tenant that this warm-up has filled on one of the boots.
-func (o *oracle) holdsForTenant(p *pass, node string, want warmup.Spec, boots []string) bool {
-	tenants := o.tenants(p, namespaceOf(p.cluster))
-	return slices.ContainsFunc(o.work[node], func(w work) bool {
-		if !w.done || w.step != warmup.StepPrefix+want.Name || !slices.Contains(boots, w.boot) || !slices.Contains(tenants, ownerOf(w.path)) {
-			return false
-		}
-		intact := o.dropped[node] || o.ever(p.cached, node, func(_ *world.State, m *world.Machine) bool { return m.Caches[w.path] == w.id })
-		return intact && warmsUp(want)(&w.spec)
+func sameInputs(a, b warmup.Spec) bool {
+	a.Timeout, a.Keep, a.Size, a.Parallelism, a.IgnoreChanges = b.Timeout, b.Keep, b.Size, b.Parallelism, b.IgnoreChanges
+	return equality.Semantic.DeepEqual(a, b)
+}
+
+// shows reports whether a node can have been seen to give the pass's tenant a whole version of a warm-up, with the contents of that time.
+func (o *oracle) shows(p *pass, node string, want warmup.Spec) bool {
+	namespace := namespaceOf(p.cluster)
+	isWanted := func(w work) bool {
+		return slices.ContainsFunc(w.spec.Warmups, func(have warmup.Spec) bool { return sameInputs(have, want) }) &&
+			slices.ContainsFunc(o.history[p.cached:], func(s *world.State) bool {
+				// While an input is missing, any version will do. And nobody sees an edit that is undone before the next pass.
+				contents, found := s.Reading(namespace, &want)
+				return !found || contents == w.read || contents == w.readAtStart
+			})
+	}
+	if o.damaged[node] || o.twins {
+		// The link tells nothing: an outsider has acted since the last look, or a twin's task may have.
+		return slices.ContainsFunc(o.work[node], func(w work) bool { return w.done && isWanted(w) })
+	}
+	return slices.ContainsFunc(o.tenants(p, namespace), func(tenant string) bool {
+		return o.ever(p.cached, node, func(_ *world.State, m *world.Machine) bool {
+			v := m.Caches[m.Resolve(warmup.CurrentLink(tenant, want.Name))]
+			return v.Whole && slices.ContainsFunc(o.work[node], func(w work) bool { return w.id == v.Writer && isWanted(w) })
+		})
 	})
+}
+
+// judgeCacheTask judges the start of one.
+func (o *oracle) judgeCacheTask(p *pass, m *world.Machine, r warmup.Request) {
+	if o.twins && o.history[p.fresh].Machine(m.Name).Stored != m.Stored || o.twins && o.history[p.cached].Machine(m.Name).Stored != m.Stored {
+		o.late[m.Name] = true
+	}
+	switch {
+	case r.Run != nil:
+		o.readAtStart[r.Key], _ = o.history[p.fresh].Reading(r.Key.Namespace, r.Run)
+	case r.Key.Step == warmup.StepWipe:
+		o.judgeWipe(p, m.Name)
+	}
 }

@@ -40,9 +40,8 @@ func (o *oracle) judgeRecord(p *pass, before, after *world.Machine) {
 	case p.key != admin && was.NodeUID == after.Node.UID && byAdministrator(was) && !byAdministrator(is):
 		o.broken(othersStay, p, "dropped the administrator's word on %s", node)
 	case p.key == admin && was.State == allocator.Quarantined && is.State == was.State && before.Node.UID == "":
-		o.forgotten[node+"/"+string(was.Unwiped)] = true // The administrator has waived the wipe.
+		o.unrecorded[node] = true // The administrator has let go of the machine.
 		o.claimOn(before).checks = nil
-		o.forgetKept(before)
 	case was.State == is.State:
 	case was.Owner.Manager != "" && was.Owner.Manager != p.by.manager && p.key != admin:
 		o.broken(exclusive, p, "moved %s, which is another program's", node)
@@ -205,11 +204,12 @@ func (o *oracle) unprepared(p *pass, node string, checks []check.Definition) (la
 		return "has not pulled the spec's images"
 	}
 	for _, want := range spec.Warmups {
-		own := ran(warmup.StepPrefix+want.Name, warmsUp(want)) &&
-			(o.dropped[node] || o.ever(p.cached, node, func(_ *world.State, m *world.Machine) bool { return m.Caches[string(p.key)+"/"+want.Name] != "" }))
-		if !own && !o.holdsForTenant(p, node, want, boots) {
-			return "has not run warm-up " + want.Name
+		if !o.shows(p, node, want) {
+			return "does not show the version of warm-up " + want.Name
 		}
+	}
+	if len(spec.Warmups)+len(spec.Scratch) > 0 && !ran(warmup.StepShow, func(*lifecycle.Spec) bool { return true }) {
+		return "has not looked at its caches"
 	}
 	return o.lackingStep(p, node, ran)
 }
@@ -278,7 +278,6 @@ func (o *oracle) judgeRelease(p *pass, m, after *world.Machine) {
 		o.broken(noLeak, p, "released %s without undoing %v", m.Name, m.Effects)
 	}
 	if o.ever(p.cached, m.Name, func(_ *world.State, m *world.Machine) bool { return m.Node.UID == "" }) {
-		o.forgotten[m.Name+"/"+string(m.Record.Unwiped)] = true
 		return
 	}
 	if pod, ok := o.always(p.fresh, m.Name, func(pod isolation.Pod) bool {

@@ -42,7 +42,7 @@ func (o *oracle) underNotice(p *pass, node string, over bool) bool {
 // agreedBefore reports whether a paused cluster's call only keeps its ticket, or what that says.
 func (o *oracle) agreedBefore(p *pass, call world.Call) bool {
 	hasNotice := o.ticketed(p.cached, p.key, func(t *queue.Ticket) bool { return t.Notice != nil })
-	return call.Kind == world.Tickets || call.Kind == world.Guards && hasNotice || call.Node != "" && o.underNotice(p, call.Node, false)
+	return call.Kind == world.Tickets || (call.Kind == world.Guards || call.Method == "ChangeSites") && hasNotice || call.Node != "" && o.underNotice(p, call.Node, false)
 }
 
 // asked reports whether any spec that a cluster has had matches.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/internal/world"
+	"github.com/paddock/paddock/warmup"
 )
 
 var results = map[string]world.Result{
@@ -34,6 +35,8 @@ func (s *Sim) doWorld(c command) {
 		if err := w.Bind(c.word(2), pod); err != nil {
 			s.printf("refused: %v", err)
 		}
+	case "input":
+		w.SetInput(namespace, name, cmp.Or(c.word(2), world.NoInput))
 	case "finish":
 		w.FinishPod(namespace, name)
 	case "budget":
@@ -115,10 +118,9 @@ func (s *Sim) doNode(verb, name string, labels map[string]string) {
 		size := resource.MustParse(labels["size"])
 		w.EditNode(name, func(m *world.Machine) { m.Disk = size.Value() })
 	case "drop-caches":
-		w.EditNode(name, func(m *world.Machine) {
-			s.oracle.dropped[name] = true
-			m.Caches = nil
-		})
+		s.oracle.damaged[name] = w.EditNode(name, (*world.Machine).DropCaches) || s.oracle.damaged[name]
+	case "empty-caches":
+		s.oracle.damaged[name] = w.EditNode(name, (*world.Machine).EmptyCaches) || s.oracle.damaged[name]
 	case "kill-tasks":
 		w.DeleteTasks(name)
 	case "drain-outside":
@@ -176,7 +178,7 @@ func (s *Sim) printNodes() {
 		note("conditions", slices.Sorted(maps.Keys(m.Node.Conditions))...)
 		note("drained", m.Drained)
 		note("images", m.Images...)
-		note("caches", slices.Sorted(maps.Keys(m.Caches))...)
+		note("caches", cachesOn(m)...)
 		for _, effect := range m.Effects {
 			note(effect.Step, effect.Inputs)
 		}
@@ -187,4 +189,20 @@ func (s *Sim) printNodes() {
 		note("pods", pods...)
 		s.printf("%s %-11s %s", m.Name, m.Record.State, strings.Join(notes, " "))
 	}
+}
+
+// cachesOn names each version by its tenant and its cache, and marks those that pods get or that are not whole.
+func cachesOn(m *world.Machine) (names []string) {
+	for path, v := range m.Caches {
+		name := path[:strings.LastIndex(path, "-")]
+		tenant, cache, _ := strings.Cut(name, "/")
+		if m.Resolve(warmup.CurrentLink(tenant, cache)) == path {
+			name += "(shown)"
+		} else if !v.Whole {
+			name += "(partial)"
+		}
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	return names
 }

@@ -63,7 +63,7 @@ func OfferScratch(pod *corev1.PodSpec, c *corev1.Container, dirs string, scratch
 	for _, dir := range named {
 		// The job's own code may count on the directory.
 		if len(mounts) > 0 && path.IsAbs(dir) && !isWritable(c, dir) {
-			c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: mounts[0].Name, MountPath: dir})
+			c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: mounts[0].Name, MountPath: dir, SubPath: mounts[0].SubPath})
 		}
 	}
 }

@@ -63,12 +63,14 @@ type Conn struct {
 	asked map[types.UID]string
 	// demanded holds the label of each owner whose placed pods are watched.
 	demanded map[types.UID]string
+	// reading holds the inputs, as "NAMESPACE/NAME", that are watched for each owner.
+	reading map[types.UID][]string
 }
 
 // Connect returns a connection whose caches are current.
 func (w *World) Connect() *Conn {
 	defer w.lock()()
-	c := &Conn{w: w, listeners: map[string][]func(paddock.Event){}, asked: map[types.UID]string{}, demanded: map[types.UID]string{}}
+	c := &Conn{w: w, listeners: map[string][]func(paddock.Event){}, asked: map[types.UID]string{}, demanded: map[types.UID]string{}, reading: map[types.UID][]string{}}
 	w.conns = append(w.conns, c)
 	return c
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/internal/digest"
-	"github.com/paddock/paddock/warmup"
 )
 
 // Result is how a task ends.
@@ -86,10 +85,13 @@ func (w *World) stepTasks(m *Machine) (changed bool) {
 			if !t.Incomplete {
 				t.Message = ""
 			}
+			if t.Cache != nil && t.Cache.Run != nil {
+				w.state.mountForFilling(m, &t)
+			}
 		default:
 			t.end(w.state.Now, paddock.TaskAborted, "NodeAffinity", "the node's labels do not match the pod's")
 		}
-		changed = changed || t.State != was.State || t.Boot != was.Boot || t.Reason != was.Reason || t.Message != was.Message
+		changed = changed || t.State != was.State || t.Boot != was.Boot || t.Reason != was.Reason || t.Message != was.Message || t.Path != was.Path
 		m.Tasks = append(m.Tasks, t)
 	}
 	return changed
@@ -106,8 +108,6 @@ func (m *Machine) admits(t *Task) bool {
 		return label == t.Custom.Label
 	case t.Pull == nil && t.Cache == nil:
 		return true
-	case t.Cache != nil && t.Cache.Wipe != "":
-		return !labelled
 	}
 	return label == t.Owner.Label()
 }
@@ -117,16 +117,9 @@ func (w *World) run(m *Machine, t *Task) {
 		w.runGroup(t)
 		return
 	}
-	if c := t.Cache; c != nil && !m.hasRoomForDirs(t) {
-		t.end(w.state.Now, paddock.TaskFailed, warmup.ReasonNotEnoughDisk, "the node's disk is too small")
+	if t.Cache != nil && t.Cache.Run != nil && !w.state.mountForFilling(m, t) {
+		t.Message = failedMount
 		return
-	}
-	if c := t.Cache; c != nil && c.Run != nil {
-		_, dir := m.Caches[t.Path]
-		if !dir || c.ClaimName != "" && w.state.Volumes[t.Key.Namespace+"/"+c.ClaimName].State != warmup.VolumeReady {
-			t.Message = failedMount
-			return
-		}
 	}
 	switch rule := w.state.ruleFor(t); rule.Result {
 	case Fail:
@@ -139,7 +132,10 @@ func (w *World) run(m *Machine, t *Task) {
 	case Stall, Linger:
 		t.Reason, t.Message = rule.Reason, rule.Message
 	case Succeed, Refuse:
-		m.apply(t)
+		if reason, message := m.apply(t); reason != "" {
+			t.end(w.state.Now, paddock.TaskFailed, reason, message)
+			return
+		}
 		if t.Repair != nil && t.Repair.Rung.Reboots {
 			m.Node.BootID = w.newID("boot")
 		}
@@ -147,26 +143,8 @@ func (w *World) run(m *Machine, t *Task) {
 	}
 }
 
-func (m *Machine) hasRoomForDirs(t *Task) bool {
-	if m.Disk == 0 {
-		return true
-	}
-	sizes := map[string]int64{}
-	for path := range m.Caches {
-		sizes[path] = m.Sizes[path]
-	}
-	for _, dir := range t.Cache.Dirs {
-		sizes[pathOf(t.Owner.UID, dir.Name, dir.Path)] = dir.Size
-	}
-	var total int64
-	for _, size := range sizes {
-		total += size
-	}
-	return len(t.Cache.Dirs) == 0 || total <= m.Disk
-}
-
-// apply does a task's work on the machine's disk.
-func (m *Machine) apply(t *Task) {
+// apply does a task's work on the machine's disk, and says why if that fails.
+func (m *Machine) apply(t *Task) (reason, message string) {
 	if images := t.images(); len(images) > 0 {
 		m.Images = slices.Compact(slices.Sorted(slices.Values(slices.Concat(m.Images, images))))
 	}
@@ -180,24 +158,13 @@ func (m *Machine) apply(t *Task) {
 		m.applyStep(t)
 	case c == nil:
 	case c.Run != nil:
-		m.Caches = with(m.Caches, t.Path, t.ID)
-	case c.Wipe != "":
-		for path := range m.Caches {
-			if strings.HasPrefix(path, string(c.Wipe)+"/") {
-				m.Caches = without(m.Caches, path)
-			}
-		}
+		m.finishFilling(t)
+	case len(c.Show) > 0:
+		return m.show(c.Show)
 	case len(c.Purge) > 0:
-		for _, location := range c.Purge {
-			m.Caches = without(m.Caches, location.Path)
-		}
+		m.purge(c)
 	default:
-		for _, dir := range c.Dirs {
-			path := pathOf(t.Owner.UID, dir.Name, dir.Path)
-			m.Caches = with(m.Caches, path, m.Caches[path])
-			if dir.Size > 0 {
-				m.Sizes = with(m.Sizes, path, dir.Size)
-			}
-		}
+		return m.makeDirs(c)
 	}
+	return "", ""
 }

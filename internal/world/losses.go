@@ -12,45 +12,47 @@ import (
 
 const failedMount = "FailedMount: the cache's claim or directory is missing"
 
-// missingCache returns a directory that a placed pod would wait for on the machine, or "".
-func (s *State) missingCache(m *Machine, namespace string, placement paddock.Placement) string {
-	for _, cache := range slices.Concat(placement.Caches, placement.Scratch) {
-		if v, bound := s.Volumes[namespace+"/"+cache.ClaimName]; bound {
-			if path := pathOf(v.Owner.UID, v.Name, v.Path); !m.hasDir(path) {
-				return path
-			}
+// mountCaches gives a new pod the caches of its placement, or has it wait for the first that is missing.
+func (s *State) mountCaches(m *Machine, p *Pod, placement paddock.Placement) {
+	for i, cache := range slices.Concat(placement.Caches, placement.Scratch) {
+		v, bound := s.Volumes[p.Namespace+"/"+cache.ClaimName]
+		if !bound {
+			continue
+		}
+		if i == 0 {
+			p.Mounts, p.link = cache.ClaimName, v.Link()
+		}
+		if p.Awaits == "" && m.Resolve(v.Link()) == "" {
+			p.Awaits = v.Link()
 		}
 	}
-	return ""
+	if p.Awaits == "" {
+		p.Reads = m.Resolve(p.link)
+	}
 }
 
-func (m *Machine) hasDir(path string) bool {
-	_, exists := m.Caches[path]
-	return exists
-}
-
-// mountCaches starts the pods whose directory has come. The machine's list of pods is its own.
-func (m *Machine) mountCaches() {
+// startWaitingPods starts those whose directory has come. The machine's list of pods is its own.
+func (m *Machine) startWaitingPods() {
 	for i := range m.Pods {
-		if p := &m.Pods[i]; m.hasDir(p.Awaits) {
-			p.Awaits = ""
+		if p := &m.Pods[i]; m.Resolve(p.Awaits) != "" {
+			p.Awaits, p.Reads = "", m.Resolve(p.link)
 		}
 	}
 }
 
-// Awaited returns the missing directories that pods on the machine wait for.
-func (m *Machine) Awaited() (paths []string) {
+// Awaited returns the links that lead nowhere, and that pods on the machine wait for.
+func (m *Machine) Awaited() (links []string) {
 	for _, p := range m.Pods {
-		if p.Awaits != "" && !m.hasDir(p.Awaits) {
-			paths = append(paths, p.Awaits)
+		if p.Awaits != "" && m.Resolve(p.Awaits) == "" {
+			links = append(links, p.Awaits)
 		}
 	}
 	for i := range m.Tasks {
-		if t := &m.Tasks[i]; t.State == paddock.TaskRunning && t.Message == failedMount && !m.hasDir(t.Path) {
-			paths = append(paths, t.Path)
+		if t := &m.Tasks[i]; t.State == paddock.TaskRunning && t.Message == failedMount && t.Link != "" && m.Resolve(t.Link) == "" {
+			links = append(links, t.Link)
 		}
 	}
-	return paths
+	return links
 }
 
 func (w *World) announceLosses(old, m *Machine) {
@@ -67,7 +69,7 @@ func (b volumes) Losses(ctx context.Context, owner paddock.Owner) ([]warmup.Loss
 		for _, m := range view.Machines {
 			for _, path := range m.Awaited() {
 				for _, key := range sortedKeys(b.w.state.Volumes) {
-					if v := b.w.state.Volumes[key]; v.Owner.UID == owner.UID && pathOf(owner.UID, v.Name, v.Path) == path {
+					if v := b.w.state.Volumes[key]; v.Owner.UID == owner.UID && v.Link() == path {
 						// The kubelet tries again and again, so the news is as new as the view.
 						out = append(out, warmup.Loss{Node: m.Name, Name: v.Name, Path: v.Path, At: view.Now.Add(1)})
 					}

@@ -118,7 +118,7 @@ func (w *World) stepMachine(old *Machine) bool {
 	} else {
 		m.Pods = except(m.Pods, func(p Pod) bool { return !p.StopBy.IsZero() && !p.Stuck })
 		w.replacePods(old, &m)
-		m.mountCaches()
+		m.startWaitingPods()
 		changed = w.stepTasks(&m) || !slices.Equal(m.Pods, old.Pods)
 		if m.Node.BootID != old.Node.BootID {
 			w.abortRunning(&m)

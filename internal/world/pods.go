@@ -41,10 +41,8 @@ func (w *World) schedule(p Pod, placement paddock.Placement) (string, error) {
 	if best == nil {
 		return "", errors.New("no node is ready, matches the selector and has only tolerated taints")
 	}
-	p.Cluster, p.Awaits = placement.NodeSelector[paddock.ClusterKey], w.state.missingCache(best, p.Namespace, placement)
-	if len(placement.Caches) > 0 {
-		p.Mounts = placement.Caches[0].ClaimName
-	}
+	p.Cluster = placement.NodeSelector[paddock.ClusterKey]
+	w.state.mountCaches(best, &p, placement)
 	if err := w.bind(best.Name, p); err != nil {
 		return "", err
 	}

@@ -49,6 +49,9 @@ type State struct {
 	Tickets  []queue.Ticket
 	Queues   []queue.Limits
 	Provider Provider
+	Sites    warmup.Sites
+	// Inputs has, by "NAMESPACE/NAME", the contents of the ConfigMaps and Secrets that were edited. All others exist, and are empty.
+	Inputs map[string]string
 	// UIDs counts those that were given out.
 	UIDs int
 }
@@ -75,11 +78,12 @@ type Machine struct {
 	Tasks []Task
 	// Images are sorted.
 	Images []string
-	// Caches maps "OWNER-UID/NAME", or the path of a [warmup.Dir], to the ID of the warm-up that last filled the directory.
-	Caches map[string]string
-	// Disk is how many bytes the caches may take, or zero for any. Sizes has what each takes.
-	Disk  int64
-	Sizes map[string]int64
+	// Caches has what each directory under the cache root holds, by its path.
+	Caches map[string]Version
+	// Links maps the path of each link to that of a directory, which may be gone.
+	Links map[string]string
+	// Disk is how many bytes the caches may take, or zero for any.
+	Disk int64
 	// Effects are those of custom steps.
 	Effects []Effect
 	// Drained is who drained it in the checker's own system, or empty.
@@ -121,8 +125,12 @@ type Pod struct {
 	Mounts string
 	// Requests is a pointer so that pods can be compared.
 	Requests *corev1.ResourceList
-	// Awaits is a cache directory that it cannot start without, and that is missing.
+	// Awaits is a link that it cannot start without, and that leads nowhere.
 	Awaits string
+	// Reads is the directory that it got for its first cache, once it has started.
+	Reads string
+	// link is the one of that cache.
+	link string
 }
 
 // Namespace is a Kubernetes Namespace.
@@ -212,7 +220,7 @@ func with[V any](m map[string]V, key string, value V) map[string]V {
 }
 
 // without returns m if it lacks key, and else a copy that does.
-func without(m map[string]string, key string) map[string]string {
+func without[V any](m map[string]V, key string) map[string]V {
 	if _, ok := m[key]; !ok {
 		return m
 	}

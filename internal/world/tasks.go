@@ -24,8 +24,8 @@ type Task struct {
 	Cache  *warmup.Request
 	Custom *step.Request
 	Repair *check.RepairRequest
-	// Path is the directory that a warm-up fills.
-	Path string
+	// Link is what a warm-up mounts. Once it has, Path is the directory that it fills, and Read what [State.Reading] gave.
+	Link, Path, Read string
 	// Boot is the boot ID under which the kubelet admitted it, or empty until then.
 	Boot string
 }
@@ -108,7 +108,7 @@ func (r runner) start(ctx context.Context, req paddock.TaskRequest, t Task, arg 
 			return nil
 		}
 		if t.Cache != nil && t.Cache.Run != nil {
-			t.Path = pathOf(req.Owner.UID, t.Cache.Run.Name, s.Volumes[key.Namespace+"/"+t.Cache.ClaimName].Path)
+			t.Link = s.Volumes[key.Namespace+"/"+t.Cache.ClaimName].Link()
 		}
 		t.Backend, t.Owner = r.name, req.Owner
 		t.Task = paddock.Task{Key: key, State: paddock.TaskRunning, ID: "paddock-" + key.Hash(), Started: s.Now, Since: s.Now, Peers: t.Peers}
@@ -160,8 +160,8 @@ func (c *Conn) Caches() warmup.CacheWarmer { return caches{runner{backend{c, "Ca
 func (caches) CacheRoot() string { return CacheRoot }
 
 func (c caches) Start(ctx context.Context, r warmup.Request) error {
-	if len(except([]bool{len(r.Dirs) > 0, r.Run != nil, r.Wipe != "", len(r.Purge) > 0}, func(set bool) bool { return !set })) != 1 {
-		return errors.New("a cache request needs exactly one of Dirs, Run, Wipe and Purge")
+	if len(except([]bool{len(r.Dirs) > 0, r.Run != nil, len(r.Show) > 0, len(r.Purge) > 0}, func(set bool) bool { return !set })) != 1 {
+		return errors.New("a cache request needs exactly one of Dirs, Run, Show and Purge")
 	}
 	return c.start(ctx, r.TaskRequest, Task{Cache: &r}, r)
 }

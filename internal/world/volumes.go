@@ -1,7 +1,6 @@
 package world
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -24,11 +23,6 @@ func claimName(v warmup.Volume) string {
 
 // CacheRoot is where the caches lie.
 const CacheRoot = "/var/lib/paddock"
-
-func (volumes) CacheRoot() string { return CacheRoot }
-
-// pathOf returns the key in [Machine.Caches] of a directory.
-func pathOf(owner types.UID, name, path string) string { return cmp.Or(path, string(owner)+"/"+name) }
 
 func volumeKey(v warmup.Volume) string { return v.Namespace + "/" + claimName(v) }
 
@@ -110,10 +104,10 @@ func (w *World) stepVolumes() (changed bool) {
 	return changed
 }
 
-// mounted reports whether a helper pod, even a finished one, or a pod that mounts a kept cache keeps the claim from going.
+// mounted reports whether a helper pod, even a finished one, or a pod that mounts the cache keeps the claim from going.
 func (s *State) mounted(v warmup.Volume) bool {
 	return slices.ContainsFunc(s.Machines, func(m *Machine) bool {
-		return v.Path != "" && slices.ContainsFunc(m.Pods, func(p Pod) bool { return p.Mounts == v.ClaimName }) || slices.ContainsFunc(m.Tasks, func(t Task) bool {
+		return slices.ContainsFunc(m.Pods, func(p Pod) bool { return p.Mounts == v.ClaimName }) || slices.ContainsFunc(m.Tasks, func(t Task) bool {
 			return t.Cache != nil && t.Cache.ClaimName == v.ClaimName && t.Key.Namespace == v.Namespace
 		})
 	})

@@ -24,6 +24,7 @@ import (
 // +kubebuilder:rbac:groups=rbac.authorization.k8s.io,resources=roles;rolebindings,verbs=get;list;watch;create;update;delete
 // +kubebuilder:rbac:groups="",resources=persistentvolumes;persistentvolumeclaims,verbs=get;list;watch;create;patch;delete
 // +kubebuilder:rbac:groups="",resources=events,verbs=list
+// +kubebuilder:rbac:groups="",resources=configmaps;secrets,verbs=list;watch
 // +kubebuilder:rbac:groups="",resources=events,verbs=create;patch
 // +kubebuilder:rbac:groups=paddock.dev,resources=nodeinventories,verbs=list;watch;patch
 // +kubebuilder:rbac:groups="",resources=configmaps,verbs=get;list;watch;create;update;delete,namespace=paddock-system
@@ -34,7 +35,7 @@ import (
 // +kubebuilder:rbac:groups=paddock.dev,resources=queues,verbs=list;watch
 
 // Rules returns the rights that an engine with these options and none of your
-// own backends needs. A rule on ConfigMaps that names none is needed only in
+// own backends needs. A rule on ConfigMaps alone that names none is needed only in
 // Paddock's namespace, and the others cluster-wide. The engine's account must
 // also hold the rights that it gives to tenants.
 func Rules(opts Options) []rbacv1.PolicyRule {
@@ -57,13 +58,14 @@ func Rules(opts Options) []rbacv1.PolicyRule {
 	allow(rbacv1.GroupName, "roles rolebindings", "get list watch", "create update delete")
 	allow("", "persistentvolumes persistentvolumeclaims", "get list watch", "create patch delete")
 	allow("", "events", "list", "")
+	// Only those that a warm-up names are read, each by its name.
+	allow("", "configmaps secrets", "list watch", "")
 	if !opts.OwnerKind.Empty() {
 		allow("", "events", "", "create patch")
 	}
 	if opts.Store == StoreInventory {
 		allow("paddock.dev", "nodeinventories", "list watch", "patch")
 	}
-	// With the guard off, these are for deleting the lists that it has left.
 	allow("", "configmaps", "get list watch", "create update delete")
 	if !opts.NoGuard {
 		allow("admissionregistration.k8s.io", "validatingadmissionpolicies validatingadmissionpolicybindings", "get list watch", "create update")

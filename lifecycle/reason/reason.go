@@ -67,6 +67,8 @@ const (
 const (
 	ForeignPods       = "ForeignPods"
 	VolumeBinding     = "VolumeBinding"
+	InputMissing      = "InputMissing"
+	InputUnreadable   = "InputUnreadable"
 	NotStarted        = "NotStarted"
 	Timeout           = "Timeout"
 	Deleted           = "Deleted"

@@ -25,10 +25,11 @@ const (
 	Node = "Node"
 	// Clear is the wait for foreign pods to leave.
 	Clear = "Clear"
-	// Purge deletes kept caches.
+	// Purge deletes versions of caches.
 	Purge      = warmup.StepPurge
 	PrePull    = prepull.Step
 	CacheDirs  = warmup.StepDirs
+	ShowCaches = warmup.StepShow
 	Open       = "Open"
 	Drain      = "Drain"
 	Wipe       = warmup.StepWipe

@@ -14,6 +14,7 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
+	"github.com/paddock/paddock/warmup"
 )
 
 // Node reads a Node.
@@ -70,6 +71,19 @@ func AddToPool(t testing.TB, names ...string) {
 	for _, name := range names {
 		PatchNode(t, name, fmt.Sprintf(`{"metadata": {"labels": {%q: "lab"}}}`, paddock.PoolLabel))
 	}
+}
+
+// Cache returns the directory that a new pod on a real node would get for a cache, or "" if there is none.
+func Cache(t testing.TB, node, name string) string {
+	t.Helper()
+	links, err := filepath.Glob(VarLib(node, "paddock", warmup.CurrentLink("*", name)))
+	require.NoError(t, err)
+	require.LessOrEqual(t, len(links), 1, "two tenants have a cache on %s", node)
+	if len(links) == 0 {
+		return ""
+	}
+	dir, _ := filepath.EvalSymlinks(links[0]) // A wipe may have been faster.
+	return dir
 }
 
 // VarLib returns where a real node's /var/lib/ELEM is on this machine.

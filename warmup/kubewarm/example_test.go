@@ -13,7 +13,7 @@ import (
 	"github.com/paddock/paddock/warmup/kubewarm"
 )
 
-// This makes a cache on a faster disk, and the claim through which a tenant mounts it.
+// This makes a version on a faster disk, and the claim through which a warm-up fills it.
 func Example() {
 	ctx := context.Background()
 	config, err := rest.InClusterConfig()
@@ -36,15 +36,17 @@ func Example() {
 	go func() { log.Print(client.Start(ctx)) }()
 
 	owner := paddock.Owner{Manager: "example", Name: "etl", UID: "4f9c"}
+	version, link := "7a2e/models-1", warmup.FillingLink("7a2e", "models")
 	key := paddock.TaskKey{Owner: owner.UID, Node: "node-1", Step: warmup.StepDirs}
 	err = warmer.Start(ctx, warmup.Request{
 		TaskRequest: paddock.TaskRequest{Key: key, Owner: owner},
-		Dirs:        []warmup.Dir{{Name: "models", User: 1000}},
+		Dirs:        []warmup.Dir{{Path: version, Link: link, User: 1000}},
+		Keep: []string{version},
 	})
 	if err != nil {
 		log.Fatal(err)
 	}
-	if err := volumes.Ensure(ctx, warmup.Volume{Owner: owner, Namespace: "etl", Name: "models"}); err != nil {
+	if err := volumes.Ensure(ctx, warmup.Volume{Owner: owner, Namespace: "etl", Name: "models", Path: link}); err != nil {
 		log.Fatal(err)
 	}
 	made, err := volumes.List(ctx, owner)

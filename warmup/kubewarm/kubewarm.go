@@ -1,13 +1,13 @@
 // Package kubewarm keeps caches in directories of the nodes.
 //
-// A [Warmer] makes and wipes the directories with pods that run as root in
+// A [Warmer] makes, shows and deletes their versions with pods that run as root in
 // Paddock's namespace, which must allow hostPath volumes. It runs a warm-up in
 // the tenant's namespace, where it passes Pod Security "restricted". [Volumes]
-// gives the tenant a claim on each cache, and no other way to the node's disk.
+// gives the tenant claims on each cache, and no other way to the node's disk.
 //
-// The Warmer needs the rights create, delete, get, list and watch on pods.
-// Volumes needs list and watch on pods, list on events, and create, delete, get,
-// list, patch and watch on persistentvolumes and persistentvolumeclaims.
+// The Warmer needs the rights create, delete, get, list and watch on pods, and those and update on
+// the ConfigMaps of Paddock's namespace. Volumes needs list and watch on pods, configmaps and secrets,
+// list on events, and create, delete, get, list, patch and watch on persistentvolumes and persistentvolumeclaims.
 package kubewarm
 
 import (
@@ -22,6 +22,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/kubecache"
 	"github.com/paddock/paddock/internal/nodetask"
 	"github.com/paddock/paddock/kube"
 	"github.com/paddock/paddock/warmup"
@@ -35,10 +36,10 @@ const (
 
 // Options configure a [Warmer] and its [Volumes] alike. The zero value works.
 type Options struct {
-	// CacheRoot is the directory on each node that holds the caches. It must not
-	// change while a node has any, or they are neither found nor wiped.
+	// CacheRoot is the directory on each node that holds the caches. It must be
+	// Paddock's alone: a directory in it that is named by a UID, and that no record knows of, is deleted.
 	CacheRoot string
-	// HelperImage makes and wipes directories. It needs the tools of BusyBox.
+	// HelperImage makes, shows and deletes directories. It needs the tools of BusyBox.
 	HelperImage string
 	// MutatePod adjusts each pod before it is created, and may be called
 	// concurrently. It must keep the containers' names. It also sees a sample of a
@@ -57,15 +58,15 @@ func (o Options) complete() (Options, error) {
 	return o, nil
 }
 
-// Warmer is a [warmup.CacheWarmer], a [warmup.Keeper] and a [paddock.Notifier].
+// Warmer is a [warmup.CacheWarmer] and a [paddock.Notifier].
 type Warmer struct {
 	opts   Options
 	runner *nodetask.Runner
+	sites  *siteBook
 }
 
 var (
 	_ warmup.CacheWarmer = (*Warmer)(nil)
-	_ warmup.Keeper      = (*Warmer)(nil)
 	_ paddock.Notifier   = (*Warmer)(nil)
 )
 
@@ -79,10 +80,14 @@ func New(c *kube.Client, opts Options) (*Warmer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Warmer{opts, runner}, nil
+	sites, err := newSiteBook(kubecache.Of(c))
+	if err != nil {
+		return nil, err
+	}
+	return &Warmer{opts, runner, sites}, nil
 }
 
-// CacheRoot implements [warmup.Keeper].
+// CacheRoot implements [warmup.CacheWarmer].
 func (w *Warmer) CacheRoot() string { return w.opts.CacheRoot }
 
 // Observe implements [warmup.CacheWarmer].
@@ -104,7 +109,7 @@ func (w *Warmer) Start(ctx context.Context, r warmup.Request) error {
 		return w.runner.Start(ctx, r.TaskRequest, nodetask.Template{Pod: pod, Least: nodetask.Least(r.Run.Resources)})
 	}
 	// A cache that has filled the disk is the likeliest cause of pressure, and only deleting it ends that.
-	deletes := len(r.Dirs) == 0
+	deletes := len(r.Purge) > 0
 	return w.runner.Start(ctx, r.TaskRequest, nodetask.Template{Pod: pod, Least: nodetask.CPUAndMemory("100m", "64Mi"), DespitePressure: deletes})
 }
 
@@ -130,14 +135,14 @@ func (w *Warmer) withActualUsers(ctx context.Context, r warmup.Request) ([]warmu
 
 func (o Options) pod(r warmup.Request) (*corev1.Pod, error) {
 	asked := 0
-	for _, set := range []bool{len(r.Dirs) > 0, r.Run != nil, r.Wipe != "", len(r.Purge) > 0} {
+	for _, set := range []bool{len(r.Dirs) > 0, r.Run != nil, len(r.Show) > 0, len(r.Purge) > 0} {
 		if set {
 			asked++
 		}
 	}
 	switch {
 	case asked != 1:
-		return nil, errors.New("a request needs exactly one of Dirs, Run, Wipe and Purge")
+		return nil, errors.New("a request needs exactly one of Dirs, Run, Show and Purge")
 	case r.Run != nil:
 		return runPod(r)
 	default:
@@ -150,5 +155,16 @@ func (w *Warmer) Remove(ctx context.Context, key paddock.TaskKey) error {
 	return w.runner.Remove(ctx, key)
 }
 
+// Sites implements [warmup.CacheWarmer].
+func (w *Warmer) Sites(ctx context.Context) (warmup.Sites, error) { return w.sites.read(ctx) }
+
+// ChangeSites implements [warmup.CacheWarmer].
+func (w *Warmer) ChangeSites(ctx context.Context, change warmup.SiteChange) error {
+	return w.sites.change(ctx, change)
+}
+
 // Notify implements [paddock.Notifier].
-func (w *Warmer) Notify(fn func(paddock.Event)) { w.runner.Notify(fn) }
+func (w *Warmer) Notify(fn func(paddock.Event)) {
+	w.runner.Notify(fn)
+	w.sites.notify(fn)
+}

@@ -6,7 +6,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
 	"github.com/paddock/paddock"
@@ -27,54 +26,15 @@ func TestBadOptionsAreRefused(t *testing.T) {
 	assert.ErrorContains(t, err, "kube.New")
 }
 
-// hostPaths returns what each container sees of the node.
-func hostPaths(pod *corev1.Pod) map[string][]string {
-	paths, seen := map[string]string{}, map[string][]string{}
-	for _, v := range pod.Spec.Volumes {
-		paths[v.Name] = v.HostPath.Path
-	}
-	for _, c := range append(pod.Spec.InitContainers, pod.Spec.Containers...) {
-		for _, mount := range c.VolumeMounts {
-			seen[c.Name] = append(seen[c.Name], paths[mount.Name])
-		}
-	}
-	return seen
-}
-
-func TestTrustedPodsSeeAsLittleAsTheyCan(t *testing.T) {
-	r := warmup.Request{TaskRequest: paddock.TaskRequest{Owner: etl}, Dirs: []warmup.Dir{{Name: "a", User: 1}, {Name: "b", User: 2}}}
-	pod, err := options.pod(r)
-	require.NoError(t, err)
-	assert.Equal(t, map[string][]string{"paddock-task": {"/data/u1/a", "/data/u1/b"}}, hostPaths(pod))
-
-	r.Dirs, r.Wipe = nil, "former"
-	pod, err = options.pod(r)
-	require.NoError(t, err)
-	assert.Equal(t, map[string][]string{"paddock-init": {"/data/former"}, "paddock-task": {"/data"}}, hostPaths(pod))
-	assert.Empty(t, pod.Spec.Containers[0].SecurityContext.Capabilities.Add)
-}
-
-func TestNoNameLeadsOutOfTheRoot(t *testing.T) {
-	for _, name := range []string{"", ".", "..", "../etc", "a/..", "/", "a/b", "-rf", "a b", "*", "a\n", "a\x00"} {
-		for _, r := range []warmup.Request{
-			{Wipe: types.UID(name)},
-			{TaskRequest: paddock.TaskRequest{Owner: etl}, Dirs: []warmup.Dir{{Name: name, User: 1}}},
-			{TaskRequest: paddock.TaskRequest{Owner: paddock.Owner{UID: types.UID(name)}}, Dirs: []warmup.Dir{{Name: "a", User: 1}}},
-		} {
-			_, err := options.pod(r)
-			assert.Error(t, err, "%+v", r)
-		}
-	}
-}
-
 func TestARequestInTheWrongPlaceOrShapeIsRefused(t *testing.T) {
 	inTenant := paddock.TaskRequest{Owner: etl, Key: paddock.TaskKey{Namespace: "tenant"}}
+	purge := []warmup.Location{{Root: "/data", Path: kept}}
 	for want, r := range map[string]warmup.Request{
 		"needs the tenant's namespace": {Run: &warmup.Spec{}, ClaimName: "c"},
-		"the key must name none":       {TaskRequest: inTenant, Wipe: "u1"},
-		"exactly one of Dirs":          {TaskRequest: inTenant, Wipe: "u1", Run: &warmup.Spec{}},
+		"the key must name none":       {TaskRequest: inTenant, Purge: purge},
+		"exactly one of Dirs":          {TaskRequest: inTenant, Purge: purge, Run: &warmup.Spec{}},
 		"exactly one of configMap":     {TaskRequest: inTenant, ClaimName: "c", Run: &warmup.Spec{Files: []warmup.Files{{}}}},
-		"must be at least 1":           {TaskRequest: paddock.TaskRequest{Owner: etl}, Dirs: []warmup.Dir{{Name: "a"}}},
+		"must be at least 1":           {TaskRequest: paddock.TaskRequest{Owner: etl}, Dirs: []warmup.Dir{{Path: kept, Link: filling}}},
 	} {
 		_, err := options.pod(r)
 		assert.ErrorContains(t, err, want)
@@ -135,4 +95,17 @@ func TestAVolumesStateFollowsFromItsParts(t *testing.T) {
 	} {
 		assert.Equal(t, c.want, stateOf(c.claim, c.disk), name)
 	}
+}
+
+func TestTheStoredFormOfAKeptVolumeStaysReadable(t *testing.T) {
+	claim, disk := stored(t)
+	for _, labels := range []map[string]string{claim.Labels, claim.Spec.Selector.MatchLabels, disk.Labels} {
+		labels["paddock.dev/tenant"], labels["paddock.dev/directory"] = tenantUID, "models-0123456789abcdef"
+	}
+	assert.Equal(t, &part{}, diskPart(disk), "under the name of the volume with no path")
+	claim.Name, disk.Name = "paddock-models-445ef93acb1e8795", "paddock-models-c2e3a0cd8c6db4b9"
+	claim.Spec.VolumeName = disk.Name
+	id := volumeID{owner: "u1", namespace: "tenant", name: "models", path: kept}
+	assert.Equal(t, &part{id: id, owner: etl, claim: "c1", bound: true}, claimPart(claim))
+	assert.Equal(t, &part{id: id, owner: etl, claim: "c1"}, diskPart(disk))
 }

@@ -27,7 +27,7 @@ const slowMount = nodetask.ReadingLife
 type lossFinder struct {
 	claims   *kubecache.View[*part]
 	warnings *nodetask.Warnings
-	// mounting has the pods that await their mounts, by claim and under anyClaim.
+	// mounting has the pods that await their mounts, or a container that could not be created, by claim and under anyClaim.
 	mounting *kubecache.Index[*corev1.Pod]
 
 	mu sync.Mutex
@@ -56,7 +56,7 @@ func newLossFinder(pods *kubecache.View[*corev1.Pod], claims *kubecache.View[*pa
 	})
 	pods.OnChange(func(_, after *corev1.Pod) {
 		if after != nil && mountsCache(after) {
-			f.waited(after)
+			f.waitingSince(after)
 		}
 	})
 	return f
@@ -64,7 +64,8 @@ func newLossFinder(pods *kubecache.View[*corev1.Pod], claims *kubecache.View[*pa
 
 // mountsCache takes a trimmed pod, which has no other volumes than those of caches.
 func mountsCache(pod *corev1.Pod) bool {
-	return len(pod.Spec.Volumes) > 0 && pod.DeletionTimestamp == nil && kubecache.AwaitsMounts(pod)
+	waits := kubecache.AwaitsMounts(pod) || len(kubecache.Uncreated(pod)) > 0
+	return waits && len(pod.Spec.Volumes) > 0 && pod.DeletionTimestamp == nil
 }
 
 func (f *lossFinder) notify(fn func(paddock.Event)) {
@@ -73,8 +74,8 @@ func (f *lossFinder) notify(fn func(paddock.Event)) {
 	f.listeners = append(f.listeners, fn)
 }
 
-// waited returns how long a pod has awaited its mounts, and sees to it that a search follows.
-func (f *lossFinder) waited(pod *corev1.Pod) time.Duration {
+// waitingSince returns when a pod was first seen waiting, and sees to it that a search follows.
+func (f *lossFinder) waitingSince(pod *corev1.Pod) time.Time {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if _, seen := f.since[pod.UID]; !seen {
@@ -84,19 +85,26 @@ func (f *lossFinder) waited(pod *corev1.Pod) time.Duration {
 		f.timerSet = true
 		time.AfterFunc(slowMount, f.search)
 	}
-	return time.Since(f.since[pod.UID])
+	return f.since[pod.UID]
 }
 
 // of returns one loss for each node on which a volume's directory is missed.
 func (f *lossFinder) of(ctx context.Context, id volumeID) []warmup.Loss {
 	latest := map[string]time.Time{}
-	for _, pod := range f.mounting.Peek(id.claimKey().String()) {
-		if f.waited(pod) < slowMount {
-			continue
+	note := func(node string, at time.Time) {
+		if at.After(latest[node]) {
+			latest[node] = at
 		}
-		for _, w := range f.warnings.About(ctx, pod) {
-			if missesDirectory(w, id) && w.At.After(latest[pod.Spec.NodeName]) {
-				latest[pod.Spec.NodeName] = w.At
+	}
+	for _, pod := range f.mounting.Peek(id.claimKey().String()) {
+		switch since := f.waitingSince(pod); {
+		case cannotRestart(pod, id):
+			note(pod.Spec.NodeName, since)
+		case kubecache.AwaitsMounts(pod) && time.Since(since) >= slowMount:
+			for _, w := range f.warnings.About(ctx, pod) {
+				if missesDirectory(w, id) {
+					note(pod.Spec.NodeName, w.At)
+				}
 			}
 		}
 	}
@@ -110,6 +118,14 @@ func (f *lossFinder) of(ctx context.Context, id volumeID) []warmup.Loss {
 func missesDirectory(w nodetask.Warning, id volumeID) bool {
 	return w.Reason == "FailedMount" && strings.Contains(w.Message, `"`+id.diskKey().Name+`"`) &&
 		strings.Contains(w.Message, "hostPath type check failed")
+}
+
+// cannotRestart reports whether the directory went after the pod's volumes were mounted, and a container now needs it.
+func cannotRestart(pod *corev1.Pod, id volumeID) bool {
+	link := warmup.Volume{Owner: paddock.Owner{UID: id.owner}, Name: id.name, Path: id.path}.Link()
+	return slices.ContainsFunc(kubecache.Uncreated(pod), func(c corev1.ContainerStatus) bool {
+		return strings.Contains(c.State.Waiting.Message, "/"+link)
+	})
 }
 
 // search wakes the owner of each loss that is new, and sets the timer again while a pod waits.

@@ -111,7 +111,7 @@ func diskSpec(v warmup.Volume, dir string, claim *part) corev1.PersistentVolumeS
 		Capacity:                      corev1.ResourceList{corev1.ResourceStorage: *resource.NewQuantity(claim.size, resource.BinarySI)},
 		PersistentVolumeReclaimPolicy: corev1.PersistentVolumeReclaimRetain,
 		PersistentVolumeSource: corev1.PersistentVolumeSource{
-			// With this type, a late mount cannot bring back a directory that was wiped.
+			// With this type, a pod waits while the link leads nowhere, and a late mount cannot bring back what was wiped.
 			HostPath: &corev1.HostPathVolumeSource{Path: dir, Type: ptr.To(corev1.HostPathDirectory)},
 		},
 		NodeAffinity: &corev1.VolumeNodeAffinity{Required: nodetask.ByClusterLabel(v.Owner.Label())},

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -21,7 +22,7 @@ import (
 	"github.com/paddock/paddock/warmup"
 )
 
-// Volumes is a [warmup.Volumes], a [warmup.Keeper], a [warmup.LossFinder] and a [paddock.Notifier].
+// Volumes is a [warmup.Volumes] and a [paddock.Notifier].
 // A volume is one hostPath PersistentVolume with affinity to the owner's nodes, and one claim.
 type Volumes struct {
 	opts                      Options
@@ -31,13 +32,12 @@ type Volumes struct {
 	// gonePods has the deleted helper pods that a finalizer keeps, by the claims that they name.
 	gonePods *kubecache.Index[*corev1.Pod]
 	losses   *lossFinder
+	sources  *sourceWatcher
 }
 
 var (
-	_ warmup.Volumes    = (*Volumes)(nil)
-	_ warmup.Keeper     = (*Volumes)(nil)
-	_ warmup.LossFinder = (*Volumes)(nil)
-	_ paddock.Notifier  = (*Volumes)(nil)
+	_ warmup.Volumes   = (*Volumes)(nil)
+	_ paddock.Notifier = (*Volumes)(nil)
 )
 
 // NewVolumes returns the volumes for the [Warmer] that has the same options,
@@ -51,7 +51,7 @@ func NewVolumes(c *kube.Client, opts Options) (*Volumes, error) {
 	if err != nil {
 		return nil, err
 	}
-	vs := &Volumes{opts: opts, api: cache.Clientset()}
+	vs := &Volumes{opts: opts, api: cache.Clientset(), sources: &sourceWatcher{cache: cache, watches: map[sourceObject]*sourceWatch{}}}
 	scope := kubecache.Scope{Labels: cacheLabel}
 	if vs.claims, err = kubecache.Watch(cache, &corev1.PersistentVolumeClaim{}, scope, claimPart); err != nil {
 		return nil, err
@@ -74,9 +74,6 @@ func NewVolumes(c *kube.Client, opts Options) (*Volumes, error) {
 	vs.losses = newLossFinder(pods, vs.claims, nodetask.WarningsOf(cache))
 	return vs, nil
 }
-
-// CacheRoot implements [warmup.Keeper].
-func (vs *Volumes) CacheRoot() string { return vs.opts.CacheRoot }
 
 // List implements [warmup.Volumes].
 func (vs *Volumes) List(ctx context.Context, owner paddock.Owner) ([]warmup.Volume, error) {
@@ -113,8 +110,7 @@ func (vs *Volumes) List(ctx context.Context, owner paddock.Owner) ([]warmup.Volu
 // once, so when either was deleted it replaces both. That waits until each pod
 // that names the claim has ended and was deleted.
 func (vs *Volumes) Ensure(ctx context.Context, v warmup.Volume) error {
-	dir, err := vs.opts.cacheDir(v.Owner.UID, v.Name, v.Path)
-	if err != nil {
+	if err := checkCachePath(v.Link()); err != nil {
 		return err
 	}
 	id := idOf(v)
@@ -153,7 +149,7 @@ func (vs *Volumes) Ensure(ctx context.Context, v warmup.Volume) error {
 		return repair(ctx, vs.disks, id.diskKey(), disk, meta)
 	}
 	meta.Namespace, meta.Name = "", id.diskKey().Name
-	_, err = vs.disks.Create(ctx, &corev1.PersistentVolume{ObjectMeta: meta, Spec: diskSpec(v, dir, made)})
+	_, err = vs.disks.Create(ctx, &corev1.PersistentVolume{ObjectMeta: meta, Spec: diskSpec(v, path.Join(vs.opts.CacheRoot, v.Link()), made)})
 	return apierr.Classify("create PersistentVolume "+id.diskKey().Name, err)
 }
 
@@ -255,8 +251,8 @@ func orNil[T any](obj *T, err error) (*T, error) {
 	return obj, err
 }
 
-// Losses implements [warmup.LossFinder]. It goes by the kubelet's warnings about
-// pods that have waited ten seconds for their volumes.
+// Losses implements [warmup.Volumes]. It goes by the kubelet's warnings about pods that have
+// waited ten seconds for their volumes, and by the statuses of containers that cannot start again.
 func (vs *Volumes) Losses(ctx context.Context, owner paddock.Owner) ([]warmup.Loss, error) {
 	claims, err := vs.ownersClaims.Get(ctx, nodetask.IndexValue(owner))
 	if err != nil {
@@ -267,6 +263,16 @@ func (vs *Volumes) Losses(ctx context.Context, owner paddock.Owner) ([]warmup.Lo
 		losses = append(losses, vs.losses.of(ctx, claim.id)...)
 	}
 	return losses, nil
+}
+
+// Contents implements [warmup.Volumes].
+func (vs *Volumes) Contents(ctx context.Context, owner types.UID, namespace string, sources []warmup.Source) (map[warmup.Source]string, error) {
+	return vs.sources.contents(ctx, owner, namespace, sources)
+}
+
+// Unwatch implements [warmup.Volumes].
+func (vs *Volumes) Unwatch(owner types.UID) {
+	_, _ = vs.sources.watch(owner, nil) // Only starting a watch can fail.
 }
 
 // Notify implements [paddock.Notifier].
@@ -283,4 +289,5 @@ func (vs *Volumes) Notify(fn func(paddock.Event)) {
 	vs.claims.OnChange(changed)
 	vs.disks.OnChange(changed)
 	vs.losses.notify(fn)
+	vs.sources.notify(fn)
 }

@@ -23,6 +23,10 @@ type VolumesHarness interface {
 	Namespace(t *testing.T) string
 	// DeleteClaim deletes a volume's claim, as its tenant could.
 	DeleteClaim(t *testing.T, v warmup.Volume)
+	// SetSource gives the ConfigMap and the Secret of that name in the namespace one key, "key", with this value.
+	SetSource(t *testing.T, name, value string)
+	// DeleteSource deletes both.
+	DeleteSource(t *testing.T, name string)
 	// Step lets simulated controllers work. With real ones it does nothing.
 	Step()
 }
@@ -30,25 +34,11 @@ type VolumesHarness interface {
 // RunVolumes checks each rule in a subtest.
 func RunVolumes(t *testing.T, h VolumesHarness) {
 	t.Helper()
-	runVolumes(t, h, "", volumeRules())
-}
-
-// RunKeeperVolumes checks the same rules on volumes that have a path, and those that only they have.
-func RunKeeperVolumes(t *testing.T, h VolumesHarness) {
-	t.Helper()
-	runVolumes(t, h, newPath(newTenant()), append(volumeRules(), []conformance.Rule[*volumesSuite]{
-		{Text: "it is a Keeper with a root", Check: func(s *volumesSuite) { rootOf(s.t, s.volumes) }},
-		{Text: "volumes of one name and different paths exist side by side", Check: (*volumesSuite).coexist},
-	}...))
-}
-
-func runVolumes(t *testing.T, h VolumesHarness, path string, rules []conformance.Rule[*volumesSuite]) {
-	t.Helper()
 	volumes, peer := h.NewVolumes(t), h.NewVolumes(t)
 	conformance.Run(t, func(t *testing.T) *volumesSuite {
-		want := warmup.Volume{Owner: conformance.Owner(), Namespace: h.Namespace(t), Name: cacheName, Path: path}
+		want := warmup.Volume{Owner: conformance.Owner(), Namespace: h.Namespace(t), Name: cacheName, Path: warmup.CurrentLink(newTenant(), cacheName)}
 		return &volumesSuite{t: t, h: h, volumes: volumes, peer: peer, want: want}
-	}, rules)
+	}, volumeRules())
 }
 
 func volumeRules() []conformance.Rule[*volumesSuite] {
@@ -58,6 +48,8 @@ func volumeRules() []conformance.Rule[*volumesSuite] {
 		{Text: "each owner and name has a claim of its own, listed by owner and by manager", Check: (*volumesSuite).selects},
 		{Text: "a removed volume goes, and comes back under the same claim name", Check: (*volumesSuite).removes},
 		{Text: "a deleted claim is announced, seen and made again", Check: (*volumesSuite).repairs},
+		{Text: "volumes of one name and different paths exist side by side", Check: (*volumesSuite).coexist},
+		{Text: "a source's hash follows its contents, and a change is announced", Check: (*volumesSuite).followsSources},
 	}
 }
 
@@ -159,10 +151,36 @@ func (s *volumesSuite) repairs() {
 
 func (s *volumesSuite) coexist() {
 	edited, plain := s.want, s.want
-	edited.Path, plain.Path = newPath(newTenant()), ""
+	edited.Path, plain.Path = warmup.FillingLink(newTenant(), cacheName), ""
 	all := []warmup.Volume{s.ready(s.want), s.ready(edited), s.ready(plain)}
 	assert.Len(s.t, map[string]bool{all[0].ClaimName: true, all[1].ClaimName: true, all[2].ClaimName: true}, len(all), "distinct claim names")
 	require.NoError(s.t, s.volumes.Remove(s.t.Context(), all[0]))
+	require.NotContains(s.t, s.list(s.want.Owner), all[0], "the read after a Remove")
 	s.await(s.volumes, "is gone", func(state warmup.VolumeState) bool { return state == "" })
 	assert.ElementsMatch(s.t, all[1:], s.list(s.want.Owner), "the others after one was removed")
+}
+
+func (s *volumesSuite) followsSources() {
+	name, owner := conformance.Name(), s.want.Owner.UID
+	sources := []warmup.Source{{Kind: warmup.ConfigMap, Name: name}, {Kind: warmup.Secret, Name: name}, {Kind: warmup.Secret, Name: name, Key: "key"}}
+	defer s.volumes.Unwatch(owner)
+	await := func(what string, ok func(hash string, source warmup.Source) bool) map[warmup.Source]string {
+		return conformance.Await(s.t, what, func() (map[warmup.Source]string, error) {
+			return s.volumes.Contents(s.t.Context(), owner, s.want.Namespace, sources)
+		}, func(hashes map[warmup.Source]string) bool {
+			return !slices.ContainsFunc(sources, func(source warmup.Source) bool { return !ok(hashes[source], source) })
+		})
+	}
+	s.h.SetSource(s.t, name, "one")
+	first := await("each has a hash", func(hash string, _ warmup.Source) bool { return hash != "" })
+
+	announced := conformance.Watch(s.t, s.volumes)
+	s.h.SetSource(s.t, name, "two")
+	announced(func(e paddock.Event) bool { return e.Owner == owner })
+	await("each hash has changed", func(hash string, source warmup.Source) bool { return hash != "" && hash != first[source] })
+
+	s.h.SetSource(s.t, name, "one")
+	await("each hash is as before", func(hash string, source warmup.Source) bool { return hash == first[source] })
+	s.h.DeleteSource(s.t, name)
+	await("none has a hash", func(hash string, _ warmup.Source) bool { return hash == "" })
 }

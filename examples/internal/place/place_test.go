@@ -45,7 +45,7 @@ func TestEachWorkloadIsPlacedAndKeepsAllThatItHad(t *testing.T) {
 	const given = `{future: {big: 9007199254740993}, nodeSelector: null, tolerations: [{key: gpu, future: 1}],
 		initContainers: [{name: init, volumeMounts: []}],
 		containers: [{name: main, future: [x], resources: {limits: {cpu: 0.5, memory: 1024Mi}}}]}`
-	const mounts = `volumeMounts: [{name: paddock-cache-models, mountPath: /cache, readOnly: true}, {name: paddock-cache-tmp, mountPath: /scratch}]`
+	const mounts = `volumeMounts: [{name: paddock-cache-models, mountPath: /cache, subPath: ., readOnly: true}, {name: paddock-cache-tmp, mountPath: /scratch, subPath: .}]`
 	const want = `{future: {big: 9007199254740993}, nodeSelector: {KEY: etl}, tolerations: [{key: gpu, future: 1}, {key: KEY, value: etl}],
 		serviceAccountName: runner, initContainers: [{name: init, ` + mounts + `}],
 		containers: [{name: main, future: [x], resources: {limits: {cpu: 0.5, memory: 1024Mi}}, ` + mounts + `}],

@@ -124,7 +124,7 @@ func TestLocalDirectoriesLieOnTheScratchSpace(t *testing.T) {
 		assert.Equal(t, "etl-tmp", pod.Volumes[2].PersistentVolumeClaim.ClaimName)
 		var got []string
 		for _, mount := range pod.Containers[0].VolumeMounts[2:] {
-			assert.Equal(t, corev1.VolumeMount{Name: pod.Volumes[2].Name, MountPath: mount.MountPath}, mount)
+			assert.Equal(t, corev1.VolumeMount{Name: pod.Volumes[2].Name, MountPath: mount.MountPath, SubPath: "."}, mount)
 			got = append(got, mount.MountPath)
 		}
 		assert.Equal(t, want, got, dirs)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/lifecycle/reason"
+	"github.com/paddock/paddock/lifecycle/step"
 )
 
 // offer is what a cluster can have now.
@@ -111,14 +112,16 @@ func (c *cluster) standsByFor(n *Node) bool {
 	if r.Owner.UID == c.Owner.UID {
 		return true
 	}
-	steps := len(r.Steps)
-	for _, k := range c.Checks {
-		if _, proved := r.Steps[k.Step]; proved {
-			steps--
+	if r.Namespace != c.Namespace || !r.Prepared {
+		return false
+	}
+	for name := range r.Steps {
+		if c.stepNamed(name) == nil && !strings.HasPrefix(name, step.CheckPrefix) {
+			return false
 		}
 	}
-	return r.Namespace == c.Namespace && r.Prepared && steps == len(c.Steps) &&
-		!slices.ContainsFunc(c.Steps, func(s Step) bool { return !c.hasDone(n, r, &s) })
+	hasOtherCaches := slices.ContainsFunc(r.Kept, func(k allocator.Kept) bool { return inUse(k) && !c.wants(k) })
+	return !hasOtherCaches && !slices.ContainsFunc(c.Steps, func(s Step) bool { return !c.hasDone(n, r, &s) })
 }
 
 // unavailable says why a node cannot be claimed, in a reason and in words that follow its name.

@@ -80,8 +80,11 @@ func (c *cluster) restore(n *Node) move {
 // and appends to work where the node stands with each step, unless all are known to be done.
 func (c *cluster) followSpec(m *move, work []progress) []progress {
 	if !m.node.missing() {
-		c.rewarmIfLost(m)
 		c.followCaches(m)
+		c.closeIfLeftBehind(m)
+		if !c.borrowing {
+			m.noteSite()
+		}
 		mustTrack := !m.proven || m.edited()
 		if mustTrack {
 			work = c.trackSteps(m, work)
@@ -103,7 +106,7 @@ func (c *cluster) followSpec(m *move, work []progress) []progress {
 
 // noteWhatIsOwed records, before any step starts, what will have to be cleaned up after it.
 func (c *cluster) noteWhatIsOwed(m *move) {
-	if m.record.Unwiped == "" && slices.ContainsFunc(c.Caches, func(k Cache) bool { return k.Path == "" }) {
+	if m.record.Unwiped == "" && slices.ContainsFunc(c.Caches, func(k Cache) bool { return k.Shown.Path == "" }) {
 		m.edit().Unwiped = c.Owner.UID
 		m.store(VerbRecord, step.CacheDirs, "to be wiped on release")
 	}
@@ -120,13 +123,7 @@ func (c *cluster) noteWhatIsOwed(m *move) {
 
 // dropOldSteps forgets steps that the spec no longer has, once their tasks are gone.
 func (c *cluster) dropOldSteps(m *move, work []progress) {
-	stored := 0
-	for i := range work {
-		if work[i].stored.Fingerprint != "" {
-			stored++
-		}
-	}
-	if stored == len(m.record.Steps) {
+	if m.hasEntriesJustFor(work) {
 		return
 	}
 	for _, name := range slices.Sorted(maps.Keys(m.record.Steps)) {

@@ -1,7 +1,7 @@
 package plan
 
-// This file pays what a node owes before anybody else may have it: the wipe of its
-// caches, the purge of those that are not kept, and the undoing of custom steps. A cluster and the pool both clean this way.
+// This file pays what a node owes before anybody else may have it: the purge
+// of the caches that are not kept, and the undoing of custom steps. A cluster and the pool both clean this way.
 
 import (
 	"cmp"
@@ -12,7 +12,6 @@ import (
 	"github.com/paddock/paddock/internal/digest"
 	"github.com/paddock/paddock/lifecycle/reason"
 	"github.com/paddock/paddock/lifecycle/step"
-	"github.com/paddock/paddock/warmup"
 )
 
 // cleanAttempts is how often a cluster lets a wipe or an undo fail before the pool takes it over.
@@ -34,12 +33,7 @@ type debt struct {
 // nextDebt returns what is to be paid first, or nil: the caches, and then the steps in reverse.
 func (m *move) nextDebt() *debt {
 	switch r := m.record; {
-	case r.Unwiped != "":
-		return &debt{failure: reason.WipeFailed, Step: Step{
-			Name: step.Wipe, Inputs: string(r.Unwiped), Timeout: m.StuckTimeout,
-			Runner: Runner{Kind: CacheWarmer}, Work: Work{Cache: &warmup.Request{Wipe: r.Unwiped}},
-		}, settle: func(r *allocator.Record) { r.Unwiped = "" }}
-	case hasDoomed(r):
+	case r.Unwiped != "" || hasDoomed(r):
 		return m.purge()
 	case len(r.Undo) > 0:
 		return m.debtOf(r.Undo[len(r.Undo)-1])
@@ -84,6 +78,9 @@ func (m *move) clean() cleaning {
 		return cleaning{done: true}
 	}
 	if g.done() {
+		if m.awaitsForgetting(&g) {
+			return cleaning{}
+		}
 		d.settle(m.edit())
 		if needsCleaning(m.record) {
 			m.store(VerbRecord, d.Name, "done")
@@ -91,8 +88,8 @@ func (m *move) clean() cleaning {
 		return cleaning{done: !needsCleaning(m.record)}
 	}
 	m.follow(&g)
-	if writers := m.writers(&g); m.has(writers) {
-		m.awaitWriters(writers)
+	if awaited := m.awaited(&g); m.has(awaited) {
+		m.awaitPods(awaited)
 	} else if m.due(&g) {
 		m.start(g, &pods)
 	}
@@ -140,7 +137,7 @@ func (c *cluster) staleUndo(r *allocator.Record) *allocator.Undo {
 
 // hasLeftovers reports whether earlier work must be undone or deleted before a node opens.
 func (c *cluster) hasLeftovers(r *allocator.Record) bool {
-	return c.staleUndo(r) != nil || hasDoomed(r)
+	return c.staleUndo(r) != nil || hasDoomed(r) || c.hasOthersData(r)
 }
 
 // undoWhileHeld undoes a step on a node that stays. It first waits for the step's own task to stop.

@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"cmp"
 	"testing"
 	"time"
 
@@ -12,26 +13,40 @@ import (
 	"github.com/paddock/paddock/warmup"
 )
 
-// warms adds a warm-up and the step that makes its directory. With no path the cache goes with the claim.
-func (w *world) warms(path string, keep time.Duration) {
-	w.Caches = []plan.Cache{{Name: "model", Path: path, Keep: keep}}
+const cacheRoot = "/var/cache"
+
+// warms adds a warm-up with these inputs, the steps around it, and the volume that pods mount. The namespace's UID is "team" too.
+func (w *world) warms(inputs string, keep time.Duration) {
+	w.CacheRoot, w.Tenant = cacheRoot, cmp.Or(w.Tenant, "team")
+	shown := warmup.Volume{Namespace: "team", Name: "model", Path: warmup.CurrentLink(string(w.Tenant), "model")}
+	filling := warmup.Volume{Namespace: "team", Name: "model", Path: warmup.FillingLink(string(w.Tenant), "model")}
+	w.Caches = []plan.Cache{{Name: "model", Inputs: inputs, Contents: "contents", Keep: keep, Shown: shown, Filling: filling}}
+	if len(w.seen.Volumes) == 0 {
+		w.call(plan.EnsureVolume{Volume: shown})
+	}
 	runner := plan.Runner{Kind: plan.CacheWarmer}
 	w.Steps = []plan.Step{
-		{Name: "CacheDirs", Inputs: path, Stage: 1, Timeout: stepTimeout, Runner: runner, MakesCaches: true},
-		{Name: "Warmup/model", Inputs: path, Stage: 2, Timeout: stepTimeout, Runner: runner, Namespace: "team", Fills: &w.Caches[0]},
+		{Name: "CacheDirs", Inputs: inputs, Stage: 1, Timeout: stepTimeout, Runner: runner},
+		{Name: "Warmup/model", Inputs: inputs, Stage: 2, Timeout: stepTimeout, Runner: runner, Namespace: "team", Fills: &w.Caches[0]},
+		{Name: "ShowCaches", Inputs: inputs, Stage: 3, Timeout: stepTimeout, Runner: runner},
 	}
 }
 
 func TestWhatIsOwedIsRecordedFirst(t *testing.T) {
 	table{
-		"a wipe, in the claim": {
-			given:  func(w *world) { w.idle("a"); w.warms("", 0) },
-			writes: lines{"ensure Volume (model)", "claim a Claim > Preparing [seals]"},
-			then:   func(t *testing.T, w *world) { assert.Equal(t, train.UID, w.record("a").Unwiped) },
+		"a version, in the claim": {
+			given:  func(w *world) { w.idle("a"); w.warms("1", 0) },
+			writes: lines{"claim a Claim > Preparing [seals]"},
+			then:   func(t *testing.T, w *world) { assert.Len(t, w.record("a").Kept, 1) },
 		},
-		"a wipe that an edit adds, before its directory is made": {
-			given:  func(w *world) { w.open("a"); w.warms("", 0) },
-			writes: lines{"ensure Volume (model)", "record a CacheDirs (to be wiped on release)"},
+		"a version that an edit adds, before its directory is made": {
+			given:  func(w *world) { w.open("a"); w.warms("1", 0) },
+			writes: lines{"record a CacheDirs (cache model gets a new version)"},
+		},
+		"and then the site, in one write for all nodes": {
+			given:  func(w *world) { w.wants(2); w.open("a", "b"); w.warms("1", 0); w.clusterPass() },
+			writes: lines{"ensure Volume (model for its warm-up)", "ensure CacheDirs (sites)"},
+			then:   func(t *testing.T, w *world) { assert.Len(t, w.Sites, 2) },
 		},
 		"an undo that an edit adds, before its step starts": {
 			given:  func(w *world) { w.open("a"); w.customStep("fabric", 1, "p1") },
@@ -58,8 +73,12 @@ func TestCleaningANodeThatLeaves(t *testing.T) {
 				assert.Zero(t, *w.record("a"))
 			},
 		},
-		"each debt is struck before the next is paid": {
+		"the site goes before the record says that the wipe is done": {
 			given:  func(w *world) { w.finish("a", "Wipe") },
+			writes: lines{"remove Wipe (sites)"},
+		},
+		"each debt is struck before the next is paid": {
+			given:  func(w *world) { w.finish("a", "Wipe"); w.clusterPass() },
 			writes: lines{"record a Wipe (done)"},
 		},
 		"a wipe that fails is tried again, on an empty node": {
@@ -71,7 +90,7 @@ func TestCleaningANodeThatLeaves(t *testing.T) {
 			writes:   lines{"quarantine a Quarantine (WipeFailed: Error: exit 1) > Quarantined"},
 			problems: lines{"a Wipe Error"}, failing: true,
 			then: func(t *testing.T, w *world) {
-				assert.Equal(t, train.UID, w.record("a").Unwiped)
+				assert.True(t, w.record("a").Kept[0].Doomed)
 				assert.Len(t, w.record("a").Undo, 2)
 			},
 		},
@@ -82,9 +101,9 @@ func TestCleaningANodeThatLeaves(t *testing.T) {
 		},
 	}.ofCluster(t, func(w *world) {
 		w.idle("a")
-		w.warms("", 0)
-		w.customStep("fabric", 3, "p1")
-		w.customStep("sysctl", 4, "on")
+		w.warms("1", 0)
+		w.customStep("fabric", 4, "p1")
+		w.customStep("sysctl", 5, "on")
 		w.complete()
 		w.releases()
 		w.settle()
@@ -105,7 +124,7 @@ func TestNoWipeStartsUnderAWarmup(t *testing.T) {
 		},
 	}.ofCluster(t, func(w *world) {
 		w.idle("a")
-		w.warms("", 0)
+		w.warms("1", 0)
 		w.settle()
 		w.after(time.Minute)
 		w.finishTasks()
@@ -143,9 +162,9 @@ func TestUndoingAStepOnANodeThatStays(t *testing.T) {
 }
 
 func TestVolumes(t *testing.T) {
-	volume := func(w *world) *warmup.Volume { return &w.seen.Volumes[0] }
+	volume := func(w *world) *warmup.Volume { return &w.seen.Volumes[1] }
 	loses := func(w *world, name string, at time.Time) {
-		w.node("a").Losses = []warmup.Loss{{Node: "a", Name: name, At: at}}
+		w.node("a").Losses = []warmup.Loss{{Node: "a", Name: name, Path: warmup.CurrentLink("team", name), At: at}}
 	}
 	table{
 		"a warm-up waits until its volume is bound": {
@@ -154,22 +173,22 @@ func TestVolumes(t *testing.T) {
 		},
 		"a broken one is made again, and the task that holds it goes": {
 			given:  func(w *world) { w.finish("a", "CacheDirs"); w.settle(); volume(w).State = warmup.VolumeBroken },
-			writes: lines{"ensure Volume (model)", "remove a Warmup/model"}, wake: 15 * time.Second,
+			writes: lines{"ensure Volume (model for its warm-up)", "remove a Warmup/model"}, wake: 15 * time.Second,
 		},
 		"an old one goes before one of the same name is made": {
 			given:  func(w *world) { volume(w).Path = "old" },
 			writes: lines{"remove Volume (model)"}, wake: stepTimeout,
 		},
-		"a node whose cache has gone closes, and is warmed again": {
+		"a node whose cache has gone closes, and looks at it again": {
 			given:  func(w *world) { w.complete(); w.after(time.Hour); loses(w, "model", w.Now) },
-			writes: lines{"close a CacheDirs (its cache is gone) > Preparing"},
-			then:   func(t *testing.T, w *world) { assert.False(t, w.record("a").Steps["Warmup/model"].Done) },
+			writes: lines{"close a ShowCaches (its cache is gone) > Preparing"},
+			then:   func(t *testing.T, w *world) { assert.False(t, w.record("a").Steps["ShowCaches"].Done) },
 		},
-		"a loss from before the directories were made is no news": {
+		"a loss from before the caches were shown is no news": {
 			given: func(w *world) { w.complete(); loses(w, "model", noon.Add(-time.Second)) },
 		},
 		"nor is the loss of a cache that the spec no longer has": {
 			given: func(w *world) { w.complete(); w.after(time.Hour); loses(w, "older", w.Now) },
 		},
-	}.ofCluster(t, func(w *world) { w.idle("a"); w.warms("", 0); w.settle() })
+	}.ofCluster(t, func(w *world) { w.idle("a"); w.warms("1", 0); w.settle() })
 }

@@ -45,6 +45,7 @@ func Cluster(want *Want, seen *Observation) *ClusterPlan {
 		c.planRelease(p)
 	}
 	if p.Need == 0 {
+		p.Writes = p.sites.appendWrite(p.Writes)
 		c.planTicket(p)
 	}
 	return p
@@ -137,6 +138,7 @@ func (c *cluster) planActive(p *ClusterPlan) {
 	c.planVolumes(p)
 	c.planClaims(p, a, groups.borrow)
 	c.reportRival(p)
+	c.reportUnknownContents(p)
 	c.planGuard(p)
 	c.planNodes(p, a, groups)
 	p.merge(&ms.growth.Notes)

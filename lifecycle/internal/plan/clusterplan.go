@@ -45,6 +45,8 @@ type ClusterPlan struct {
 	Settled bool
 	// Released says that an uncached read found nothing held, and that nothing is left to remove.
 	Released bool
+
+	sites siteChange
 }
 
 // Need is something that a plan cannot do without.

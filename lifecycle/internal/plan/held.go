@@ -11,7 +11,7 @@ import (
 // planNodes makes each held node's move, and then adds what only a look at all of them can tell.
 func (c *cluster) planNodes(p *ClusterPlan, a allocation, groups groupPlan) {
 	stays := membership(a.staying, len(c.held))
-	room, proven := c.room(), c.provenBefore()
+	room, proven := c.room(a.staying), c.provenBefore()
 	moves := make([]move, len(c.held))
 	staying := make([]*move, 0, len(a.staying))
 	for i, n := range c.held {
@@ -57,7 +57,8 @@ func (c *cluster) planNodes(p *ClusterPlan, a allocation, groups groupPlan) {
 		c.add(p, m, stays(m.node), a.batches, room.crowded)
 	}
 	for i := range c.seen.Strays {
-		if t := &c.seen.Strays[i]; removable(t) {
+		// A pull may hold the images of a standby node that another cluster has taken over. The pool can tell.
+		if t := &c.seen.Strays[i]; removable(t) && (!isFinishedPull(t) || !c.Standby) {
 			p.Writes = append(p.Writes, removal(t, room.crowded))
 		}
 	}
@@ -119,6 +120,7 @@ func (c *cluster) add(p *ClusterPlan, m *move, stays bool, b batches, hurry bool
 	for i := before; i < len(p.Writes); i++ {
 		p.Writes[i].Agreed = c.noticeFor(m.node) != nil
 	}
+	p.sites.add(m, c.noticeFor(m.node) != nil)
 	p.Lost = m.appendLost(p.Lost)
 	p.merge(&m.Notes)
 	p.Nodes = append(p.Nodes, NodeState{Node: m.node, At: m.at, Ready: m.ready, Stays: stays, Assigned: b.assigned(&m.node.Record)})

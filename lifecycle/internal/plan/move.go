@@ -9,6 +9,7 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/lifecycle/step"
+	"github.com/paddock/paddock/warmup"
 )
 
 // move is the decision about one node: its next record, the calls to make, and what
@@ -29,6 +30,10 @@ type move struct {
 	calls []Write
 	// needed are the tasks that are not to be removed.
 	needed []paddock.TaskKey
+
+	// site is what the list of sites should say of the node, and forgetsSite that it should say nothing.
+	site        *warmup.Site
+	forgetsSite bool
 
 	// groups has what each group check asks of the node in this pass.
 	groups []groupOrder

@@ -12,7 +12,7 @@ package plan
 //	Retiring     see machines.go: the provisioner deletes it, or it is idle again
 //
 // members.go has decided beforehand whether a held node stays or leaves. A few changes of state are
-// made elsewhere. A lost or outdated cache closes a node (prepare.go, kept.go). A leaving one that is
+// made elsewhere. A lost or outdated cache closes a node (versions.go, switch.go). A leaving one that is
 // stuck goes to quarantine (drain.go), as does an idle one that cannot be purged, fails a check or is
 // named by an administrator (purge.go, pool.go, admin.go). A repair may retire one (repair.go).
 //
@@ -94,6 +94,7 @@ func (c *cluster) stay(m *move, r role, room *room) {
 	var space [4]progress // Most clusters have no more steps, and so this pass allocates none.
 	work := c.followSpec(m, space[:0])
 	checks := c.trackChecks(m)
+	c.holdImages(m, room)
 	if why, message := c.unusable(n); why != "" {
 		m.stall(step.Node, why, "the node "+message)
 	}
@@ -133,6 +134,7 @@ func (c *cluster) prepare(m *move, work []progress, checks []checkState, room *r
 	}
 	if early := stepsBeforeChecks(work); !allDone(early) || c.hasLeftovers(m.record) {
 		c.runSteps(m, early, room)
+		m.followStarted(work[len(early):])
 		return
 	}
 	c.runChecks(m, checks)

@@ -141,6 +141,15 @@ func (n *Node) hasTask(step string) bool {
 	return slices.ContainsFunc(n.Tasks, func(t Task) bool { return t.Key.Step == step })
 }
 
+func (n *Node) hasFailed(step, reason string) bool {
+	for i := range n.Tasks {
+		if t := &n.Tasks[i]; t.Key.Step == step && t.Reason == reason {
+			return true
+		}
+	}
+	return false
+}
+
 // Task is a task, and the backend that has it.
 type Task struct {
 	paddock.Task

@@ -54,6 +54,7 @@ func (w *world) repeat(pass func() outcome, atRest func() (changed bool)) {
 func (w *world) clusterPass() outcome {
 	seen := w.seen
 	seen.Nonce = fmt.Sprint(w.Now, len(w.started))
+	w.observeVolumes()
 	all := w.observeNodes(w.Owner.UID)
 	for _, n := range all {
 		if n.Record.Owner.Label() == w.Owner.Label() || n.Labels[paddock.ClusterKey] == w.Owner.Label() {
@@ -126,6 +127,18 @@ func (w *world) poolPass() outcome {
 	return outcome{p.Writes, p.Notes}
 }
 
+// observeVolumes gives each cache its volumes as they now are.
+func (w *world) observeVolumes() {
+	for i := range w.Caches {
+		for _, v := range []*warmup.Volume{&w.Caches[i].Shown, &w.Caches[i].Filling} {
+			v.State = ""
+			if at := slices.IndexFunc(w.seen.Volumes, func(have warmup.Volume) bool { return have.Path == v.Path }); at >= 0 {
+				*v = w.seen.Volumes[at]
+			}
+		}
+	}
+}
+
 // observeNodes returns copies of all nodes, with the tasks of one owner or, for none, of all.
 func (w *world) observeNodes(owner types.UID) (nodes []*plan.Node) {
 	for _, n := range w.nodes {
@@ -179,7 +192,9 @@ func (w *world) call(call plan.Call) {
 		c.State = warmup.VolumeReady
 		w.seen.Volumes = append(w.seen.Volumes, c.Volume)
 	case plan.RemoveVolume:
-		w.seen.Volumes = slices.DeleteFunc(w.seen.Volumes, func(v warmup.Volume) bool { return v.Name == c.Name })
+		w.seen.Volumes = slices.DeleteFunc(w.seen.Volumes, func(v warmup.Volume) bool { return v.Path == c.Path })
+	case plan.ChangeSites:
+		w.Sites = c.Apply(w.Sites)
 	case plan.SetGuard:
 		w.seen.Guard = nil
 		if len(c.Nodes) > 0 {

@@ -21,6 +21,8 @@ type Pods struct {
 	kind      podKind
 	// claim is the record of the tenant whose pods count.
 	claim *allocator.Record
+	// versions are the hidden ones whose readers count.
+	versions []allocator.Kept
 }
 
 type podKind int
@@ -30,6 +32,7 @@ const (
 	tenantPods
 	helperPods
 	workloads
+	readers
 )
 
 // jobsOf counts the pods that hold up a drain.
@@ -46,11 +49,32 @@ func anyHelper() *Pods { return &Pods{kind: helperPods} }
 // anyWorkload counts the pods that make a node not empty.
 func anyWorkload() *Pods { return &Pods{kind: workloads} }
 
+// readersOf counts the pods that may have got one of these versions before it was hidden.
+func readersOf(versions ...allocator.Kept) *Pods { return &Pods{kind: readers, versions: versions} }
+
+// mayMount reports whether a pod could have a claim that leads to a version.
+func mayMount(p *isolation.Pod, k *allocator.Kept) bool {
+	if p.Helper || p.Static {
+		return false
+	}
+	if k.Namespace == "" {
+		return p.Cluster != "" // Nobody knows whose it is.
+	}
+	return p.Namespace == k.Namespace
+}
+
+// mayRead goes by the list for the pods that were seen, and by the time for those that a cache had yet to show.
+func mayRead(p *isolation.Pod, k *allocator.Kept) bool {
+	return mayMount(p, k) && (slices.Contains(k.Readers, p.UID) || !p.Created.After(k.Hidden))
+}
+
 // Counts reports whether a pod is one of them.
 func (ps Pods) Counts(p *isolation.Pod) bool {
 	switch {
 	case ps.kind == workloads:
 		return workload(p)
+	case ps.kind == readers:
+		return slices.ContainsFunc(ps.versions, func(k allocator.Kept) bool { return mayRead(p, &k) })
 	case ps.kind == helperPods:
 		return p.Helper
 	case p.Namespace != ps.Namespace || p.Static:

@@ -89,6 +89,7 @@ func Pool(want *PoolWant, seen *PoolObservation) *PoolPlan {
 			room.checks--
 		}
 	}
+	var sites siteChange
 	for _, n := range seen.Nodes {
 		if n.Unreadable != "" {
 			p.Report(n.String(), step.Claim, reason.UnreadableRecord, n.Unreadable)
@@ -97,6 +98,7 @@ func Pool(want *PoolWant, seen *PoolObservation) *PoolPlan {
 		m := o.next(n, &p.Budget, room)
 		room.take(&m)
 		p.Writes = m.appendWrites(p.Writes, false)
+		sites.add(&m, false)
 		p.Lost = m.appendLost(p.Lost)
 		p.merge(&m.Notes)
 		for i := range n.Tasks {
@@ -105,6 +107,8 @@ func Pool(want *PoolWant, seen *PoolObservation) *PoolPlan {
 			}
 		}
 	}
+	sites.forgetLongGone(o.Sites, seen.Nodes)
+	p.Writes = sites.appendWrite(p.Writes)
 	for i := range seen.Strays {
 		o.removeStray(p, &seen.Strays[i], nil)
 	}
@@ -186,6 +190,9 @@ func (o *pool) dropOldEarmark(m *move) {
 // abandoned reports whether a cluster's task is on a node that the cluster no longer
 // holds, or is the run of a check that was deleted.
 func (o *pool) abandoned(t *Task, n *Node) bool {
+	if holdsImages(t, &n.Record) {
+		return false
+	}
 	undefined := t.Runner.Kind == Checker && !slices.ContainsFunc(o.Checks, func(k *Check) bool { return k.Step == t.Key.Step })
 	return t.Key.Node == n.Name && t.Key.Owner != o.Owner.UID && (t.Key.Owner != n.Record.Owner.UID || undefined)
 }

@@ -3,14 +3,12 @@ package plan
 // This file runs the steps that prepare a node, in their order, and keeps their proof.
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
-	"github.com/paddock/paddock/lifecycle/reason"
+	"github.com/paddock/paddock/lifecycle/step"
 	"github.com/paddock/paddock/warmup"
 )
 
@@ -23,10 +21,10 @@ const proofAfterInLine = time.Minute
 // trackSteps appends to work where the node stands with each step.
 func (c *cluster) trackSteps(m *move, work []progress) []progress {
 	for i := range c.Steps {
-		g := c.progressOf(m.node, m.record, &c.Steps[i])
+		g := c.progressOn(m.node, m.record, &c.Steps[i])
 		needed := len(m.needed)
 		m.track(&g, c.seen.Hints.Quota.Refusal == nil)
-		if len(m.needed) > needed && c.volumeIsBeingReplaced(g.Fills) {
+		if len(m.needed) > needed && volumeIsBeingReplaced(g.Fills) {
 			// A pod, even a finished one, keeps a deleted claim from going and coming back.
 			m.needed = m.needed[:needed]
 		}
@@ -35,11 +33,11 @@ func (c *cluster) trackSteps(m *move, work []progress) []progress {
 	return work
 }
 
-func (c *cluster) volumeIsBeingReplaced(cache *Cache) bool {
+func volumeIsBeingReplaced(cache *Cache) bool {
 	if cache == nil {
 		return false
 	}
-	state := c.volume(cache).State
+	state := cache.Filling.State
 	return state == warmup.VolumeBroken || state == warmup.VolumeRemoved
 }
 
@@ -74,7 +72,7 @@ func (c *cluster) prepared(n *Node, r *allocator.Record) bool {
 }
 
 func (c *cluster) hasDone(n *Node, r *allocator.Record, s *Step) bool {
-	g := c.progressOf(n, r, s)
+	g := c.progressOn(n, r, s)
 	return !n.missing() && g.done()
 }
 
@@ -92,15 +90,30 @@ func (c *cluster) runSteps(m *move, work []progress, room *room) {
 		}
 		itsTurn := stageIsOpen(work, g.Stage)
 		if !itsTurn && g.task == nil {
+			m.reportLastFailure(g)
 			continue
 		}
 		m.follow(g)
-		if itsTurn && m.due(g) && c.canRun(m, g) {
+		if itsTurn && m.due(g) && c.canRun(m, g) && (g.Runner.Kind != CacheWarmer || c.mayStartCacheStep(m, g, work, room)) {
 			c.startIfRoom(m, g, work, room)
 		}
 	}
 	if hasDoomed(m.record) {
 		m.purgeWhileHeld()
+	}
+	c.awaitReaders(m)
+}
+
+// followStarted sees to the steps that had begun before something else came first, and starts none.
+func (m *move) followStarted(work []progress) {
+	for i := range work {
+		switch g := &work[i]; {
+		case g.done():
+		case g.task != nil:
+			m.follow(g)
+		default:
+			m.reportLastFailure(g)
+		}
 	}
 }
 
@@ -114,10 +127,9 @@ func stageIsOpen(work []progress, stage int) bool {
 	return true
 }
 
-// canRun reports whether the node, the workspace and the step's volume are ready for it.
+// canRun reports whether the node and the workspace are ready for it.
 func (c *cluster) canRun(m *move, g *progress) bool {
-	hasVolume := g.Fills == nil || c.volume(g.Fills).State == warmup.VolumeReady
-	return m.save == nil && !hasDoomed(m.record) && c.usable(m.node) && c.seen.Workspace.Current && hasVolume
+	return m.save == nil && !hasDoomed(m.record) && c.usable(m.node) && c.seen.Workspace.Current && !g.blocked
 }
 
 func (c *cluster) startIfRoom(m *move, g *progress, work []progress, room *room) {
@@ -158,12 +170,10 @@ func (m *move) recordDone(work []progress) {
 				g.stored.Digests = append(g.stored.Digests, g.task.Digests[image])
 			}
 		}
-		if g.MakesCaches {
+		if g.Name == step.ShowCaches {
 			g.stored.DoneAt = g.task.Since
 		}
-		if g.Fills != nil {
-			m.noteFilled(g.Fills)
-		}
+		m.noteFilled(g)
 		m.waitAt(g.Name)
 		m.setStep(g.Name, g.stored)
 		m.store(VerbRecord, g.Name, "done")
@@ -206,74 +216,7 @@ func (m *move) secureProof(work []progress, crowded bool) {
 	}
 }
 
-// rewarmIfLost closes a node whose cache has gone, and has its directories and all its warm-ups
-// made again. News from before the directories were last made is no news.
-func (c *cluster) rewarmIfLost(m *move) {
-	n := m.node
-	lostAt := c.lastLoss(n)
-	if lostAt.IsZero() || m.save != nil {
-		return
-	}
-	i := slices.IndexFunc(c.Steps, func(s Step) bool { return s.MakesCaches })
-	if i < 0 {
-		return
-	}
-	dirs := c.progressOf(n, m.record, &c.Steps[i])
-	made := cmp.Or(dirs.stored.DoneAt, m.record.Since)
-	if dirs.task != nil {
-		made = dirs.task.Since
-	}
-	if !dirs.done() || !lostAt.After(made) {
-		return
-	}
-	for _, s := range c.Steps {
-		if s.MakesCaches || s.Fills != nil {
-			m.runAgain(&s)
-		}
-	}
-	m.enter(allocator.Preparing)
-	m.store(VerbClose, dirs.Name, "its cache is gone")
-}
-
-// lastLoss is when a cache of this spec was last found missing on the node, or zero.
-// A pod may also wait for one that an edit has removed or moved, which no step makes again.
-func (c *cluster) lastLoss(n *Node) (at time.Time) {
-	for _, loss := range n.Losses {
-		if slices.ContainsFunc(c.Caches, func(k Cache) bool { return k.Name == loss.Name && k.Path == loss.Path }) {
-			at = later(at, loss.At)
-		}
-	}
-	return at
-}
-
 // runAgain puts all that was done for a step out of reach.
 func (m *move) runAgain(s *Step) {
 	m.setStep(s.Name, allocator.Step{Fingerprint: fingerprint(m.node, m.record, s.Inputs), Attempt: m.record.Steps[s.Name].Attempt + 1})
-}
-
-// compareDigests reports staying nodes that pulled different content under one tag.
-func compareDigests(notes *Notes, s *Step, staying []*move) {
-	type sighting struct {
-		node   *Node
-		digest string
-	}
-	first := make([]sighting, len(s.Images))
-	for _, m := range staying {
-		digests := m.record.Steps[s.Name].Digests
-		if len(digests) != len(s.Images) {
-			continue
-		}
-		for i, digest := range digests {
-			if digest == "" {
-				continue
-			}
-			if first[i].node == nil {
-				first[i] = sighting{m.node, digest}
-			}
-			if other := first[i].digest; other != digest {
-				notes.Report(m.node.String(), s.Name, reason.DigestMismatch, fmt.Sprintf(
-					"%s is %s here and %s on %s; change prePull.refresh to pull it again", s.Images[i], digest, other, first[i].node))
-			}
-		}
-	}
 }

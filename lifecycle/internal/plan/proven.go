@@ -54,12 +54,22 @@ func (c *cluster) provenBy(moves []move) Proven {
 	return p
 }
 
-// provesJust reports whether the move's record has the proof of each of these steps, and no other entry.
+// provesJust reports whether the move's record has the proof of each of these steps, and no entry of another.
 func (m *move) provesJust(work []progress) bool {
 	for i := range work {
 		if !work[i].recorded() {
 			return false
 		}
 	}
-	return len(work) == len(m.record.Steps)
+	return m.hasEntriesJustFor(work)
+}
+
+func (m *move) hasEntriesJustFor(work []progress) bool {
+	entries := 0
+	for i := range work {
+		if work[i].stored.Fingerprint != "" {
+			entries++
+		}
+	}
+	return entries == len(m.record.Steps)
 }

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"math"
+	"slices"
 
 	"github.com/paddock/paddock"
 )
@@ -20,12 +21,15 @@ type room struct {
 	crowded bool
 	// checks is for the pool's checks.
 	checks int
+	// switchWaits says that some node has yet to fill a version that all are to switch to.
+	switchWaits bool
 }
 
 // room counts what the tasks on the held nodes leave. A task that is held up, or
 // whose node is down, moves no data and so takes no slot.
-func (c *cluster) room() *room {
+func (c *cluster) room(staying []*Node) *room {
 	r := &room{slots: map[string]int{}, checks: math.MaxInt}
+	r.switchWaits = len(c.Caches) > 0 && slices.ContainsFunc(staying, c.holdsUpSwitch)
 	for i := range c.Steps {
 		if s := &c.Steps[i]; s.Parallelism > 0 {
 			r.slots[s.Name] = s.Parallelism

@@ -38,8 +38,6 @@ type Step struct {
 
 	// BlamesSpec says that a failure is more likely the spec's than the node's.
 	BlamesSpec bool
-	// MakesCaches says that it makes the caches' directories.
-	MakesCaches bool
 	// Images are those whose digests its task reports, sorted.
 	Images []string
 	// Undo is what the node owes once the step may have started, or nil.
@@ -62,6 +60,8 @@ type progress struct {
 	task *Task
 	// outdated says that the entry is new, because earlier work was for other inputs.
 	outdated bool
+	// blocked says that it cannot begin, because a cache has no version to work on.
+	blocked bool
 }
 
 // progressOf finds where a node with record r stands. After a change of inputs the
@@ -178,12 +178,16 @@ func (m *move) due(g *progress) bool {
 	return g.task == nil && m.reached(g.retryAt()) && m.unstopped(g.Name) == nil
 }
 
-// unstopped returns a task of the step that may still be running, or nil. One that was
-// aborted may be, as when somebody deleted its pod, so it must be removed and gone first.
+// mayBeRunning counts a task that was aborted, as when somebody deleted its pod, until it is removed and gone.
+func (m *move) mayBeRunning(t *Task) bool {
+	return t.Active() || t.State == paddock.TaskAborted && !t.Lost && !m.keeps(t)
+}
+
+// unstopped returns a task of the step that may still be running, or nil.
 func (m *move) unstopped(step string) *Task {
 	for i := range m.node.Tasks {
 		t := &m.node.Tasks[i]
-		if t.Key.Step == step && (t.Active() || t.State == paddock.TaskAborted && !t.Lost && !m.keeps(t)) {
+		if t.Key.Step == step && m.mayBeRunning(t) {
 			return t
 		}
 	}

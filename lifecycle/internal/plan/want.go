@@ -11,6 +11,7 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator/queue"
 	"github.com/paddock/paddock/isolation"
+	"github.com/paddock/paddock/warmup"
 )
 
 // Setting is what every decision of one pass has in common.
@@ -25,8 +26,10 @@ type Setting struct {
 	Checks    Checks
 	// UndoTimeouts has an entry for each custom step that this program can undo.
 	UndoTimeouts map[string]time.Duration
-	// CacheRoot is where this program keeps caches. It is empty if it cannot keep or purge any.
+	// CacheRoot is where this program keeps caches. It is empty if it has no backend for them.
 	CacheRoot string
+	// Sites are the nodes on which caches may lie.
+	Sites warmup.Sites
 	// Unobserved has the error of each checker that could not be read.
 	Unobserved map[Runner]error
 }
@@ -106,13 +109,20 @@ type Want struct {
 	MaxGrace time.Duration
 }
 
-// Cache is the directory of a warm-up, or a scratch one.
+// Cache is that of a warm-up, or a scratch directory.
 type Cache struct {
 	Name string
-	// Path is empty for one that lies under the owner's UID, and is wiped with all the owner's.
-	Path string
+	// Inputs is a hash of the warm-up, and Contents one of what it reads. Together they name the version that is wanted.
+	Inputs, Contents string
+	// Unknown, if set, says why there is no Contents.
+	Unknown *Problem
+	Scratch bool
+	// User and Size are as in a [warmup.Dir].
+	User, Size int64
 	// Keep is how long it stays after a release.
 	Keep time.Duration
+	// Shown is the volume that pods mount, and Filling the warm-up's. One that does not exist has no State.
+	Shown, Filling warmup.Volume
 }
 
 // Nodes says which nodes a cluster wants.

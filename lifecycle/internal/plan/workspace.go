@@ -23,16 +23,21 @@ func (c *cluster) hasWorkspace() bool {
 	return w.Current || c.seen.LookAhead && w.Refused == nil
 }
 
-// awaitsVolumes reports whether claims wait for the volume of a cache that lies under the tenant.
-// A node that holds the cache opens in the write that claims it, and pods must then have something to mount.
+// lacksVolume reports whether some cache has no claim for pods to mount. No node opens before it has.
+func (c *cluster) lacksVolume() bool {
+	return slices.ContainsFunc(c.Caches, func(k Cache) bool { return k.Shown.State == "" })
+}
+
+// awaitsVolumes reports whether claims wait for that, because a node on standby would open in the write that claims it.
 func (c *cluster) awaitsVolumes() bool {
-	return !c.seen.LookAhead && slices.ContainsFunc(c.Caches, func(k Cache) bool { return k.Path != "" && c.volume(&k).State == "" })
+	onStandby := func(n *Node) bool { return n.Record.Standby && n.Record.Namespace == c.Namespace }
+	return !c.seen.LookAhead && c.lacksVolume() && slices.ContainsFunc(c.seen.Pool.Nodes, onStandby)
 }
 
 // hasAllBesidesNodes reports whether the workspace, the volumes and the guard are as they should be.
 func (c *cluster) hasAllBesidesNodes() bool {
 	w := &c.seen.Workspace
-	volumeMissing := slices.ContainsFunc(c.Caches, func(k Cache) bool { return c.volume(&k).State != warmup.VolumeReady })
+	volumeMissing := slices.ContainsFunc(c.Caches, func(k Cache) bool { return k.Shown.State != warmup.VolumeReady })
 	return w.Current && w.Refused == nil && !volumeMissing && c.guardChange() == nil
 }
 
@@ -49,36 +54,51 @@ func (c *cluster) planWorkspace(p *ClusterPlan, needed bool) {
 	}
 }
 
-func (c *cluster) volume(cache *Cache) warmup.Volume { return c.seen.Volume(c.Want, cache) }
-
-// Volume returns the volume of a cache, which has no State if it does not exist.
-func (o *Observation) Volume(want *Want, cache *Cache) warmup.Volume {
-	for _, v := range o.Volumes {
-		if v.Name == cache.Name && v.Path == cache.Path && v.Namespace == want.Namespace {
-			return v
-		}
-	}
-	return warmup.Volume{Owner: want.Owner, Namespace: want.Namespace, Name: cache.Name, Path: cache.Path}
-}
-
 // planVolumes removes the volumes that are not wanted before it makes any, since the two may share a name.
 func (c *cluster) planVolumes(p *ClusterPlan) {
 	if c.TenantUnknown {
 		return
 	}
-	unwanted := slices.DeleteFunc(c.standingVolumes(), func(v warmup.Volume) bool {
-		return v.Namespace == c.Namespace && slices.ContainsFunc(c.Caches, func(k Cache) bool { return k.Name == v.Name && k.Path == v.Path })
-	})
+	wanted := c.wantedVolumes()
+	unwanted := slices.DeleteFunc(c.standingVolumes(), func(v warmup.Volume) bool { return slices.Contains(wanted, v) })
 	p.removeVolumes(unwanted)
-	for i := range c.Caches {
-		switch v := c.volume(&c.Caches[i]); {
+	for _, v := range wanted {
+		switch {
 		case v.State == warmup.VolumeReady:
 		case v.State == warmup.VolumeBinding:
 			p.Report("", step.Volume, reason.VolumeBinding, "waiting for Kubernetes to bind claim "+v.ClaimName)
 		case c.seen.Workspace.Current && len(unwanted) == 0:
-			p.call(VerbEnsure, step.Volume, v.Name, EnsureVolume{v})
+			v.Owner = c.Owner // What is left of a damaged one may not tell.
+			p.call(VerbEnsure, step.Volume, volumeName(v), EnsureVolume{v})
 		}
 	}
+}
+
+// wantedVolumes has a warm-up's own only from when a node first has to run it.
+func (c *cluster) wantedVolumes() (wanted []warmup.Volume) {
+	for i := range c.Caches {
+		cache := &c.Caches[i]
+		if cache.Shown.State != "" || !c.wouldExposeLeftover(cache) {
+			wanted = append(wanted, cache.Shown)
+		}
+		if !cache.Scratch && (cache.Filling.State != "" || slices.ContainsFunc(c.held, func(n *Node) bool { return c.hasToFill(n, cache) })) {
+			wanted = append(wanted, cache.Filling)
+		}
+	}
+	return wanted
+}
+
+func (c *cluster) hasToFill(n *Node, cache *Cache) bool {
+	i := c.current(&n.Record, cache)
+	return i >= 0 && !filled(n.Record.Kept[i])
+}
+
+// volumeName tells the volumes of one cache apart.
+func volumeName(v warmup.Volume) string {
+	if v.Path == warmup.FillingLink(warmup.TenantOf(v.Path), v.Name) {
+		return v.Name + " for its warm-up"
+	}
+	return v.Name
 }
 
 // standingVolumes returns those that have not been removed.
@@ -88,7 +108,7 @@ func (c *cluster) standingVolumes() []warmup.Volume {
 
 func (p *ClusterPlan) removeVolumes(volumes []warmup.Volume) {
 	for _, v := range volumes {
-		p.call(VerbRemove, step.Volume, v.Name, RemoveVolume{v})
+		p.call(VerbRemove, step.Volume, volumeName(v), RemoveVolume{v})
 	}
 }
 

@@ -145,6 +145,8 @@ type (
 	EnsureVolume struct{ warmup.Volume }
 	// RemoveVolume deletes one.
 	RemoveVolume struct{ warmup.Volume }
+	// ChangeSites changes the list of the nodes on which caches may lie.
+	ChangeSites struct{ warmup.SiteChange }
 	// SetGuard replaces a cluster's guard.
 	SetGuard struct{ isolation.Guarded }
 	// Drain drains a node in a checker's own system, or undoes that.
@@ -176,6 +178,7 @@ func (EnsureWorkspace) call() {}
 func (RemoveWorkspace) call() {}
 func (EnsureVolume) call()    {}
 func (RemoveVolume) call()    {}
+func (ChangeSites) call()     {}
 func (SetGuard) call()        {}
 func (Drain) call()           {}
 func (SetCondition) call()    {}

@@ -5,6 +5,7 @@ package chaos_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"path/filepath"
 	"slices"
 	"sync"
 	"testing"
@@ -80,7 +81,7 @@ func TestAnOperatorKilledAtAnyWriteCarriesOn(t *testing.T) {
 		assert.Equal(t, map[string][]string{"etl": nodes}, holdings(t))
 		for _, node := range realNodes {
 			if slices.Contains(nodes, node) {
-				assert.FileExists(t, labtest.VarLib(node, "paddock", uidOf(t, "etl"), "data", "warm"))
+				assert.FileExists(t, filepath.Join(labtest.Cache(t, node, "data"), "warm"))
 			} else {
 				assert.Empty(t, caches(t, node))
 			}
@@ -126,7 +127,7 @@ func TestAnOperatorCatchesUpAfterTheAPIServerWasUnreachable(t *testing.T) {
 	link.Restore()
 
 	labtest.WaitPhase(t, "interrupted", lifecycle.PhaseReady)
-	assert.FileExists(t, labtest.VarLib("node-1", "paddock", uidOf(t, "interrupted"), "data", "warm"))
+	assert.FileExists(t, filepath.Join(labtest.Cache(t, "node-1", "data"), "warm"))
 	grown := labtest.WaitPhase(t, "edited", lifecycle.PhaseReady).AssignedNodes
 	assert.Len(t, grown, 4)
 	assert.Subset(t, grown, kept)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -84,11 +85,12 @@ func TestCtrlCLosesNothing(t *testing.T) {
 	setUp(t)
 	slow := manifest("slow", "{nodes: {names: [node-1]}, "+warmups("echo run >>/cache/runs; until [ -e /cache/go ]; do sleep 0.1; done")+"}")
 	start(t, slow, "up", "-f", "-").interruptAt(t, "slow: node-1 Preparing Warmup/data")
-	claim := record(t, "node-1").Claim
-	require.NoError(t, os.WriteFile(cacheFile(t, "node-1", "go"), nil, 0o644))
+	claim, version := record(t, "node-1").Claim, labtest.VarLib("node-1", "paddock", record(t, "node-1").Kept[0].Path)
+	require.NoError(t, os.WriteFile(filepath.Join(version, "go"), nil, 0o644))
 
 	ready := up(t, slow)
 	assert.Equal(t, claim, record(t, "node-1").Claim)
+	assert.Equal(t, version, labtest.Cache(t, "node-1", "data"))
 	runs, err := os.ReadFile(cacheFile(t, "node-1", "runs"))
 	require.NoError(t, err)
 	assert.Equal(t, "run\n", string(runs))

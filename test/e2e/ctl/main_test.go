@@ -139,7 +139,7 @@ func record(t *testing.T, node string) allocator.Record {
 
 func cacheFile(t *testing.T, node, name string) string {
 	t.Helper()
-	return labtest.VarLib(node, "paddock", string(record(t, node).Owner.UID), "data", name)
+	return filepath.Join(labtest.Cache(t, node, "data"), name)
 }
 
 // assertNothingIsLeft waits only for what Kubernetes has been told to delete.

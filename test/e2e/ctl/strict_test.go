@@ -146,15 +146,25 @@ func waitForNoHelpers(t *testing.T, node, selector string) {
 	})
 }
 
+// fillingFile names a file of the node's only version, which may have yet to be shown.
+func fillingFile(t *testing.T, node, name string) string {
+	t.Helper()
+	versions := record(t, node).Kept
+	if len(versions) == 0 {
+		return ""
+	}
+	return labtest.VarLib(node, "paddock", versions[0].Path, name)
+}
+
 func waitForWarmup(t *testing.T, node string) {
 	t.Helper()
 	labtest.Eventually(t, "the warm-up runs on "+node, func() error {
-		_, err := os.Stat(cacheFile(t, node, "runs"))
+		_, err := os.Stat(fillingFile(t, node, "runs"))
 		return err
 	})
 }
 
 func finishWarmup(t *testing.T, node string) {
 	t.Helper()
-	require.NoError(t, os.WriteFile(cacheFile(t, node, "go"), nil, 0o644))
+	require.NoError(t, os.WriteFile(fillingFile(t, node, "go"), nil, 0o644))
 }

@@ -154,7 +154,7 @@ func TestAClusterCreatedAgainInheritsNothing(t *testing.T) {
 	labtest.WaitPhase(t, "etl", lifecycle.PhaseReady)
 	second := record(t, "node-1")
 	assert.NotEqual(t, first.Owner.UID, second.Owner.UID)
-	assert.NoDirExists(t, labtest.VarLib("node-1", "paddock", string(first.Owner.UID)))
+	assert.NoDirExists(t, labtest.VarLib("node-1", "paddock", first.Kept[0].Path))
 	assert.Equal(t, 1, runs(t, "node-1"))
 }
 

@@ -48,11 +48,14 @@ stringData: {text: "it's $(warm)"}`)
 
 	// finishWarmup requires that a node is closed while its warm-up runs, and lets that end.
 	finishWarmup := func(node string) {
-		labtest.Eventually(t, "the warm-up runs on "+node, func() error { return same("1000\n", cached(t, node, "runs")) })
+		var started []string
+		labtest.Eventually(t, "the warm-up runs on "+node, func() (err error) {
+			started, err = filepath.Glob(labtest.VarLib(node, "paddock", "*", "data.filling", "runs"))
+			require.NoError(t, err)
+			return same(1, len(started))
+		})
 		require.Equal(t, paddock.Fence{Cluster: "etl", Closed: paddock.ClosedPreparing}, fence(t, node))
-		dirs, err := filepath.Glob(labtest.VarLib(node, "paddock", "*", "data"))
-		require.NoError(t, err)
-		require.NoError(t, os.WriteFile(filepath.Join(dirs[0], "go-on"), nil, 0o644))
+		require.NoError(t, os.WriteFile(filepath.Join(filepath.Dir(started[0]), "go-on"), nil, 0o644))
 	}
 	requireUsable := func(s lifecycle.Status, node string) {
 		pod := podOn(node, tenant, "reader", "")

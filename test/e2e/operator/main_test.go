@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -136,11 +137,13 @@ func helperPods(t *testing.T) []corev1.Pod {
 	return list.Items
 }
 
-// settle waits until a cluster is Ready and has cleared its helper pods away.
+// settle waits until a cluster is Ready and has cleared its helper pods away, but for the pulls, which hold their images.
 func settle(t *testing.T, name string) lifecycle.Status {
 	t.Helper()
 	labtest.WaitPhase(t, name, lifecycle.PhaseReady)
-	labtest.Eventually(t, "the helper pods are gone", func() error { return same(0, len(helperPods(t))) })
+	labtest.Eventually(t, "the helper pods are gone", func() error {
+		return same(0, len(slices.DeleteFunc(helperPods(t), func(pod corev1.Pod) bool { return pod.Labels[taskLabel] == "pull" })))
+	})
 	return labtest.WaitPhase(t, name, lifecycle.PhaseReady)
 }
 
@@ -189,13 +192,11 @@ func warmup(script string) string {
 
 // cached returns a file of the only cache named "data" on a node, or "".
 func cached(t *testing.T, node, file string) string {
-	paths, err := filepath.Glob(labtest.VarLib(node, "paddock", "*", "data", file))
-	require.NoError(t, err)
-	require.LessOrEqual(t, len(paths), 1, "two clusters have a cache on %s", node)
-	if len(paths) == 0 {
+	dir := labtest.Cache(t, node, "data")
+	if dir == "" {
 		return ""
 	}
-	text, _ := os.ReadFile(paths[0]) // a wipe may have been faster
+	text, _ := os.ReadFile(filepath.Join(dir, file)) // a wipe may have been faster
 	return string(text)
 }
 

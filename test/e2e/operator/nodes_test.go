@@ -3,6 +3,7 @@
 package operator
 
 import (
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -12,6 +13,7 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/lifecycle"
+	"github.com/paddock/paddock/lifecycle/step"
 	"github.com/paddock/paddock/test/labtest"
 )
 
@@ -27,11 +29,13 @@ func TestANodeIsPreparedAgainAfterMaintenance(t *testing.T) {
 	assert.True(t, meta.IsStatusConditionTrue(s.Conditions, lifecycle.ConditionAvailable))
 	assert.False(t, meta.IsStatusConditionTrue(s.Conditions, lifecycle.ConditionReady))
 
+	version, look := labtest.Cache(t, "node-1", "data"), record(t, "node-1").Steps[step.ShowCaches]
 	labtest.Reboot(t, "node-1")
 	labtest.Kubectl(t, "uncordon", "node-1")
 	labtest.WaitPhase(t, "etl", lifecycle.PhaseReady)
-	assert.Equal(t, 2, runs(t, "node-1"))
-	assert.Equal(t, 1, runs(t, "node-2"))
+	assert.NotEqual(t, look.Fingerprint, record(t, "node-1").Steps[step.ShowCaches].Fingerprint, "its cache is looked at again")
+	assert.Equal(t, version, labtest.Cache(t, "node-1", "data"))
+	assert.Equal(t, 1, runs(t, "node-1"))
 }
 
 func TestAnUnusableNodeIsReplaced(t *testing.T) {
@@ -53,20 +57,25 @@ func TestANodeCreatedAgainIsPreparedAsNew(t *testing.T) {
 	labtest.ApplyCluster(t, "etl", `{namespace: tenant, nodes: {names: [node-1]}, warmups: [`+warmup("")+`]}`)
 	settle(t, "etl")
 
+	version := labtest.Cache(t, "node-1", "data")
 	labtest.StopKubelet(t, "node-1")
 	remove(t, labtest.Node(t, "node-1"))
 	labtest.WaitCluster(t, "etl", "has lost the node", func(s lifecycle.Status) bool { return len(s.AssignedNodes) == 0 })
 	labtest.StartKubelet(t, "node-1")
 	labtest.AddToPool(t, "node-1")
 	labtest.WaitPhase(t, "etl", lifecycle.PhaseReady)
-	assert.Equal(t, 2, runs(t, "node-1"))
+	assert.Equal(t, 1, runs(t, "node-1"))
+	assert.NotEqual(t, version, labtest.Cache(t, "node-1", "data"))
+	labtest.Eventually(t, "the version that its record has lost is gone", func() error {
+		_, err := os.Stat(version)
+		return same(true, os.IsNotExist(err))
+	})
 }
 
 func TestDeletionEndsThoughNodesDieOrVanish(t *testing.T) {
 	start(t, "--stuck-timeout=15s")
 	labtest.ApplyCluster(t, "etl", `{namespace: tenant, scaleInPolicy: Drain, nodes: {count: 3}, warmups: [`+warmup("")+`]}`)
 	job := runJob(t, settle(t, "etl"), "node-1", "job")
-	owner := record(t, "node-2").Owner.UID
 
 	labtest.StopKubelet(t, "node-1")
 	labtest.StopKubelet(t, "node-2")
@@ -85,9 +94,9 @@ func TestDeletionEndsThoughNodesDieOrVanish(t *testing.T) {
 	waitState(t, "node-1", allocator.Idle)
 	assert.Zero(t, runs(t, "node-1"))
 
-	// Deleting a Node forgets it, so its disk is the administrator's to clean.
+	t.Log("the deleted node is swept when it is back in the pool")
 	labtest.StartKubelet(t, "node-2")
 	labtest.Eventually(t, "the kubelet has let go of the cancelled wipe", func() error { return same(0, len(helperPods(t))) })
-	labtest.Run(t, "rm", "-rf", labtest.VarLib("node-2", "paddock", string(owner)))
 	labtest.AddToPool(t, "node-2")
+	labtest.Eventually(t, "its cache is gone", func() error { return same("", labtest.Cache(t, "node-2", "data")) })
 }

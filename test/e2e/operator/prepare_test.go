@@ -4,6 +4,7 @@ package operator
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -67,14 +68,19 @@ func TestARefusedHelperPodAndAFailedWarmupAreNamedAndRetried(t *testing.T) {
 		Spec:       corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{corev1.ResourcePods: resource.MustParse("0")}},
 	}
 	labtest.Create(t, quota)
-	failsOnce := warmup(`[ "$(wc -l </cache/runs)" -gt 1 ] || { echo the mirror is down; exit 3; }`)
-	labtest.ApplyCluster(t, "etl", `{namespace: tenant, nodes: {names: [node-1]}, warmups: [`+failsOnce+`]}`)
+	mirror := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: tenant, Name: "mirror"}, Data: map[string]string{"state": "down"}}
+	labtest.Create(t, mirror)
+	fetch := strings.Replace(warmup(`[ "$(cat /mirror/state)" = up ] || { echo the mirror is down; exit 3; }`),
+		"{", "{files: [{configMap: mirror, mountPath: /mirror}], ignoreChanges: [mirror], ", 1)
+	labtest.ApplyCluster(t, "etl", `{namespace: tenant, nodes: {names: [node-1]}, warmups: [`+fetch+`]}`)
 	labtest.WaitProblem(t, "etl", "the quota", labtest.Mentions("node-1", "quota", "no-pods"))
 
 	remove(t, quota)
 	labtest.WaitProblem(t, "etl", "the command's output", labtest.Mentions("node-1", "Warmup/data", "the mirror is down"))
+	mirror.Data["state"] = "up"
+	require.NoError(t, labtest.Client(t).Update(t.Context(), mirror))
 	labtest.WaitPhase(t, "etl", lifecycle.PhaseReady)
-	assert.Equal(t, 2, runs(t, "node-1"))
+	assert.Equal(t, 1, runs(t, "node-1"), "the attempt that succeeds starts in an empty directory")
 }
 
 func TestEditsTakeEffect(t *testing.T) {
@@ -86,14 +92,20 @@ func TestEditsTakeEffect(t *testing.T) {
 	labtest.PatchCluster(t, "etl", `{"warmups": [`+warmup("echo b >/cache/version")+`]}`)
 	settle(t, "etl")
 	assert.Equal(t, "b\n", cached(t, "node-1", "version"))
-	assert.Equal(t, 2, runs(t, "node-1"))
+	assert.Equal(t, 1, runs(t, "node-1"))
+	version := labtest.Cache(t, "node-1", "data")
 
 	t.Log("an added image is pulled, and the warm-up does not run again")
 	image := labtest.Push(t, labtest.Image{Name: "added:1"})
 	labtest.PatchCluster(t, "etl", fmt.Sprintf(`{"prePull": {"images": [%q]}}`, image))
 	settle(t, "etl")
 	assert.Contains(t, record(t, "node-1").Steps[prepull.Step].Digests, labtest.Digest(t, image))
-	assert.Equal(t, 2, runs(t, "node-1"))
+	assert.Equal(t, version, labtest.Cache(t, "node-1", "data"))
+	pulls := helperPods(t)
+	require.Len(t, pulls, 1)
+	container := strings.TrimPrefix(pulls[0].Status.ContainerStatuses[0].ContainerID, "containerd://")
+	assert.DirExists(t, labtest.VarLib("node-1", "containerd", "io.containerd.grpc.v1.cri", "containers", container),
+		"the kubelet collects no image that a container has")
 
 	t.Log("a paused cluster changes nothing, and catches up afterwards")
 	before := poolMarks(t)

@@ -89,7 +89,7 @@ func TestANodeWantedBackDuringItsWipeStartsOver(t *testing.T) {
 	labtest.ApplyCluster(t, "etl", `{namespace: tenant, warmups: [`+warmup("")+`],
     nodes: {count: 1, selector: {matchLabels: {kubernetes.io/hostname: node-1}}}}`)
 	settle(t, "etl")
-	first := record(t, "node-1").Claim
+	first, version := record(t, "node-1").Claim, labtest.Cache(t, "node-1", "data")
 
 	labtest.StopKubelet(t, "node-1") // holds the wipe up
 	labtest.PatchCluster(t, "etl", `{"nodes": {"count": 0}}`)
@@ -101,5 +101,6 @@ func TestANodeWantedBackDuringItsWipeStartsOver(t *testing.T) {
 	labtest.StartKubelet(t, "node-1")
 	labtest.WaitPhase(t, "etl", lifecycle.PhaseReady)
 	assert.NotEqual(t, first, record(t, "node-1").Claim)
+	assert.NoDirExists(t, version)
 	assert.Equal(t, 1, runs(t, "node-1"), "the cache was wiped and filled anew")
 }

@@ -26,11 +26,25 @@ func (f *fixture) cache(r warmup.Request) run {
 }
 
 func (f *fixture) dirs(node string, dirs ...warmup.Dir) run {
-	return f.cache(warmup.Request{TaskRequest: f.request(node, "", warmup.StepDirs), Dirs: dirs})
+	r := warmup.Request{TaskRequest: f.request(node, "", warmup.StepDirs), Dirs: dirs}
+	for _, dir := range dirs {
+		r.Keep = append(r.Keep, dir.Path)
+	}
+	return f.cache(r)
+}
+
+// dir lies where a volume with no path leads, so that a test needs no link to reach it.
+func (f *fixture) dir(name string, user int64) warmup.Dir {
+	return warmup.Dir{Path: string(f.owner.UID) + "/" + name, Link: warmup.FillingLink(string(f.owner.UID), name), User: user}
+}
+
+func (f *fixture) wipeRequest(node string) warmup.Request {
+	all := warmup.Location{Root: f.caches.CacheRoot(), Path: string(f.owner.UID)}
+	return warmup.Request{TaskRequest: f.request(node, "", warmup.StepWipe), Purge: []warmup.Location{all}}
 }
 
 func (f *fixture) wipe(node string) run {
-	return f.cache(warmup.Request{TaskRequest: f.request(node, "", warmup.StepWipe), Wipe: f.owner.UID})
+	return f.cache(f.wipeRequest(node))
 }
 
 // warm runs a warm-up of the cache "models", which it sees at /cache.
@@ -47,7 +61,7 @@ func script(user int64, text string) warmup.Spec {
 
 // onDisk returns a path below the owner's directory on a node.
 func (f *fixture) onDisk(node string, elem ...string) string {
-	return labtest.VarLib(node, "paddock", string(f.owner.UID), filepath.Join(elem...))
+	return f.underRoot(node, string(f.owner.UID), filepath.Join(elem...))
 }
 
 func userOf(t *testing.T, path string) int {
@@ -64,20 +78,14 @@ func read(t *testing.T, path string) string {
 	return string(data)
 }
 
-func TestANonRootWarmupCanWriteAlsoAfterItsUserChanged(t *testing.T) {
+func TestAWarmupOwnsItsDirectoryAndNothingAboveIt(t *testing.T) {
 	t.Parallel()
 	f := setUp(t)
-	other := warmup.Dir{Name: "other", User: 3000}
-	f.dirs(claimed, warmup.Dir{Name: "models", User: 1000}, other).ends(paddock.TaskDone)
-	require.NoError(t, os.WriteFile(f.onDisk(claimed, "other", "file"), nil, 0o600))
-	f.warm(claimed, script(1000, `umask 077; cd /cache; mkdir -p 'a b/-c'; echo one >'a b/-c/file'
-		ln -s ../other link; ln -s ../other/file file-link; chmod 0 .`)).ends(paddock.TaskDone)
+	f.dirs(claimed, f.dir("models", 1000), f.dir("other", 3000)).ends(paddock.TaskDone)
+	f.warm(claimed, script(1000, `chmod 700 /cache; echo one >/cache/file`)).ends(paddock.TaskDone)
 
-	f.dirs(claimed, warmup.Dir{Name: "models", User: 2000}, other).ends(paddock.TaskDone)
-	f.warm(claimed, script(2000, `cd /cache; echo two >>'a b/-c/file'; touch new 'a b/new'`)).ends(paddock.TaskDone)
-
-	assert.Equal(t, "one\ntwo\n", read(t, f.onDisk(claimed, "models/a b/-c/file")))
-	for path, want := range map[string]int{"..": 0, ".": 0, "models": 2000, "models/link": 2000, "other": 3000, "other/file": 0} {
+	assert.Equal(t, "one\n", read(t, f.onDisk(claimed, "models/file")))
+	for path, want := range map[string]int{"..": 0, ".": 0, "models": 1000, "other": 3000} {
 		assert.Equal(t, want, userOf(t, f.onDisk(claimed, path)), path)
 	}
 }
@@ -89,7 +97,7 @@ func TestAWarmupGetsItsInputsVerbatimAndNoToken(t *testing.T) {
 {apiVersion: v1, kind: Secret, metadata: {namespace: tenant, name: inputs}, stringData: {key: "secret $(A)"}}
 ---
 {apiVersion: v1, kind: ConfigMap, metadata: {namespace: tenant, name: inputs}, data: {key: setting}}`)
-	f.dirs(claimed, warmup.Dir{Name: "models", User: 1000}).ends(paddock.TaskDone)
+	f.dirs(claimed, f.dir("models", 1000)).ends(paddock.TaskDone)
 
 	odd := []string{"$(A)", "$$(A)", "$$", "$", "$A", "$(", "`id`; 'x' \"y\"", "two\nlines", "", "é"}
 	spec := script(1000, `printf '%s|' "$@" "$B" "$S" "$(cat /s/key /c/key)" >/cache/out; [ ! -e /var/run/secrets ]`)
@@ -111,7 +119,7 @@ func TestAWarmupGetsItsInputsVerbatimAndNoToken(t *testing.T) {
 func TestAFailedWarmupShowsTheEndOfItsOutput(t *testing.T) {
 	t.Parallel()
 	f := setUp(t)
-	f.dirs(claimed, warmup.Dir{Name: "models", User: 1000}).ends(paddock.TaskDone)
+	f.dirs(claimed, f.dir("models", 1000)).ends(paddock.TaskDone)
 	// One short write: a busy containerd can cut off a burst that comes just before the exit.
 	task := f.warm(claimed, script(1000, `echo "$(seq -s ' ' 500) cannot fetch https://me:pw@example.com/m"; exit 3`)).ends(paddock.TaskFailed)
 	assert.Regexp(t, `^\.\.\..* 500 cannot fetch https://\*\*\*@example.com/m$`, task.Message)
@@ -120,14 +128,14 @@ func TestAFailedWarmupShowsTheEndOfItsOutput(t *testing.T) {
 func TestAWipeRemovesWhateverTheTenantLeftAndNothingElse(t *testing.T) {
 	f := setUp(t)
 	label(t, spare, f.owner.Label())
-	f.dirs(spare, warmup.Dir{Name: "models", User: 1000}).ends(paddock.TaskDone)
+	f.dirs(spare, f.dir("models", 1000)).ends(paddock.TaskDone)
 	neighbour := f.onDisk(spare, "..", "neighbour", "file")
 	require.NoError(t, os.MkdirAll(filepath.Dir(neighbour), 0o755))
 	require.NoError(t, os.WriteFile(neighbour, []byte("kept"), 0o644))
 	f.warm(spare, script(1000, `cd /cache
 		mkdir locked sticky .hidden ./-rf "$(printf 'new\nline\377')" '*' deep
 		touch locked/file sticky/file; mkfifo fifo; chmod 0 locked/file locked; chmod 1777 sticky
-		ln -s ../../neighbour up; ln -s /var/lib/paddock/neighbour absolute; ln -s /cache-root/neighbour mounted; ln -s loop loop
+		ln -s ../../neighbour up; ln -s /var/lib/paddock/neighbour absolute; ln -s /root-0/neighbour mounted; ln -s loop loop
 		short=$(printf 'd/%.0s' $(seq 1500)); long=$(printf '%0250d/' $(seq 14))
 		for path in $short $long $short $long; do mkdir -p "new/$path"; mv deep "new/$path"; mv new deep; done
 		chmod 0 .`)).ends(paddock.TaskDone)
@@ -147,7 +155,7 @@ func TestAWipeOfNothingLeavesNothing(t *testing.T) {
 
 func TestAWipeThatCannotFinishFailsAndSaysWhy(t *testing.T) {
 	t.Parallel()
-	f := setUpWith(t, func(pod *corev1.Pod) { pod.Spec.InitContainers[0].VolumeMounts[0].ReadOnly = true })
+	f := setUpWith(t, func(pod *corev1.Pod) { pod.Spec.Containers[0].VolumeMounts[0].ReadOnly = true })
 	require.NoError(t, os.MkdirAll(f.onDisk(idle, "models"), 0o755))
 	assert.Contains(t, f.wipe(idle).ends(paddock.TaskFailed).Message, "Read-only file system")
 }
@@ -158,7 +166,7 @@ func TestALateTaskIsRejectedAndTouchesNothing(t *testing.T) {
 	require.NoError(t, os.MkdirAll(f.onDisk(claimed, "models"), 0o755))
 	for _, late := range []run{
 		f.wipe(claimed),
-		f.dirs(idle, warmup.Dir{Name: "models", User: 1000}),
+		f.dirs(idle, f.dir("models", 1000)),
 		f.warm(idle, warmup.Spec{RunAsUser: ptr.To[int64](1000)}),
 	} {
 		assert.Equal(t, "NodeAffinity", late.ends(paddock.TaskAborted).Reason)
@@ -170,7 +178,7 @@ func TestALateTaskIsRejectedAndTouchesNothing(t *testing.T) {
 func TestAWarmupThatCannotMountItsFilesSaysWhy(t *testing.T) {
 	t.Parallel()
 	f := setUp(t)
-	f.dirs(claimed, warmup.Dir{Name: "models", User: 1000}).ends(paddock.TaskDone)
+	f.dirs(claimed, f.dir("models", 1000)).ends(paddock.TaskDone)
 	spec := script(1000, "true")
 	spec.Files = []warmup.Files{{Secret: "typo", MountPath: "/secret"}}
 	stuck := f.warm(claimed, spec)

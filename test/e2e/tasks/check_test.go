@@ -17,7 +17,6 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/check"
 	"github.com/paddock/paddock/test/labtest"
-	"github.com/paddock/paddock/warmup"
 )
 
 // stubborn fails when it is told to stop, which must never count against the node.
@@ -132,7 +131,7 @@ func TestHelperPodsRunOnATaintedNodeAndDoNotStopItsDrain(t *testing.T) {
 		labtest.Kubectl(t, "uncordon", spare)
 	})
 	pull, running := f.pull(f.pullRequest(spare, labtest.Busybox())), f.check(spare, stubborn)
-	f.dirs(spare, warmup.Dir{Name: "models", User: 1000}).ends(paddock.TaskDone)
+	f.dirs(spare, f.dir("models", 1000)).ends(paddock.TaskDone)
 	f.warm(spare, script(1000, "true")).ends(paddock.TaskDone)
 	pull.ends(paddock.TaskDone)
 	running.running().neverFails(func() { labtest.Kubectl(t, "drain", spare, "--pod-selector=paddock.dev/task") })
@@ -149,7 +148,7 @@ func TestStepsEndDespiteASidecar(t *testing.T) {
 		pod.Spec.Containers = append([]corev1.Container{sidecar}, pod.Spec.Containers...)
 	})
 	pull, fail := f.pull(f.pullRequest(claimed, labtest.Busybox())), f.check(idle, "exit 1")
-	f.dirs(claimed, warmup.Dir{Name: "models", User: 1000}).ends(paddock.TaskDone)
+	f.dirs(claimed, f.dir("models", 1000)).ends(paddock.TaskDone)
 	f.warm(claimed, script(1000, "true")).ends(paddock.TaskDone)
 	pull.ends(paddock.TaskDone)
 	fail.ends(paddock.TaskFailed)

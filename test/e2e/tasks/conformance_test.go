@@ -3,6 +3,7 @@
 package tasks
 
 import (
+	"fmt"
 	"os"
 	"testing"
 
@@ -16,7 +17,6 @@ import (
 	"github.com/paddock/paddock/prepull/prepulltest"
 	"github.com/paddock/paddock/test/labtest"
 	"github.com/paddock/paddock/warmup"
-	"github.com/paddock/paddock/warmup/kubewarm"
 	"github.com/paddock/paddock/warmup/warmuptest"
 )
 
@@ -31,11 +31,6 @@ func TestTheWarmersKeepTheirContracts(t *testing.T) {
 func TestVolumesKeepTheContract(t *testing.T) {
 	t.Parallel()
 	warmuptest.RunVolumes(t, harness{})
-}
-
-func TestVolumesOfKeptCachesKeepTheContract(t *testing.T) {
-	t.Parallel()
-	warmuptest.RunKeeperVolumes(t, harness{})
 }
 
 func TestGroupsKeepTheContract(t *testing.T) {
@@ -64,16 +59,16 @@ type harness struct {
 	node string
 }
 
-func (harness) NewWarmer(t *testing.T) prepull.ImageWarmer     { return setUp(t).images }
-func (harness) NewCacheWarmer(t *testing.T) warmup.CacheWarmer { return setUp(t).caches }
-func (harness) NewVolumes(t *testing.T) warmup.Volumes         { return setUp(t).volumes }
-func (harness) NewChecker(t *testing.T) check.Checker          { return setUp(t).checker }
-func (harness) NewReporter(t *testing.T) check.Reporter        { return setUp(t).reporter }
-func (harness) Step()                                          {}
-func (harness) Namespace(*testing.T) string                    { return tenant }
-func (harness) Unclaim(t *testing.T, node paddock.NodeRef)     { label(t, node.Name, "") }
-func (harness) Node(t *testing.T, name string) *corev1.Node    { return labtest.Node(t, name) }
-func (harness) DeleteNode(t *testing.T, name string)           { labtest.Kubectl(t, "delete", "node", name) }
+func (harness) NewWarmer(t *testing.T) prepull.ImageWarmer       { return setUp(t).images }
+func (h harness) NewCacheWarmer(t *testing.T) warmup.CacheWarmer { return setUpAt(t, h.f.site).caches }
+func (harness) NewVolumes(t *testing.T) warmup.Volumes           { return setUp(t).volumes }
+func (harness) NewChecker(t *testing.T) check.Checker            { return setUp(t).checker }
+func (harness) NewReporter(t *testing.T) check.Reporter          { return setUp(t).reporter }
+func (harness) Step()                                            {}
+func (harness) Namespace(*testing.T) string                      { return tenant }
+func (harness) Unclaim(t *testing.T, node paddock.NodeRef)       { label(t, node.Name, "") }
+func (harness) Node(t *testing.T, name string) *corev1.Node      { return labtest.Node(t, name) }
+func (harness) DeleteNode(t *testing.T, name string)             { labtest.Kubectl(t, "delete", "node", name) }
 
 func (h harness) Claim(t *testing.T, owner paddock.Owner) (paddock.NodeRef, string) {
 	label(t, h.node, owner.Label())
@@ -104,17 +99,22 @@ func (harness) Warmups() (filling, failing, endless warmup.Spec) {
 	return runs("touch /cache/file"), runs("exit 1"), runs(labtest.Forever)
 }
 
-func (h harness) Cache(t *testing.T, node paddock.NodeRef, owner paddock.Owner, name string) (exists, filled bool) {
-	return existsAndFilled(t, h.as(t, owner).onDisk(node.Name, name))
+func (h harness) Empty(t *testing.T, node paddock.NodeRef, path string) {
+	require.NoError(t, os.Remove(h.f.underRoot(node.Name, path, "file")))
 }
 
-func (harness) Kept(t *testing.T, node paddock.NodeRef, at warmup.Location) (exists, filled bool) {
-	require.Equal(t, kubewarm.DefaultCacheRoot, at.Root)
-	return existsAndFilled(t, underRoot(node.Name, at.Path))
+func (harness) SetSource(t *testing.T, name, value string) {
+	labtest.Apply(t, fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {namespace: %[1]s, name: %[2]s}, stringData: {key: %[3]s}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {namespace: %[1]s, name: %[2]s}, data: {key: %[3]s}}`, tenant, name, value))
 }
 
-func existsAndFilled(t *testing.T, dir string) (exists, filled bool) {
-	entries, err := os.ReadDir(dir)
+func (harness) DeleteSource(t *testing.T, name string) {
+	labtest.Kubectl(t, "delete", "-n", tenant, "secret/"+name, "configmap/"+name)
+}
+
+func (h harness) Cache(t *testing.T, node paddock.NodeRef, path string) (exists, filled bool) {
+	entries, err := os.ReadDir(h.f.underRoot(node.Name, path))
 	if os.IsNotExist(err) {
 		return false, false
 	}

@@ -13,12 +13,10 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/check"
 	"github.com/paddock/paddock/test/labtest"
-	"github.com/paddock/paddock/warmup/warmuptest"
 )
 
 func TestOnANodeOfItsOwn(t *testing.T) {
 	t.Parallel()
-	t.Run("the keeper keeps its contract", func(t *testing.T) { warmuptest.RunKeeper(t, harness{f: setUp(t), node: fragile}) })
 	t.Run("a repair reboots it once", rebootsOnce)
 	t.Run("a group is inconclusive once it is down", abortsAGroup)
 }

@@ -73,7 +73,7 @@ func TestAGatedPodRunsOnItsNodeOnceTheGateIsLifted(t *testing.T) {
 	run{restarted, restarted.images, removed.key}.remove()
 
 	check := f.check(idle, `[ "$NODE_NAME" = node-2 ]`).lifted()
-	f.dirs(claimed, warmup.Dir{Name: "models", User: 1000}).lifted().ends(paddock.TaskDone)
+	f.dirs(claimed, f.dir("models", 1000)).lifted().ends(paddock.TaskDone)
 	pull.lifted()
 	f.warm(claimed, script(1000, "echo warm >/cache/file")).lifted().ends(paddock.TaskDone)
 	assert.Equal(t, "warm\n", read(t, f.onDisk(claimed, "models/file")))
@@ -89,7 +89,7 @@ func TestAGatedPodThatComesLateTouchesNothing(t *testing.T) {
 	for _, node := range []string{claimed, idle} {
 		require.NoError(t, os.MkdirAll(f.onDisk(node, "old"), 0o755))
 	}
-	request := warmup.Request{TaskRequest: f.request(idle, "", warmup.StepDirs), Dirs: []warmup.Dir{{Name: "models", User: 1000}}}
+	request := warmup.Request{TaskRequest: f.request(idle, "", warmup.StepDirs), Dirs: []warmup.Dir{f.dir("models", 1000)}}
 	dirs := f.cache(request)
 	for _, late := range []run{dirs, f.wipe(claimed)} {
 		task := late.lifted().ends(paddock.TaskAborted)
@@ -114,7 +114,7 @@ func TestWhereNothingObjectsAStartIsOneRequest(t *testing.T) {
 	f.readyVolume()
 	f.requests.take()
 	for _, task := range []run{
-		f.pull(f.pullRequest(simulated, "a:1")), f.dirs(simulated, warmup.Dir{Name: "models", User: 65532}),
+		f.pull(f.pullRequest(simulated, "a:1")), f.dirs(simulated, f.dir("models", 65532)),
 		f.warm(simulated, byDefault("true")), f.check(simulated, "true"), f.wipe(simulated),
 	} {
 		task.ends(paddock.TaskDone)

@@ -88,7 +88,7 @@ func TestPodsAndClaimsFitLimitRangesAndQuotas(t *testing.T) {
 			f.readyVolume()
 			pull := f.pullOnceThereIsRoom(fourImages()...)
 			assert.Equal(t, c.pullCPU, cpuOf(pull.stored()))
-			f.dirs(simulated, warmup.Dir{Name: "models", User: 65532}).ends(paddock.TaskDone)
+			f.dirs(simulated, f.dir("models", 65532)).ends(paddock.TaskDone)
 			f.wipe(simulated).ends(paddock.TaskDone)
 			f.check(simulated, "true").ends(paddock.TaskDone)
 

@@ -55,7 +55,9 @@ func findsALoss(t *testing.T, path string) {
 			woken.Store(true)
 		}
 	})
-	f.dirs(claimed, warmup.Dir{Name: "models", User: 1000, Path: path}).ends(paddock.TaskDone)
+	dir := f.dir("models", 1000)
+	dir.Path = cmp.Or(path, dir.Path)
+	f.dirs(claimed, dir).ends(paddock.TaskDone)
 	job := f.placedPod(claimed, "true")
 	f.requests.take()
 	assert.Empty(t, f.losses())
@@ -64,13 +66,13 @@ func findsALoss(t *testing.T, path string) {
 	// This one hangs as well, for a cause of its own.
 	bystander := f.restarted()
 	bystander.owner.UID += "-2"
-	bystander.dirs(claimed, warmup.Dir{Name: "models", User: 1000}).ends(paddock.TaskDone)
+	require.NoError(t, os.MkdirAll(bystander.onDisk(claimed, "models"), 0o755))
 	other := bystander.placedPod(claimed, "true")
 	other.Spec.Volumes = append(other.Spec.Volumes, placeholder(claimed).Spec.Volumes...)
 	other.Spec.Containers[0].VolumeMounts = append(other.Spec.Containers[0].VolumeMounts, placeholder(claimed).Spec.Containers[0].VolumeMounts...)
 	labtest.Create(t, other)
 
-	require.NoError(t, os.RemoveAll(underRoot(claimed, cmp.Or(path, string(f.owner.UID)))))
+	require.NoError(t, os.RemoveAll(f.underRoot(claimed, dir.Path)))
 	began := time.Now().Truncate(time.Second)
 	labtest.Create(t, job)
 	labtest.Eventually(t, "the owner is woken", func() error { return unless(woken.Load(), "no event") })

@@ -4,6 +4,7 @@
 package tasks
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -58,7 +59,7 @@ type fixture struct {
 	owner paddock.Owner
 	// account is the workspace's, once the test has made one.
 	account string
-	// path is that of the cache "models", if it is a kept one.
+	// path is that of the cache "models"'s volume.
 	path      string
 	requests  *requestLog
 	images    *kubepull.Warmer
@@ -75,6 +76,8 @@ type site struct {
 	// own is Paddock's namespace, and tenant the owner's.
 	own, tenant string
 	mutate      func(*corev1.Pod)
+	// root is the cache root under /var/lib. Each fixture has its own, because a task sweeps away all that it does not know.
+	root string
 }
 
 func setUp(t *testing.T) *fixture { return setUpWith(t, nil) }
@@ -91,15 +94,18 @@ func newSite(t *testing.T) site {
 	s := site{own: "own-" + rand.String(8), tenant: "tenant-" + rand.String(8)}
 	labtest.Namespace(t, s.own)
 	labtest.RestrictedNamespace(t, s.tenant)
+	labtest.Kubectl(t, "-n", s.own, "create", "role", "sites", "--resource=configmaps", "--verb=list,watch")
+	labtest.Kubectl(t, "-n", s.own, "create", "rolebinding", "sites", "--role=sites", "--user="+labtest.OperatorUser)
 	return s
 }
 
 func setUpAt(t *testing.T, s site) *fixture {
 	t.Helper()
+	s.root = cmp.Or(s.root, "caches-"+rand.String(8))
 	f := &fixture{T: t, site: s, owner: paddock.Owner{Manager: "tests", Name: "etl", UID: uuid.NewUUID()}, requests: &requestLog{}}
 	label(t, claimed, f.owner.Label())
 	connect(t, s.own, f.requests, func(c *kube.Client) error {
-		warm := kubewarm.Options{HelperImage: labtest.Busybox(), MutatePod: s.mutate}
+		warm := kubewarm.Options{CacheRoot: "/var/lib/" + s.root, HelperImage: labtest.Busybox(), MutatePod: s.mutate}
 		var errs [7]error
 		f.images, errs[0] = kubepull.New(c, kubepull.Options{MutatePod: s.mutate})
 		f.caches, errs[1] = kubewarm.New(c, warm)

@@ -53,6 +53,7 @@ func TestACacheThatFillsTheDiskIsWipedAndItsNodeIsIdleAgain(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*labtest.Patience)
 	defer cancel()
 	helper := labtest.Push(t, labtest.Image{Name: "collected:1", Shell: true})
+	assertSpareCachesAreNamedOnlyIfTheyMakeRoom(t, small)
 	labtest.AddToPool(t, small)
 	// With no pool pass, a node that went into quarantine would stay there.
 	svc, err := service.Open(ctx, labtest.InstallOperator(t), service.Options{
@@ -67,9 +68,9 @@ func TestACacheThatFillsTheDiskIsWipedAndItsNodeIsIdleAgain(t *testing.T) {
 	require.NoError(t, err)
 
 	f := setUp(t)
-	kept := warmup.Location{Root: kubewarm.DefaultCacheRoot, Path: keptPath(string(uuid.NewUUID()), "models")}
-	require.NoError(t, os.MkdirAll(underRoot(small, kept.Path), 0o755))
-	caches, err := filepath.Glob(labtest.VarLib(small, "paddock", "*", "models"))
+	kept := warmup.Location{Root: f.caches.CacheRoot(), Path: keptPath(string(uuid.NewUUID()), "models")}
+	require.NoError(t, os.MkdirAll(f.underRoot(small, kept.Path), 0o755))
+	caches, err := filepath.Glob(labtest.VarLib(small, "paddock", "*", "models.current"))
 	require.NoError(t, err)
 	require.Len(t, caches, 1)
 	fill(t, caches[0])
@@ -79,8 +80,8 @@ func TestACacheThatFillsTheDiskIsWipedAndItsNodeIsIdleAgain(t *testing.T) {
 		return unless(strings.Contains(log, "ImageDelete{Name:"+helper), "no ImageDelete")
 	})
 	assertAWipeThatMayNotBeCriticalNamesTheRemedy(t, helper)
-	f.purge(small, labtest.Node(t, small).Labels[paddock.ClusterKey], kept).ends(paddock.TaskDone)
-	assert.NoDirExists(t, underRoot(small, kept.Path))
+	f.purge(small, labtest.Node(t, small).Labels[paddock.ClusterKey], nil, kept).ends(paddock.TaskDone)
+	assert.NoDirExists(t, f.underRoot(small, kept.Path))
 
 	require.NoError(t, svc.Release(ctx, "greedy", nil))
 	assert.NoDirExists(t, filepath.Dir(caches[0]))
@@ -97,10 +98,10 @@ func assertAWipeThatMayNotBeCriticalNamesTheRemedy(t *testing.T, helper string) 
 	f := setUpAt(t, newSite(t))
 	setQuota(t, f.own, `{hard: {pods: "0"}, scopeSelector: {matchExpressions: [{scopeName: PriorityClass, operator: In, values: [system-node-critical]}]}}`)
 	connect(t, f.own, f.requests, func(c *kube.Client) (err error) {
-		f.caches, err = kubewarm.New(c, kubewarm.Options{HelperImage: helper})
+		f.caches, err = kubewarm.New(c, kubewarm.Options{CacheRoot: "/var/lib/" + f.root, HelperImage: helper})
 		return err
 	})
-	r := warmup.Request{TaskRequest: f.request(small, "", warmup.StepWipe), Wipe: f.owner.UID}
+	r := f.wipeRequest(small)
 	assert.Equal(t, "Evicted", f.cache(r).ends(paddock.TaskAborted).Reason)
 	r.Key.Attempt++
 	assert.Regexp(t, "DiskPressure.*; let namespace "+f.own+" use the priority class system-node-critical, which was refused: .*quota",

@@ -74,7 +74,7 @@ func TestAWarmupThatNamesNoUserTakesOneThatTheNamespaceAdmits(t *testing.T) {
 			f := setUpAt(t, s)
 			f.ensureWorkspace()
 
-			dirs := f.dirs(claimed, warmup.Dir{Name: "models", User: 65532}, warmup.Dir{Name: "named", User: 1000700042})
+			dirs := f.dirs(claimed, f.dir("models", 65532), f.dir("named", 1000700042))
 			pull := f.pull(f.pullRequest(claimed, labtest.Busybox()))
 			dirs.ends(paddock.TaskDone)
 			spec := byDefault("touch /cache/file")

@@ -87,7 +87,7 @@ func TestAVolumeIsFoundByOwnershipAndRemoved(t *testing.T) {
 func TestADeletedClaimIsMadeAgainOnceNoPodNamesIt(t *testing.T) {
 	t.Parallel()
 	f := setUp(t)
-	f.dirs(claimed, warmup.Dir{Name: "models", User: 1000}).ends(paddock.TaskDone)
+	f.dirs(claimed, f.dir("models", 1000)).ends(paddock.TaskDone)
 	holder := f.warm(claimed, script(1000, "echo kept >/cache/file"))
 	holder.ends(paddock.TaskDone)
 	before := f.volume()
@@ -157,7 +157,7 @@ func TestTheLongestNamesGiveValidAndDistinctObjects(t *testing.T) {
 		claims[f.volume().ClaimName] = true
 
 		f.pull(f.pullRequest(name, labtest.Busybox())).ends(paddock.TaskDone)
-		f.dirs(name, warmup.Dir{Name: v.Name, User: 1}).ends(paddock.TaskDone)
+		f.dirs(name, f.dir(v.Name, 1)).ends(paddock.TaskDone)
 		f.warm(name, script(1, "true")).ends(paddock.TaskDone)
 		f.wipe(name).ends(paddock.TaskDone)
 		f.check(name, "true").ends(paddock.TaskDone)

@@ -4,7 +4,6 @@ package upgrade_test
 
 import (
 	"fmt"
-	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -14,22 +13,44 @@ import (
 	"github.com/paddock/paddock/test/labtest"
 )
 
-// keepsDataFromTheReleasedOperator needs today's manifests, and no operator running.
-func keepsDataFromTheReleasedOperator(t *testing.T) {
-	operator := run(t, labtest.Binary("operator"))
-	labtest.ApplyCluster(t, "red", fmt.Sprintf(`{nodes: {names: [node-1]},
-		warmups: [{name: model, image: %q, mountPath: /model, runAsUser: 1000, keep: 1h, command: [touch, /model/secret]}]}`, labtest.Busybox()))
-	labtest.WaitPhase(t, "red", lifecycle.PhaseReady)
-	labtest.DeleteCluster(t, "red")
+// handsOverKeptCaches has one version that a cluster is using, and one on an idle node.
+func (r release) handsOverKeptCaches(t *testing.T) {
+	spec := func(node, says string) string {
+		return fmt.Sprintf(`{namespace: red, nodes: {names: [%s]}, warmups: [%s]}`, node, warmup("model", says, "keep: 1h, files: [{configMap: list, mountPath: /in}],"))
+	}
+	const stamp = "$RANDOM$RANDOM"
+	labtest.Namespace(t, "red")
+	labtest.Apply(t, `{apiVersion: v1, kind: ConfigMap, metadata: {namespace: red, name: list}, data: {models: one}}`)
+	operator := run(t, r.path("operator"))
+	labtest.ApplyCluster(t, "ended", spec("node-2", stamp))
+	onIdle := seenBy(t, labtest.WaitPhase(t, "ended", lifecycle.PhaseReady), "model")
+	labtest.DeleteCluster(t, "ended")
+	labtest.ApplyCluster(t, "live", spec("node-1", stamp))
+	before := labtest.WaitPhase(t, "live", lifecycle.PhaseReady)
+	inUse := seenBy(t, before, "model")
 	operator.Stop(t)
-	before := labtest.Record(t, "node-1")
-	secret := labtest.VarLib("node-1", "paddock", before.Kept[0].Path, "secret")
 
-	operator = run(t, filepath.Join(releasedDir, "operator"))
+	operator = run(t, labtest.Binary("operator"))
+	labtest.ApplyCluster(t, "next", spec("node-2", stamp))
+	assert.Equal(t, onIdle, seenBy(t, labtest.WaitPhase(t, "next", lifecycle.PhaseReady), "model"), "no warm-up runs again")
+	labtest.DeleteCluster(t, "next")
+	assert.Equal(t, inUse, seenBy(t, labtest.WaitPhase(t, "live", lifecycle.PhaseReady), "model"), "no warm-up runs again")
+
+	labtest.ApplyCluster(t, "live", spec("node-1", "edited"))
+	after := labtest.WaitPhase(t, "live", lifecycle.PhaseReady)
+	assert.Equal(t, before.Placement, after.Placement)
+	assert.Equal(t, "edited\n", seenBy(t, after, "model"))
+	labtest.DeleteCluster(t, "live")
+	operator.Stop(t)
+
+	t.Log("the released operator gives nobody a node whose record it cannot read")
+	record := labtest.Record(t, "node-1")
+	secret := labtest.VarLib("node-1", "paddock", record.Kept[0].Path, "runs")
+	operator = run(t, r.path("operator"))
 	labtest.ApplyCluster(t, "blue", "{nodes: {names: [node-1]}}")
 	labtest.WaitProblem(t, "blue", "it cannot have the node", func(p lifecycle.Problem) bool { return p.Reason == reason.UnreadableRecord })
 	operator.Stop(t)
-	assert.Equal(t, before, labtest.Record(t, "node-1"))
+	assert.Equal(t, record, labtest.Record(t, "node-1"))
 	assert.FileExists(t, secret)
 
 	run(t, labtest.Binary("operator"))

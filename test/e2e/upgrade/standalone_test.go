@@ -5,7 +5,6 @@ package upgrade_test
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -39,7 +38,7 @@ func hidesTheReleasedOperatorsSparkConf(t *testing.T) {
 	// The released operator asks the master with a right that today's has lost.
 	labtest.Kubectl(t, "create", "clusterrole", "proxy", "--verb=get", "--resource=pods/proxy")
 	labtest.Kubectl(t, "create", "clusterrolebinding", "proxy", "--clusterrole=proxy", "--user="+labtest.OperatorUser)
-	operator := run(t, filepath.Join(releasedDir, "operator"))
+	operator := run(t, releases[len(releases)-1].path("operator"))
 	labtest.ApplyCluster(t, name, fmt.Sprintf(`{nodes: {names: [node-2]}, scaleInPolicy: Force,
 		spark: {standalone: {workers: 0}, conf: {spark.kubernetes.container.image: %q, spark.hadoop.fs.s3a.secret.key: %s}}}`, image, key))
 	namespace := waitSpark("Running").Namespace

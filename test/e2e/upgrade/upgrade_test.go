@@ -17,27 +17,42 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
 
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/lifecycle"
 	"github.com/paddock/paddock/test/labtest"
 )
 
-// released is the oldest commit from which an upgrade must work.
-const released = "fc0b1a0b064df37e53ac5ece9334ab7f0e3b3dc5"
+// releases are the commits from which an upgrade must work.
+var releases = []release{
+	{commit: "fc0b1a0b064df37e53ac5ece9334ab7f0e3b3dc5"},
+	{commit: "0cbcc0363bdcff75bfe661820d9c50f07dfd2732", keepsCaches: true},
+}
 
-var releasedDir = labtest.Binary("released")
+type release struct {
+	commit      string
+	keepsCaches bool
+}
+
+func (r release) name() string { return r.commit[:7] }
+
+// path returns that of its operator or its manifests.
+func (r release) path(name string) string {
+	return filepath.Join(labtest.Binary("released-"+r.name()), name)
+}
 
 func TestMain(m *testing.M) {
-	labtest.Main(m, labtest.Options{
-		Nodes: 2, Simulated: 3, Build: []string{labtest.OperatorPackage},
-		Before: [][]string{{labtest.Path("test/e2e/upgrade/build"), released, releasedDir}},
-	})
+	opts := labtest.Options{Nodes: 2, Simulated: 3, Build: []string{labtest.OperatorPackage}}
+	for _, r := range releases {
+		opts.Before = append(opts.Before, []string{labtest.Path("test/e2e/upgrade/build"), r.commit, r.path("")})
+	}
+	labtest.Main(m, opts)
 }
 
 func install(t *testing.T, config string) {
 	t.Helper()
-	labtest.Kubectl(t, "apply", "--server-side", "-f", config+"/namespace.yaml", "-f", config+"/crd", "-f", config+"/rbac")
+	labtest.Kubectl(t, "apply", "--server-side", "--force-conflicts", "-f", config+"/namespace.yaml", "-f", config+"/crd", "-f", config+"/rbac")
 	labtest.Kubectl(t, "wait", "--for", "condition=Established", "--timeout", labtest.Patience.String(), "-f", config+"/crd")
 	labtest.Namespace(t, labtest.OperatorNamespace)
 }
@@ -57,12 +72,14 @@ func records(t *testing.T) map[string]allocator.Record {
 	return all
 }
 
-// prepared is the part of a spec with a step of each kind. Each warm-up counts its runs.
+// warmup notes each of its runs in its cache.
+func warmup(name, says, more string) string {
+	return fmt.Sprintf(`{name: %s, image: %q, mountPath: /%[1]s, runAsUser: 1000, %[4]s command: [sh, -c, "echo %[3]s >>/%[1]s/runs"]}`, name, labtest.Busybox(), says, more)
+}
+
+// prepared is the part of a spec with a step of each kind.
 func prepared() string {
-	warmup := func(name string) string {
-		return fmt.Sprintf(`{name: %s, image: %q, mountPath: /%[1]s, runAsUser: 1000, command: [sh, -c, "echo ran >>/%[1]s/runs"]}`, name, labtest.Busybox())
-	}
-	return fmt.Sprintf(`checks: [sound], prePull: {images: [%q]}, warmups: [%s, %s]`, labtest.Busybox(), warmup("models"), warmup("data"))
+	return fmt.Sprintf(`checks: [sound], prePull: {images: [%q]}, warmups: [%s, %s]`, labtest.Busybox(), warmup("models", "ran", ""), warmup("data", "ran", ""))
 }
 
 // populate returns a job that runs on node-1, once node-2 is quarantined and the operator is at rest.
@@ -82,7 +99,7 @@ func populate(t *testing.T) *corev1.Pod {
 	labtest.WaitPhase(t, "wide", lifecycle.PhaseReady)
 	status := labtest.WaitPhase(t, "etl", lifecycle.PhaseReady)
 
-	job := labtest.NewPod(status.Namespace, "job", labtest.Forever)
+	job := labtest.NewPod(status.Namespace, "job", "trap exit TERM; while cat /models/runs; do sleep 0.2; done")
 	status.Placement.Apply(&job.Spec)
 	labtest.Create(t, job)
 	labtest.WaitPod(t, job, corev1.PodRunning)
@@ -92,8 +109,8 @@ func populate(t *testing.T) *corev1.Pod {
 
 func waitForHelperPods(t *testing.T) {
 	t.Helper()
-	labtest.Eventually(t, "the helper pods are gone", func() error {
-		if pods := labtest.Kubectl(t, "get", "pods", "-A", "-l", "paddock.dev/task", "-o", "name"); pods != "" {
+	labtest.Eventually(t, "the helper pods are gone, but for those that hold images", func() error {
+		if pods := labtest.Kubectl(t, "get", "pods", "-A", "-l", "paddock.dev/task,paddock.dev/task!=pull", "-o", "name"); pods != "" {
 			return fmt.Errorf("there are %s", pods)
 		}
 		return nil
@@ -102,8 +119,30 @@ func waitForHelperPods(t *testing.T) {
 
 func TestTodaysOperatorTakesOverWithNoStepRunAgain(t *testing.T) {
 	labtest.AddToPool(t)
-	install(t, filepath.Join(releasedDir, "config"))
-	operator := run(t, filepath.Join(releasedDir, "operator"))
+	for _, r := range releases {
+		t.Run("from "+r.name(), r.handsOverClusters)
+		if r.keepsCaches {
+			t.Run("kept caches from "+r.name(), r.handsOverKeptCaches)
+		}
+	}
+	t.Run("a standalone Spark's conf leaves the annotations and the revisions", hidesTheReleasedOperatorsSparkConf)
+}
+
+// seenBy returns the runs that a new pod of a cluster finds in a cache.
+func seenBy(t *testing.T, status lifecycle.Status, cache string) string {
+	t.Helper()
+	pod := labtest.NewPod(status.Namespace, "look", "cat /"+cache+"/runs")
+	status.Placement.Apply(&pod.Spec)
+	labtest.Create(t, pod)
+	labtest.WaitPod(t, pod, corev1.PodSucceeded)
+	defer labtest.WaitGone(t, pod)
+	defer func() { require.NoError(t, labtest.Client(t).Delete(t.Context(), pod)) }()
+	return labtest.Logs(t, pod)
+}
+
+func (r release) handsOverClusters(t *testing.T) {
+	install(t, r.path("config"))
+	operator := run(t, r.path("operator"))
 	job := populate(t)
 	addShutOutAgent(t)
 	operator.Stop(t)
@@ -126,7 +165,7 @@ func TestTodaysOperatorTakesOverWithNoStepRunAgain(t *testing.T) {
 		})
 		for node, now := range records(t) {
 			was := before[node]
-			assert.Equal(t, []any{was.State, was.Owner, was.Claim, was.Steps, was.Checks}, []any{now.State, now.Owner, now.Claim, now.Steps, now.Checks}, node)
+			assert.Equal(t, []any{was.State, was.Owner, was.Claim, was.Checks}, []any{now.State, now.Owner, now.Claim, now.Checks}, node)
 		}
 		assert.Equal(t, placement, labtest.WaitPhase(t, "etl", lifecycle.PhaseReady).Placement)
 	}
@@ -151,6 +190,14 @@ func TestTodaysOperatorTakesOverWithNoStepRunAgain(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, "ran\n", string(runs), name)
 	}
+
+	t.Log("an edit makes a new version under the same claim, and the job keeps the old one")
+	labtest.PatchCluster(t, "etl", fmt.Sprintf(`{"warmups": %s}`, asJSON(t, "["+warmup("models", "edited", "")+", "+warmup("data", "ran", "")+"]")))
+	edited := labtest.WaitPhase(t, "etl", lifecycle.PhaseReady)
+	assert.Equal(t, placement, edited.Placement)
+	assert.Equal(t, "edited\n", seenBy(t, edited, "models"))
+	assert.Equal(t, "ran\n", seenBy(t, edited, "data"))
+	assert.NotContains(t, labtest.Logs(t, job), "edited")
 	require.NoError(t, labtest.Client(t).Get(t.Context(), client.ObjectKeyFromObject(job), job))
 	require.Equal(t, corev1.PodRunning, job.Status.Phase)
 	require.Nil(t, job.DeletionTimestamp)
@@ -159,11 +206,18 @@ func TestTodaysOperatorTakesOverWithNoStepRunAgain(t *testing.T) {
 	require.NoError(t, labtest.Client(t).Delete(t.Context(), job))
 	labtest.Kubectl(t, "delete", "virtualclusters,activechecks", "--all")
 	labtest.WaitState(t, "node-2", allocator.Idle)
-	assert.NoDirExists(t, labtest.VarLib("node-1", "paddock", string(before["node-1"].Owner.UID)))
+	left, err := os.ReadDir(labtest.VarLib("node-1", "paddock"))
+	require.NoError(t, err)
+	assert.Empty(t, left)
 	for _, r := range whole.Requests(t) {
 		assert.NotEqual(t, http.StatusForbidden, r.Code, "the operator lacks the right to %v", r)
 	}
 	operator.Stop(t)
-	t.Run("the released operator gives nobody a node with a kept cache", keepsDataFromTheReleasedOperator)
-	t.Run("a standalone Spark's conf leaves the annotations and the revisions", hidesTheReleasedOperatorsSparkConf)
+}
+
+func asJSON(t *testing.T, text string) []byte {
+	t.Helper()
+	data, err := yaml.YAMLToJSON([]byte(text))
+	require.NoError(t, err)
+	return data
 }

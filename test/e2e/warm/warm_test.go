@@ -68,7 +68,9 @@ func TestACacheServesItsTenantAgainAndNobodyElse(t *testing.T) {
 
 	assert.Equal(t, "ran\n", runs(t, "first", spec("red", node, "keep: 1h,", "")))
 	assert.Equal(t, allocator.Idle, labtest.Record(t, node).State)
-	assert.Equal(t, "ran\n", runs(t, "second", spec("red", node, "keep: 1h,", "")), "the warm-up does not run again")
+	version := labtest.Cache(t, node, "model")
+	assert.Equal(t, "ran\n", runs(t, "second", spec("red", node, "keep: 1h,", "")))
+	assert.Equal(t, version, labtest.Cache(t, node, "model"), "the warm-up does not run again")
 
 	t.Log("Another tenant gets the node without that data.")
 	assert.Equal(t, "ran\n", runs(t, "other", spec("blue", node, "keep: 1h,", "")))

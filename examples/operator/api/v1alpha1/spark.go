@@ -63,6 +63,14 @@ type Spark struct {
 	// +optional
 	// +listType=atomic
 	IvyFiles []warmup.Files `json:"ivyFiles,omitempty"`
+	// IgnoreChanges names the ConfigMaps and Secrets that the warm-up reads only as credentials.
+	// A change to the contents of any other resolves the packages again.
+	// +optional
+	// +listType=atomic
+	IgnoreChanges []string `json:"ignoreChanges,omitempty"`
+	// Refresh resolves the packages again whenever it changes, as for a new snapshot.
+	// +optional
+	Refresh string `json:"refresh,omitempty"`
 	// Standalone runs a Spark master and workers on the cluster's nodes.
 	// +optional
 	Standalone *Standalone `json:"standalone,omitempty"`
@@ -111,7 +119,8 @@ func (s *Spark) Requirements() (spark.Requirements, field.ErrorList) {
 		Keep: s.Keep, Size: s.Size,
 	}, path)
 	for i := range needs.Warmups {
-		needs.Warmups[i].Timeout = s.WarmupTimeout
+		w := &needs.Warmups[i]
+		w.Timeout, w.IgnoreChanges, w.Refresh = s.WarmupTimeout, s.IgnoreChanges, s.Refresh
 	}
 	if s.Standalone == nil || len(faults) > 0 {
 		return needs, faults

@@ -99,6 +99,11 @@ func (in *Spark) DeepCopyInto(out *Spark) {
 		*out = make([]warmup.Files, len(*in))
 		copy(*out, *in)
 	}
+	if in.IgnoreChanges != nil {
+		in, out := &in.IgnoreChanges, &out.IgnoreChanges
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	if in.Standalone != nil {
 		in, out := &in.Standalone, &out.Standalone
 		*out = new(Standalone)

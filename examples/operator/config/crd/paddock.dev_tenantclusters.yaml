@@ -487,12 +487,19 @@ spec:
                     description: Conf has Spark's properties. Every value is a string,
                       so numbers and booleans need quotes.
                     type: object
+                  ignoreChanges:
+                    description: |-
+                      IgnoreChanges names the ConfigMaps and Secrets that the warm-up reads only as credentials.
+                      A change to the contents of any other resolves the packages again.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
                   ivyFiles:
                     description: IvyFiles are mounted for the warm-up, to supply spark.jars.ivySettings.
                     items:
-                      description: |-
-                        Files mounts a ConfigMap or a Secret of the tenant's namespace as a directory.
-                        A change to its contents does not run the warm-up again.
+                      description: Files mounts a ConfigMap or a Secret of the tenant's
+                        namespace as a directory.
                       properties:
                         configMap:
                           description: ConfigMap excludes Secret.
@@ -526,6 +533,10 @@ spec:
                     x-kubernetes-validations:
                     - message: give a duration such as 90s, 15m, 12h, 7d, 1w or 1d12h
                       rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
+                  refresh:
+                    description: Refresh resolves the packages again whenever it changes,
+                      as for a new snapshot.
+                    type: string
                   runAsUser:
                     description: RunAsUser is the image's user. The default is 185.
                     format: int64
@@ -776,8 +787,8 @@ spec:
                 description: Warmups run on each node in this order, after the pull.
                 items:
                   description: |-
-                    Spec is a command that fills a cache. It runs at least once on each node. After
-                    an edit it runs again over the old contents, while workloads may be reading them.
+                    Spec is a command that fills a cache. Each attempt starts in an empty directory, and workloads see
+                    only what a successful one has left. An edit, or a change to what it reads, makes a new version.
                   properties:
                     command:
                       description: |-
@@ -955,9 +966,8 @@ spec:
                     files:
                       description: Files are mounted read-only.
                       items:
-                        description: |-
-                          Files mounts a ConfigMap or a Secret of the tenant's namespace as a directory.
-                          A change to its contents does not run the warm-up again.
+                        description: Files mounts a ConfigMap or a Secret of the tenant's
+                          namespace as a directory.
                         properties:
                           configMap:
                             description: ConfigMap excludes Secret.
@@ -971,6 +981,14 @@ spec:
                         required:
                         - mountPath
                         type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    ignoreChanges:
+                      description: |-
+                        IgnoreChanges names ConfigMaps and Secrets of Env and Files that are only credentials.
+                        A change to the contents of any other makes a new version.
+                      items:
+                        type: string
                       type: array
                       x-kubernetes-list-type: atomic
                     image:
@@ -989,7 +1007,7 @@ spec:
                         minimum: 1
                       description: |-
                         Keep leaves the cache on each node for this long after its release, for the next
-                        cluster of the same namespace. An edit of the warm-up then makes a new cache.
+                        cluster of the same namespace.
                       maxLength: 68
                       type: string
                       x-kubernetes-validations:
@@ -1012,6 +1030,10 @@ spec:
                       maximum: 5000
                       minimum: 1
                       type: integer
+                    refresh:
+                      description: Refresh makes a new version whenever it changes,
+                        as for content behind a tag or a URL.
+                      type: string
                     resources:
                       description: Resources replace the small defaults.
                       properties:

@@ -11,6 +11,8 @@ rules:
   verbs:
   - create
   - deletecollection
+  - list
+  - watch
 - apiGroups:
   - ""
   resourceNames:
@@ -91,6 +93,13 @@ rules:
   - delete
   - get
   - update
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - list
+  - watch
 - apiGroups:
   - ""
   resources:

@@ -103,7 +103,9 @@ func TestADaemonSetThatAGuardWouldRefuseIsNamed(t *testing.T) {
 
 func TestMissingRightsAreListedByResource(t *testing.T) {
 	rules := []rbacv1.PolicyRule{
-		{APIGroups: []string{""}, Resources: []string{"nodes", "nodes/status", "configmaps"}, Verbs: []string{"list", "patch"}},
+		{APIGroups: []string{""}, Resources: []string{"nodes", "nodes/status"}, Verbs: []string{"list", "patch"}},
+		{APIGroups: []string{""}, Resources: []string{"configmaps"}, Verbs: []string{"list", "patch"}},
+		{APIGroups: []string{""}, Resources: []string{"configmaps", "secrets"}, Verbs: []string{"list"}},
 		{APIGroups: []string{"apps"}, Resources: []string{"deployments"}, ResourceNames: []string{"web"}, Verbs: []string{"get"}},
 	}
 	findings, err := Rights(rules, "own", func(a authorizationv1.ResourceAttributes) (bool, error) {
@@ -111,10 +113,12 @@ func TestMissingRightsAreListedByResource(t *testing.T) {
 	})
 	require.NoError(t, err)
 	assert.Equal(t, []Finding{{Fail, "you lack rights that Paddock needs", `Ask an administrator for:
+- configmaps: list
 - configmaps in own: patch
 - deployments.apps named "web": get
 - nodes: patch
-- nodes/status: list, patch`}}, findings)
+- nodes/status: list, patch
+- secrets: list`}}, findings)
 }
 
 func TestANamespaceThatRefusesHostPathsFails(t *testing.T) {

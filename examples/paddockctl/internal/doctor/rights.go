@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// Rights names what the rules ask for and the user may not do. ConfigMaps, but
-// for named ones, are needed only in Paddock's own namespace.
+// Rights names what the rules ask for and the user may not do. A rule on ConfigMaps
+// alone, but for named ones, is needed only in Paddock's own namespace.
 func Rights(rules []rbacv1.PolicyRule, namespace string, allowed func(authorizationv1.ResourceAttributes) (bool, error)) ([]Finding, error) {
 	missing := map[string][]string{}
 	for _, rule := range rules {
@@ -24,7 +24,7 @@ func Rights(rules []rbacv1.PolicyRule, namespace string, allowed func(authorizat
 			}
 			if action.Name != "" {
 				what += fmt.Sprintf(" named %q", action.Name)
-			} else if what == "configmaps" {
+			} else if slices.Equal(rule.Resources, []string{"configmaps"}) {
 				action.Namespace = namespace
 				what += " in " + namespace
 			}

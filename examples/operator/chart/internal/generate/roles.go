@@ -40,7 +40,7 @@ func engineRights() (rights []right) {
 	add := func(when string, rules []rbacv1.PolicyRule) {
 		for _, rule := range rules {
 			// So says the contract of kubeengine.Rules.
-			namespaced := slices.Contains(rule.Resources, "configmaps") && len(rule.ResourceNames) == 0
+			namespaced := slices.Equal(rule.Resources, []string{"configmaps"}) && len(rule.ResourceNames) == 0
 			rights = append(rights, right{rule, when, namespaced})
 		}
 	}

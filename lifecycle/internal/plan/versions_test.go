@@ -1,12 +1,14 @@
 package plan_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
@@ -15,22 +17,15 @@ import (
 	"github.com/paddock/paddock/warmup"
 )
 
-const cacheRoot = "/var/cache"
-
 // keptFor returns a tenant's finished cache that no cluster uses, and that expires so long after noon.
 func keptFor(tenant string, left time.Duration) allocator.Kept {
 	return allocator.Kept{
-		Root: cacheRoot, Path: tenant + "/model-1", Namespace: tenant, Name: "model", BootID: "boot-1",
+		Root: cacheRoot, Path: tenant + "/model-1", Namespace: tenant, Name: "model", Inputs: "1", Contents: "contents", BootID: "boot-1",
 		For: *lasting(24 * time.Hour), Until: noon.Add(left),
 	}
 }
 
-// keepsModel has the cluster keep its cache for a day. The namespace's UID is "team" too.
-func (w *world) keepsModel() {
-	w.CacheRoot, w.Tenant = cacheRoot, "team"
-	w.warms("team/model-1", 24*time.Hour)
-	w.seen.Volumes = []warmup.Volume{{Namespace: "team", Name: "model", Path: "team/model-1", State: warmup.VolumeReady}}
-}
+func (w *world) keepsModel() { w.warms("1", 24*time.Hour) }
 
 func (w *world) idleWith(name string, kept ...allocator.Kept) {
 	w.idle(name)
@@ -48,26 +43,31 @@ func TestClaimingANodeWithAKeptCache(t *testing.T) {
 			assert.Equal(t, want, w.runsSoFar())
 			assert.Equal(t, allocator.Open, w.record("a").State)
 			require.Len(t, w.record("a").Kept, 1)
-			assert.Equal(t, "team/model-1", w.record("a").Kept[0].Path)
+			assert.Equal(t, "team", warmup.TenantOf(w.record("a").Kept[0].Path))
 		}
 	}
 	closed := lines{"claim a Claim > Preparing [seals]"}
 	table{
-		"the same tenant takes it first, and it opens at once": {
+		"the same tenant takes it first, and only looks at it": {
 			given:  func(w *world) { w.idle("a"); w.idleWith("b", keptFor("team", time.Hour)) },
-			writes: lines{"claim b Claim (open) > Open [seals]"},
+			writes: lines{"claim b Claim > Preparing [seals]"},
 			then: func(t *testing.T, w *world) {
 				assert.Equal(t, 1, w.plan.Writes[0].Claim.Hits)
 				assert.Zero(t, w.record("b").Kept[0].Until, "a cache in use does not expire")
+				w.complete()
+				assert.Equal(t, lines{"ShowCaches on b"}, w.runsSoFar())
 			},
 		},
 		"but not before its pods have a volume to mount": {
-			given:  func(w *world) { w.idleWith("a", keptFor("team", time.Hour)); w.seen.Volumes = nil },
-			writes: lines{"ensure Volume (model)"},
+			given:  func(w *world) { w.idleWith("a", keptFor("team", time.Hour)); w.clusterPass(); w.seen.Volumes = nil },
+			writes: lines{"ensure Volume (model)", "ensure CacheDirs (sites)"},
 		},
-		"after a reboot it is warmed again": {
+		"after a reboot the look is told of that": {
 			given:  func(w *world) { w.idleWith("a", keptFor("team", time.Hour)); w.node("a").BootID = "boot-2" },
-			writes: closed, then: ranOnA("CacheDirs", "Warmup/model"),
+			writes: closed, then: func(t *testing.T, w *world) {
+				ranOnA("ShowCaches")(t, w)
+				assert.True(t, w.started[0].Work.Cache.Show[0].Rebooted)
+			},
 		},
 		"on a node that reports no boot ID it counts as finished too": {
 			given:  func(w *world) { w.idle("a"); w.node("a").BootID = "" },
@@ -79,7 +79,7 @@ func TestClaimingANodeWithAKeptCache(t *testing.T) {
 		},
 		"once it has expired it is deleted first": {
 			given:  func(w *world) { w.idleWith("a", keptFor("team", 0)) },
-			writes: closed, then: ranOnA("Purge", "CacheDirs", "Warmup/model"),
+			writes: closed, then: ranOnA("Purge", "CacheDirs", "Warmup/model", "ShowCaches"),
 		},
 		"another tenant takes it last": {
 			given:  func(w *world) { w.idleWith("a", keptFor("stranger", time.Hour)); w.idle("b") },
@@ -88,7 +88,7 @@ func TestClaimingANodeWithAKeptCache(t *testing.T) {
 		},
 		"and runs nothing on it before the cache is deleted": {
 			given:  func(w *world) { w.idleWith("a", keptFor("stranger", time.Hour)) },
-			writes: closed, then: ranOnA("Purge", "CacheDirs", "Warmup/model"),
+			writes: closed, then: ranOnA("Purge", "CacheDirs", "Warmup/model", "ShowCaches"),
 		},
 		"even a tenant with no steps waits for that": {
 			given: func(w *world) {
@@ -105,19 +105,18 @@ func TestClaimingANodeWithAKeptCache(t *testing.T) {
 			given: func(w *world) {
 				w.idleWith("a", keptFor("stranger", time.Hour))
 				w.record("a").Kept[0].BootID = ""
-				w.clusterPass()
 				w.runs("a", "paddock/warmup").Helper, w.ForeignPods = true, isolation.Ignore
+				w.settle()
 			},
 			problems: lines{"a Purge PodsRunning"}, wake: 3 * time.Second,
 		},
 		"with too little disk, the cache that was used longest ago goes": {
 			given: func(w *world) {
 				older, newer := keptFor("team", time.Hour), keptFor("team", 2*time.Hour)
-				older.Name, older.Path, newer.Path = "older", "team/older", "team/newer"
+				older.Name, older.Path, newer.Name, newer.Path = "older", "team/older", "newer", "team/newer"
 				w.idleWith("a", newer, older)
 				w.settle()
-				w.end(w.task("a", "CacheDirs"), paddock.TaskFailed, warmup.ReasonNotEnoughDisk, "")
-				w.clusterPass()
+				w.end(w.task("a", "CacheDirs"), paddock.TaskFailed, warmup.ReasonMakingRoom, "")
 			},
 			writes: lines{"record a Purge (cache older is to go)"}, wake: 2 * time.Hour,
 		},
@@ -128,6 +127,9 @@ func TestACacheInUse(t *testing.T) {
 	kept := func(want ...allocator.Kept) func(*testing.T, *world) {
 		return func(t *testing.T, w *world) {
 			assert.Equal(t, allocator.Idle, w.record("a").State)
+			for i := range want {
+				want[i].Path = w.started[0].Work.Cache.Dirs[0].Path
+			}
 			assert.Equal(t, want, w.record("a").Kept)
 		}
 	}
@@ -151,15 +153,18 @@ func TestACacheInUse(t *testing.T) {
 			then:   func(t *testing.T, w *world) { assert.True(t, w.record("a").Kept[0].Doomed) },
 		},
 		"is not deleted after an edit while a pod may have it mounted": {
-			given:  func(w *world) { w.complete(); w.warms("team/model-2", time.Hour) },
-			writes: lines{"remove Volume (model)", "record a CacheDirs (cache model is in use)"},
-			then:   func(t *testing.T, w *world) { assert.False(t, w.record("a").Kept[0].Doomed) },
+			given: func(w *world) { w.complete(); w.runs("a", "team/job"); w.warms("2", time.Hour); w.complete() },
+			then: func(t *testing.T, w *world) {
+				require.Len(t, w.record("a").Kept, 2)
+				assert.Equal(t, []types.UID{"team/job"}, w.record("a").Kept[0].Readers)
+				assert.True(t, w.plan.Settled)
+			},
 		},
 		"is deleted after that, while the node stays open": {
-			given: func(w *world) { w.complete(); w.warms("team/model-2", time.Hour); w.complete() },
+			given: func(w *world) { w.complete(); w.warms("2", time.Hour); w.complete() },
 			then: func(t *testing.T, w *world) {
 				require.Len(t, w.record("a").Kept, 1)
-				assert.Equal(t, "team/model-2", w.record("a").Kept[0].Path)
+				assert.Equal(t, "2", w.record("a").Kept[0].Inputs)
 				assert.True(t, w.plan.Settled)
 			},
 		},
@@ -168,8 +173,8 @@ func TestACacheInUse(t *testing.T) {
 			writes: lines{"close a Purge (its namespace is gone) > Preparing"},
 		},
 		"closes its node if the namespace was made anew": {
-			given:  func(w *world) { w.complete(); w.Tenant = "anew"; w.warms("anew/model-1", time.Hour) },
-			writes: lines{"remove Volume (model)", "close a Purge (its caches are of an earlier namespace) > Preparing"},
+			given:  func(w *world) { w.complete(); w.Tenant = "anew"; w.warms("1", time.Hour) },
+			writes: lines{"remove Volume (model)", "remove Volume (model for its warm-up)", "close a Purge (its caches are of another tenant) > Preparing"},
 		},
 	}.ofCluster(t, func(w *world) { w.keepsModel(); w.idle("a"); w.settle() })
 }
@@ -183,6 +188,10 @@ func TestTakingOverAStandbyNodesCache(t *testing.T) {
 		"a finished one is used as it is": {
 			given:  func(w *world) { w.complete(); successor(w) },
 			writes: lines{"claim a Claim (open) > Open [seals]"}, then: doomed(false),
+		},
+		"but not before its pods have a volume to mount": {
+			given:  func(w *world) { w.complete(); successor(w); w.seen.Volumes = nil },
+			writes: lines{"ensure Volume (model)"},
 		},
 		"an unfinished one is deleted, since it may still be written to": {
 			given:  successor,
@@ -201,6 +210,17 @@ func TestAnIdleNodesCache(t *testing.T) {
 	expired := func(w *world) { w.after(time.Hour); w.settlePool() }
 	table{
 		"is looked at again when it expires": {wake: time.Hour},
+		"is listed if it was not": {
+			given:  func(w *world) { w.Sites = nil },
+			writes: lines{"ensure CacheDirs (sites)"}, wake: time.Hour,
+		},
+		"is swept if the record has lost it": {
+			given:  func(w *world) { w.record("a").Kept = nil },
+			writes: lines{"record a Purge (it has caches that its record does not know of) [if empty]"},
+		},
+		"but not under a pod that may be reading it": {
+			given: func(w *world) { w.record("a").Kept = nil; w.runs("a", "team/job") },
+		},
 		"is then doomed, in a write that keeps clusters away": {
 			given:  func(w *world) { w.after(time.Hour) },
 			writes: goes,
@@ -219,7 +239,7 @@ func TestAnIdleNodesCache(t *testing.T) {
 			writes: goes,
 		},
 		"leaves no trace once it is deleted": {
-			given:  func(w *world) { expired(w); w.finish("a", "Purge") },
+			given:  func(w *world) { expired(w); w.finish("a", "Purge"); w.poolPass() },
 			writes: lines{"record a Purge (done)"},
 			then:   func(t *testing.T, w *world) { assert.Zero(t, *w.record("a")) },
 		},
@@ -242,5 +262,21 @@ func TestAnIdleNodesCache(t *testing.T) {
 			given: func(w *world) { expired(w); w.tasks, w.record("a").Owner.Manager = nil, "second" },
 			wake:  3 * stuckTimeout,
 		},
-	}.ofPool(t, func(w *world) { w.CacheRoot = cacheRoot; w.idleWith("a", keptFor("team", time.Hour)) })
+	}.ofPool(t, func(w *world) {
+		w.CacheRoot, w.Sites = cacheRoot, warmup.Sites{"a": {Tenant: "team", Claim: "earlier"}}
+		w.idleWith("a", keptFor("team", time.Hour))
+	})
+}
+
+func TestTheListOfSitesRemembersOnlyTheLatestOfTheNodesThatHaveGone(t *testing.T) {
+	w := newWorld(t)
+	w.CacheRoot, w.Sites = cacheRoot, warmup.Sites{"present": {Tenant: "team"}}
+	w.idleWith("present", keptFor("team", time.Hour))
+	for i := range 2002 {
+		w.Sites[fmt.Sprint("gone-", i)] = warmup.Site{Noted: noon.Add(time.Duration(i) * time.Second)}
+	}
+	w.poolPass()
+	assert.Len(t, w.Sites, 2001)
+	assert.Contains(t, w.Sites, "present")
+	assert.NotContains(t, w.Sites, "gone-1")
 }
