@@ -38,13 +38,13 @@ func MountLocalDirs(pod *corev1.PodSpec, c *corev1.Container, dirs string, scrat
 		if !path.IsAbs(dir) || isWritable(c, dir) {
 			continue
 		}
-		name := "paddock-local-" + strconv.Itoa(i)
+		name, subPath := "paddock-local-"+strconv.Itoa(i), ""
 		if len(mounts) > 0 {
-			name = mounts[0].Name
+			name, subPath = mounts[0].Name, mounts[0].SubPath
 		} else {
 			pod.Volumes = append(pod.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
 		}
-		c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: dir})
+		c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: dir, SubPath: subPath})
 	}
 }
 

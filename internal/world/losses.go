@@ -15,8 +15,8 @@ const failedMount = "FailedMount: the cache's claim or directory is missing"
 // mountCaches gives a new pod the caches of its placement, or has it wait for the first that is missing.
 func (s *State) mountCaches(m *Machine, p *Pod, placement paddock.Placement) {
 	for i, cache := range slices.Concat(placement.Caches, placement.Scratch) {
-		v, bound := s.Volumes[p.Namespace+"/"+cache.ClaimName]
-		if !bound {
+		v := s.Volumes[p.Namespace+"/"+cache.ClaimName]
+		if v.State != warmup.VolumeReady && v.State != warmup.VolumeBinding {
 			continue
 		}
 		if i == 0 {
