@@ -94,7 +94,8 @@ type NodeCondition struct {
 	For *metav1.Duration `json:"for,omitempty"`
 }
 
-// Group says how nodes are tested together. Each run gets RANK, WORLD_SIZE, MASTER_ADDR and MASTER_PORT.
+// Group says how nodes are tested together. Each run gets RANK, WORLD_SIZE, MASTER_ADDR and MASTER_PORT,
+// and the same under the names that torchrun reads.
 type Group struct {
 	// Size is how many nodes one run takes.
 	// +kubebuilder:validation:Minimum=2

@@ -29,15 +29,31 @@ func (c *Checker) startGroup(ctx context.Context, r check.Request) error {
 // rankPod takes the address of rank 0, which learns its own from the kubelet.
 func rankPod(r check.Request, rank int, address string) *corev1.Pod {
 	node := r.Key.Node
-	master := corev1.EnvVar{Name: rendezvous.Address, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "status.podIP"}}}
+	master := corev1.EnvVar{ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "status.podIP"}}}
 	if rank > 0 {
-		node, master = r.Peers[rank-1].Node.Name, corev1.EnvVar{Name: rendezvous.Address, Value: address}
+		node, master = r.Peers[rank-1].Node.Name, corev1.EnvVar{Value: address}
 	}
-	env := []corev1.EnvVar{
-		{Name: rendezvous.Rank, Value: strconv.Itoa(rank)}, {Name: rendezvous.Size, Value: strconv.Itoa(len(r.Peers) + 1)}, master,
+	port := corev1.EnvVar{Value: rendezvous.PortFor(r.Key)}
+	for _, own := range r.Check.Pod.Env {
+		if own.Name == rendezvous.Port {
+			port = own
+		}
 	}
-	if !slices.ContainsFunc(r.Check.Pod.Env, func(v corev1.EnvVar) bool { return v.Name == rendezvous.Port }) {
-		env = append(env, corev1.EnvVar{Name: rendezvous.Port, Value: rendezvous.PortFor(r.Key)})
+	pod := checkPod(r.Check.Pod, node, slices.Concat(
+		named(corev1.EnvVar{Value: strconv.Itoa(rank)}, rendezvous.Rank, rendezvous.TorchrunRank),
+		named(corev1.EnvVar{Value: strconv.Itoa(len(r.Peers) + 1)}, rendezvous.Size, rendezvous.TorchrunSize),
+		named(master, rendezvous.Address, rendezvous.TorchrunAddress),
+		named(port, rendezvous.Port, rendezvous.TorchrunPort),
+	)...)
+	addSharedMemory(pod)
+	return pod
+}
+
+// named returns a variable's value under each of the names.
+func named(v corev1.EnvVar, names ...string) (env []corev1.EnvVar) {
+	for _, name := range names {
+		v.Name = name
+		env = append(env, v)
 	}
-	return checkPod(r.Check.Pod, node, env...)
+	return env
 }

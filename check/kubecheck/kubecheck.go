@@ -7,7 +7,7 @@
 //
 // A check on a group is one pod on each node. Rank 0 starts first, and the others
 // once it runs. Each gets RANK, WORLD_SIZE, MASTER_ADDR and, unless the check sets
-// it, MASTER_PORT.
+// it, MASTER_PORT, and the same under the names that torchrun reads.
 //
 // The [Checker] and the [Repairer] need the rights create, delete, get, list and watch on pods.
 // For groups the Checker also needs list and watch on nodes.
@@ -75,7 +75,7 @@ func (c *Checker) Start(ctx context.Context, r check.Request) error {
 	case len(r.Peers) > 0:
 		return c.startGroup(ctx, r)
 	}
-	return c.runner.Start(ctx, r.TaskRequest, nodetask.Template{Pod: checkPod(r.Check.Pod, r.Key.Node), Least: nodetask.Least(r.Check.Pod.Resources)})
+	return c.runner.Start(ctx, r.TaskRequest, nodetask.Template{Pod: singlePod(r.Check.Pod, r.Key.Node), Least: nodetask.Least(r.Check.Pod.Resources)})
 }
 
 // Remove implements [check.Checker].

@@ -49,6 +49,31 @@ func TestAChecksPodIsSmallAndUnprivilegedByDefault(t *testing.T) {
 	assert.Equal(t, "512Mi", c.Resources.Limits.Memory().String())
 }
 
+func TestTorchrunIsToldOfTheWholeGroup(t *testing.T) {
+	def := &check.Pod{Image: "torch:2", Env: []corev1.EnvVar{{Name: "MASTER_PORT", Value: "1234"}, {Name: "PET_NPROC_PER_NODE", Value: "8"}}}
+	request := check.Request{Check: check.Definition{Spec: check.Spec{Pod: def}}, Peers: make([]check.Peer, 2)}
+	assert.Subset(t, rankPod(request, 2, "10.0.0.7").Spec.Containers[0].Env, []corev1.EnvVar{
+		{Name: "PET_NNODES", Value: "3"}, {Name: "PET_NODE_RANK", Value: "2"}, {Name: "PET_NPROC_PER_NODE", Value: "8"},
+		{Name: "PET_MASTER_ADDR", Value: "10.0.0.7"}, {Name: "PET_MASTER_PORT", Value: "1234"}, {Name: "MASTER_PORT", Value: "1234"},
+	})
+}
+
+func TestSharedMemoryGrowsUnlessTheCheckIsSmallOrBringsItsOwn(t *testing.T) {
+	large := &corev1.ResourceRequirements{}
+	for name, tc := range map[string]struct {
+		def   check.Pod
+		grows bool
+	}{
+		"default resources": {check.Pod{}, false},
+		"its own resources": {check.Pod{Resources: large}, true},
+		"the node's":        {check.Pod{Resources: large, HostMounts: []check.HostMount{{MountPath: "/dev/shm/"}}}, false},
+		"all of /dev":       {check.Pod{Resources: large, HostMounts: []check.HostMount{{MountPath: "/dev"}}}, false},
+	} {
+		volumes := singlePod(&tc.def, "node-1").Spec.Volumes
+		assert.Equal(t, tc.grows, len(volumes) > len(tc.def.HostMounts), name)
+	}
+}
+
 func TestOnlyPaddocksConditionsAreRead(t *testing.T) {
 	node := &kubecache.Node{AllConditions: []corev1.NodeCondition{
 		{Type: "Ready", Status: "True"},

@@ -1,6 +1,7 @@
 package kubecheck
 
 import (
+	"path"
 	"slices"
 	"strconv"
 
@@ -40,6 +41,32 @@ func checkPod(def *check.Pod, node string, given ...corev1.EnvVar) *corev1.Pod {
 	}
 	spec.Containers = []corev1.Container{c}
 	return &corev1.Pod{Spec: spec}
+}
+
+// singlePod is the pod of a check that runs on one node. One that keeps to the small
+// default resources needs no more shared memory, and so has no volume that would stop kubectl drain.
+func singlePod(def *check.Pod, node string) *corev1.Pod {
+	pod := checkPod(def, node)
+	if def.Resources != nil {
+		addSharedMemory(pod)
+	}
+	return pod
+}
+
+// addSharedMemory lets /dev/shm grow to the pod's memory, unless the definition mounts its own. A
+// runtime gives it 64 MiB, which is too little for NCCL, so that a healthy node would fail.
+func addSharedMemory(pod *corev1.Pod) {
+	const name, dir = "shm", "/dev/shm"
+	c := &pod.Spec.Containers[0]
+	for _, mount := range c.VolumeMounts {
+		if at := path.Clean(mount.MountPath); at == dir || at == path.Dir(dir) {
+			return
+		}
+	}
+	c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: dir})
+	pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{
+		EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory},
+	}})
 }
 
 func unprivileged() *corev1.SecurityContext {

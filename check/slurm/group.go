@@ -98,9 +98,10 @@ func spread(t *tag, job *rest.Submission, members []member) {
 	if i := strings.IndexAny(interpreter, " \t"); i >= 0 {
 		interpreter, argument = interpreter[:i], strings.TrimLeft(interpreter[i:], " \t")
 	}
+	size, port := strconv.Itoa(len(members)), cmp.Or(job.Env[rendezvous.Port], rendezvous.PortFor(t.key()))
 	maps.Copy(job.Env, map[string]string{
-		rendezvous.Size: strconv.Itoa(len(members)),
-		rendezvous.Port: cmp.Or(job.Env[rendezvous.Port], rendezvous.PortFor(t.key())),
+		rendezvous.Size: size, rendezvous.TorchrunSize: size,
+		rendezvous.Port: port, rendezvous.TorchrunPort: port,
 		"PADDOCK_GROUP": strings.Join(pairs, " "), "PADDOCK_RANK_SCRIPT": rankScript,
 		"PADDOCK_SCRIPT": job.Script, "PADDOCK_INTERPRETER": interpreter, "PADDOCK_ARGUMENT": argument,
 	})

@@ -12,6 +12,7 @@ done
 set -- $(getent ahosts "$PADDOCK_FIRST_ADDRESS")
 [ $# -gt 0 ] || exit 1
 export RANK="$rank" NODE_NAME="${member#*=}" MASTER_ADDR="$1"
+export PET_NODE_RANK="$RANK" PET_MASTER_ADDR="$MASTER_ADDR"
 
 # No file is written, so none is left behind by a rank that is killed.
 "$PADDOCK_INTERPRETER" ${PADDOCK_ARGUMENT:+"$PADDOCK_ARGUMENT"} /dev/fd/3 >/dev/null 2>&1 3<<SCRIPT && exit

@@ -1,5 +1,5 @@
 // Package rendezvous has the variables by which the ranks of a group find each other.
-// They are those of PyTorch's env:// method.
+// They are those of PyTorch's env:// method, and of its launcher.
 package rendezvous
 
 import (
@@ -15,6 +15,15 @@ const (
 	Size    = "WORLD_SIZE"
 	Address = "MASTER_ADDR"
 	Port    = "MASTER_PORT"
+)
+
+// Torchrun reads none of those, and without its own each node would be a job by itself.
+// These are its names for the same values. Its workers then get ranks of their own.
+const (
+	TorchrunRank    = "PET_NODE_RANK"
+	TorchrunSize    = "PET_NNODES"
+	TorchrunAddress = "PET_MASTER_ADDR"
+	TorchrunPort    = "PET_MASTER_PORT"
 )
 
 // These ports lie below PyTorch's own defaults, the node ports and the ephemeral ones.

@@ -27,6 +27,8 @@ import os, socket, time
 env = os.environ
 address = (env["MASTER_ADDR"], int(env["MASTER_PORT"]))
 socket.inet_aton(address[0])
+for torchruns, plain in [("NNODES", "WORLD_SIZE"), ("NODE_RANK", "RANK"), ("MASTER_ADDR", "MASTER_ADDR"), ("MASTER_PORT", "MASTER_PORT")]:
+    assert env["PET_" + torchruns] == env[plain]
 me = " ".join(env[name] for name in ["RANK", "WORLD_SIZE", "NODE_NAME", "SLURMD_NODENAME", "CUDA_VISIBLE_DEVICES"]) + """ $HOME \\ $(id)
 SCRIPT
 """

@@ -98,6 +98,16 @@ func TestOnlyThePairsOfANodeWhoseLinkIsCutFail(t *testing.T) {
 	}
 }
 
+func TestEachRankHasWhatTorchrunAndNCCLNeed(t *testing.T) {
+	t.Parallel()
+	const script = `set -ex
+test "$PET_NNODES $PET_NODE_RANK $PET_MASTER_ADDR:$PET_MASTER_PORT" = "2 $RANK $MASTER_ADDR:$MASTER_PORT"
+dd if=/dev/zero of=/dev/shm/buffer bs=1M count=80`
+	g := setUp(t).group(podRunning(script), claimed, idle).whole()
+	g.ends(paddock.TaskDone)
+	g.remove()
+}
+
 func TestAPairCostsFourWritesAndNoRead(t *testing.T) {
 	t.Parallel()
 	f := setUp(t)
