@@ -294,3 +294,24 @@ func TestAMalformedRequestIsRefusedAsThatAndNotForItsToken(t *testing.T) {
 	assert.NotContains(t, refused.Message, "token")
 	assert.Empty(t, p.tasks())
 }
+
+func TestARefusalOfSlurmctldsKeepsItsCauseUnderAnyStatus(t *testing.T) {
+	for number, cause := range map[int]string{
+		2000: "Invalid partition name specified",
+		2045: "Invalid account or account/partition combination specified",
+		2066: "Invalid qos specification",
+	} {
+		for _, status := range []int{http.StatusBadRequest, http.StatusUnprocessableEntity, http.StatusInternalServerError} {
+			t.Run(fmt.Sprint(number, " under ", status), func(t *testing.T) {
+				p := newReplay(t, "v0.0.44")
+				p.record("POST job/submit", recording{Status: status, JSON: fmt.Appendf(nil,
+					`{"errors": [{"description": "Batch job submission failed", "error_number": %d, "error": %q}]}`, number, cause)})
+				refused := refusal(t, p.Start(t.Context(), request("w3")))
+				assert.Equal(t, "SlurmError", refused.Reason)
+				assert.Contains(t, refused.Message, cause)
+				assert.NotContains(t, refused.Message, "malformed")
+				assert.Empty(t, p.tasks())
+			})
+		}
+	}
+}

@@ -104,7 +104,10 @@ func (s *session) slurmError(status int, errs []wireError) error {
 	case code == codeUnknownNode:
 		e.Reason = ReasonUnknownNode
 	case status == http.StatusBadRequest || status == http.StatusUnprocessableEntity:
-		e.Reason, e.Message = ReasonMalformed, malformed+e.Message
+		// Slurm 26.05 answers so for slurmctld's refusals too, such as of a partition or an account. Those name their own cause.
+		if code <= 0 || code/1000 == 9 {
+			e.Reason, e.Message = ReasonMalformed, malformed+e.Message
+		}
 	case code == codeUnspecified && s.version == legacy:
 		e.Message = "either slurmctld is down or " + s.renewToken() + ": " + e.Message
 		e.MayHaveHappened = true
