@@ -2,6 +2,7 @@ package kubeengine
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/check"
 	"github.com/paddock/paddock/lifecycle"
+	"github.com/paddock/paddock/lifecycle/reason"
 )
 
 // metrics have no label whose values a tenant chooses, and none per node or cluster.
@@ -18,6 +20,7 @@ type metrics struct {
 	ready           prometheus.Histogram
 	steps, pass     *prometheus.HistogramVec
 	nodes           *prometheus.GaugeVec
+	troubled        *prometheus.GaugeVec
 	orphans         prometheus.Gauge
 	conflicts       prometheus.Counter
 	writes, runs    *prometheus.CounterVec
@@ -38,12 +41,13 @@ func newMetrics(manager string) *metrics {
 		}
 	}
 	byQueue := []string{"queue"}
-	return &metrics{
+	m := &metrics{
 		ready: prometheus.NewHistogram(seconds("time_to_ready_seconds", "Time from a cluster's creation, edit or loss of readiness until it was Ready.", 0.125)),
 		steps: prometheus.NewHistogramVec(seconds("step_duration_seconds", "Time that one run of a step took on one node.", 0.125), []string{"step", "state"}),
 		pass:  prometheus.NewHistogramVec(seconds("pass_duration_seconds", "Time that a pass over a cluster or the pool took.", 0.001), []string{"scope"}),
 		nodes: prometheus.NewGaugeVec(prometheus.GaugeOpts(opts("nodes", "Nodes that are in the pool or have a record.")), []string{"state"}),
 
+		troubled:  prometheus.NewGaugeVec(prometheus.GaugeOpts(opts("troubled_clusters", "Clusters that have failed, or have a node that is held up.")), []string{"trouble"}),
 		orphans:   prometheus.NewGauge(prometheus.GaugeOpts(opts("orphans", "Clusters that are gone and still hold nodes."))),
 		conflicts: prometheus.NewCounter(prometheus.CounterOpts(opts("conflicts_total", "Conditional writes that lost to another writer."))),
 		writes:    prometheus.NewCounterVec(prometheus.CounterOpts(opts("actions_total", "Writes to backends.")), []string{"verb", "result"}),
@@ -60,11 +64,14 @@ func newMetrics(manager string) *metrics {
 			waited:  prometheus.NewHistogramVec(seconds("queue_wait_seconds", "Time that a cluster of this manager waited for nodes.", 4), byQueue),
 		},
 	}
+	m.troubled.WithLabelValues(string(troubleFailed))
+	m.troubled.WithLabelValues(string(troubleStalled))
+	return m
 }
 
 func (m *metrics) all() []prometheus.Collector {
 	return []prometheus.Collector{
-		m.ready, m.steps, m.pass, m.nodes, m.orphans, m.conflicts, m.writes, m.runs, m.caches, m.repairs, m.machines, m.buyingStopped,
+		m.ready, m.steps, m.pass, m.nodes, m.troubled, m.orphans, m.conflicts, m.writes, m.runs, m.caches, m.repairs, m.machines, m.buyingStopped,
 		m.queues.nodes, m.queues.waiters, m.queues.used, m.queues.waited,
 	}
 }
@@ -125,6 +132,42 @@ func (m *metrics) pool(result *lifecycle.PoolResult, now time.Time) {
 		m.buyingStopped.Set(0)
 	}
 	m.queues.update(result.Queues, now)
+}
+
+// trouble is why a cluster needs somebody's attention. The zero trouble is none.
+type trouble string
+
+const (
+	troubleFailed  trouble = "failed"
+	troubleStalled trouble = "stalled"
+)
+
+// troubleOf calls a cluster stalled if a problem holds up one of its nodes. To wait for
+// nodes, for a step that is running or for a job that may take its time is no trouble.
+func troubleOf(result *lifecycle.Result) trouble {
+	if result.Status.Phase == lifecycle.PhaseFailed {
+		return troubleFailed
+	}
+	for _, p := range result.Status.Problems {
+		holdsUp := func(n lifecycle.NodeStatus) bool { return n.Step == p.Step && (p.Node == "" || p.Node == n.Name) }
+		if p.Step != "" && p.Reason != reason.PodsRunning && slices.ContainsFunc(result.Nodes, holdsUp) {
+			return troubleStalled
+		}
+	}
+	return ""
+}
+
+// recount moves one cluster from one kind of trouble to another.
+func (m *metrics) recount(from, to trouble) {
+	if from == to {
+		return
+	}
+	if from != "" {
+		m.troubled.WithLabelValues(string(from)).Dec()
+	}
+	if to != "" {
+		m.troubled.WithLabelValues(string(to)).Inc()
+	}
 }
 
 // queueMetrics account for what each queue holds. Only the pool pass updates them, one at a time.

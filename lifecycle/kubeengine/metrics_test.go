@@ -92,6 +92,42 @@ func TestAStopInBuyingShowsUntilItEnds(t *testing.T) {
 	assert.Zero(t, w.values(t)["paddock_buying_stopped"])
 }
 
+func TestAClusterCountsAsTroubledWhileItHasFailedOrANodeIsHeldUp(t *testing.T) {
+	at := func(step, why string) lifecycle.Result {
+		return lifecycle.Result{
+			Nodes:  []lifecycle.NodeStatus{{Name: "n1", Step: step}},
+			Status: lifecycle.Status{Phase: lifecycle.PhaseScaling, Problems: []lifecycle.Problem{{Node: "n1", Step: step, Reason: why}}},
+		}
+	}
+	warned := at("Check/links", reason.Untested)
+	warned.Nodes[0].Step = ""
+	waiting := inPhase(lifecycle.PhasePending)
+	waiting.Status.Problems = []lifecycle.Problem{{Step: "Claim", Reason: reason.NotEnoughNodes}}
+
+	w := newWatchedObserver(lifecycle.PhaseFailed)
+	counts := func() [2]float64 {
+		values := w.values(t)
+		return [2]float64{values["paddock_troubled_clusters failed"], values["paddock_troubled_clusters stalled"]}
+	}
+	for i, tc := range []struct {
+		result lifecycle.Result
+		want   [2]float64
+	}{
+		{inPhase(lifecycle.PhaseFailed), [2]float64{1, 0}},
+		{inPhase(lifecycle.PhaseFailed), [2]float64{1, 0}},
+		{at("PrePull", "ErrImagePull"), [2]float64{0, 1}},
+		{at("Drain", reason.PodsRunning), [2]float64{}},
+		{warned, [2]float64{}},
+		{waiting, [2]float64{}},
+		{at("Node", reason.NodeNotReady), [2]float64{0, 1}},
+	} {
+		w.pass(tc.result)
+		assert.Equal(t, tc.want, counts(), "pass %d", i)
+	}
+	w.forget(w.cluster.Owner.UID)
+	assert.Zero(t, counts())
+}
+
 func TestAnEventNamesTheKindOfItsOwner(t *testing.T) {
 	opts := Options{OwnerKind: schema.GroupVersionKind{Kind: "Wide"}}
 	assert.Equal(t, "Wide", newObserver(&opts).reference(paddock.Owner{Namespace: "team"}).Kind)

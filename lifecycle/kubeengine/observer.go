@@ -58,6 +58,8 @@ type progress struct {
 	causes map[cause]bool
 	// unreadySince is zero unless it is on its way to Ready.
 	unreadySince time.Time
+	// trouble is what the metrics count it as.
+	trouble trouble
 }
 
 // cause is a kind of problem. It leaves out the node and the message, which change
@@ -119,6 +121,7 @@ func nodeReference(name string) *corev1.ObjectReference {
 func (o *observer) forget(owner types.UID) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	o.metrics.recount(o.clusters[owner].trouble, "")
 	delete(o.clusters, owner)
 }
 
@@ -128,7 +131,7 @@ func (o *observer) clusterPass(c *lifecycle.Cluster, result *lifecycle.Result, b
 	o.actions(log, result.Actions, o.reference(c.Owner))
 
 	status := &result.Status
-	before, now, news := o.advance(c, status, began)
+	before, now, news := o.advance(c, result, began)
 	if now.phase == lifecycle.PhaseReady && !before.unreadySince.IsZero() {
 		o.metrics.ready.Observe(o.now().Sub(before.unreadySince).Seconds())
 	}
@@ -151,7 +154,8 @@ func (o *observer) clusterPass(c *lifecycle.Cluster, result *lifecycle.Result, b
 
 // advance notes a cluster's new status. The first pass after a restart goes on from the saved one.
 // news has a problem for each cause of failure that is not told yet.
-func (o *observer) advance(c *lifecycle.Cluster, status *lifecycle.Status, began time.Time) (before, now progress, news []string) {
+func (o *observer) advance(c *lifecycle.Cluster, result *lifecycle.Result, began time.Time) (before, now progress, news []string) {
+	status := &result.Status
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	before, known := o.clusters[c.Owner.UID]
@@ -164,6 +168,8 @@ func (o *observer) advance(c *lifecycle.Cluster, status *lifecycle.Status, began
 	default:
 		now.unreadySince = cmp.Or(before.unreadySince, began)
 	}
+	now.trouble = troubleOf(result)
+	o.metrics.recount(before.trouble, now.trouble)
 	o.clusters[c.Owner.UID] = now
 	return before, now, news
 }

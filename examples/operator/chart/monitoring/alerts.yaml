@@ -31,6 +31,14 @@ groups:
           summary: A tenth of the passes of {{ $labels.manager }} take over 10 seconds.
           runbook_url: https://github.com/paddock/paddock/blob/main/docs/operating.md#paddockpassesslow
 
+      - alert: PaddockClustersTroubled
+        expr: max by (manager, trouble) (paddock_troubled_clusters) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Clusters of {{ $labels.manager }} that have {{ $labels.trouble }}: {{ $value }}."
+          runbook_url: https://github.com/paddock/paddock/blob/main/docs/operating.md#paddockclusterstroubled
+
       - alert: PaddockNodesQuarantined
         expr: max(paddock_nodes{state="Quarantined"}) > 0
         for: 30m

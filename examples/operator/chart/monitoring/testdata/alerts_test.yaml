@@ -56,6 +56,22 @@ tests:
               summary: 'A tenth of the passes of slow take over 10 seconds.'
               runbook_url: https://github.com/paddock/paddock/blob/main/docs/operating.md#paddockpassesslow
 
+  - name: trouble that passes is not told, and a follower hides none that lasts
+    interval: 1m
+    input_series:
+      - {series: 'paddock_troubled_clusters{manager="m", pod="leader", trouble="failed"}', values: 2x40}
+      - {series: 'paddock_troubled_clusters{manager="m", pod="follower", trouble="failed"}', values: 0x40}
+      - {series: 'paddock_troubled_clusters{manager="m", pod="leader", trouble="stalled"}', values: 1x19 0 1x19}
+    alert_rule_test:
+      - {eval_time: 25m, alertname: PaddockClustersTroubled, exp_alerts: []}
+      - eval_time: 35m
+        alertname: PaddockClustersTroubled
+        exp_alerts:
+          - exp_labels: {severity: warning, manager: m, trouble: failed}
+            exp_annotations:
+              summary: 'Clusters of m that have failed: 2.'
+              runbook_url: https://github.com/paddock/paddock/blob/main/docs/operating.md#paddockclusterstroubled
+
   - name: a quarantine that lasts is told once, however many managers see it
     interval: 1m
     input_series:
