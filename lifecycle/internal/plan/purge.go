@@ -150,7 +150,8 @@ func (m *move) doomUnaccountedData() {
 	if readers := readersOf(k); !m.has(readers) {
 		m.addKept(k)
 		m.store(VerbRecord, step.Purge, "it has caches that its record does not know of")
-		m.save.IfEmpty = readers
+		// A cache of Nodes may not yet show the label of a cluster that is about to restore its record.
+		m.save.IfEmpty, m.save.IfUnchanged = readers, m.node.Node
 	}
 }
 

@@ -216,7 +216,7 @@ func TestAnIdleNodesCache(t *testing.T) {
 		},
 		"is swept if the record has lost it": {
 			given:  func(w *world) { w.record("a").Kept = nil },
-			writes: lines{"record a Purge (it has caches that its record does not know of) [if empty]"},
+			writes: lines{"record a Purge (it has caches that its record does not know of) [if unchanged, if empty]"},
 		},
 		"but not under a pod that may be reading it": {
 			given: func(w *world) { w.record("a").Kept = nil; w.runs("a", "team/job") },
