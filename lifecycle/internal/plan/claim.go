@@ -80,8 +80,10 @@ func (c *cluster) restore(n *Node) move {
 // and appends to work where the node stands with each step, unless all are known to be done.
 func (c *cluster) followSpec(m *move, work []progress) []progress {
 	if !m.node.missing() {
-		c.followCaches(m)
-		c.closeIfLeftBehind(m)
+		if !c.hasJustItsVersions(m) {
+			c.followCaches(m)
+			c.closeIfLeftBehind(m)
+		}
 		if !c.borrowing {
 			m.noteSite()
 		}

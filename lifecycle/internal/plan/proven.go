@@ -54,6 +54,11 @@ func (c *cluster) provenBy(moves []move) Proven {
 	return p
 }
 
+// hasJustItsVersions reports whether a proven record has a version for each cache and no other, and none is reported lost.
+func (c *cluster) hasJustItsVersions(m *move) bool {
+	return m.proven && !m.edited() && len(c.Caches) > 0 && len(m.record.Kept) == len(c.Caches) && len(m.node.Losses) == 0
+}
+
 // provesJust reports whether the move's record has the proof of each of these steps, and no entry of another.
 func (m *move) provesJust(work []progress) bool {
 	for i := range work {

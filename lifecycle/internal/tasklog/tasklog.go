@@ -16,34 +16,39 @@ import (
 )
 
 // Log is not safe for concurrent use. Its zero value is empty.
-type Log struct{ last map[paddock.TaskKey]plan.Task }
+type Log struct{ last map[paddock.TaskKey]*entry }
+
+// entry is changed in place, because a large cluster at rest has a finished pull on each node.
+type entry struct {
+	plan.Task
+	// present is set only while [Log.Recall] runs.
+	present bool
+}
 
 // Recall notes the owner's tasks among those that the backends have now, and appends those that
 // they have lost: as they had ended, or else as aborted. A backend that is unobserved has lost none.
 func (l *Log) Recall(tasks []plan.Task, owner types.UID, unobserved map[plan.Runner]error, now time.Time) []plan.Task {
-	if len(tasks)+len(l.last) == 0 {
-		return tasks
-	}
-	before := l.last
-	l.last = make(map[paddock.TaskKey]plan.Task, len(before))
-	for _, t := range tasks {
-		earlier, known := before[t.Key]
-		delete(before, t.Key)
-		switch {
+	for i := range tasks {
+		t := &tasks[i]
+		switch e := l.last[t.Key]; {
 		case t.Key.Owner != owner:
+			delete(l.last, t.Key)
 		case t.State != paddock.TaskStopping:
-			l.last[t.Key] = t
-		case known:
+			if e == nil {
+				e = l.add(t.Key)
+			}
+			e.Task, e.present = *t, true
+		case e != nil:
 			// Somebody else removed it, which does not undo how it had ended.
-			l.last[t.Key] = earlier
+			e.present = true
 		}
 	}
-	for key, t := range before {
-		if unobserved[t.Runner] == nil {
-			t = lose(t, now)
-			tasks = append(tasks, t)
+	for _, e := range l.last {
+		if !e.present && unobserved[e.Runner] == nil {
+			e.Task = lose(e.Task, now)
+			tasks = append(tasks, e.Task)
 		}
-		l.last[key] = t
+		e.present = false
 	}
 	return tasks
 }
@@ -62,10 +67,15 @@ func (l *Log) Started(key paddock.TaskKey, runner plan.Runner, now time.Time) {
 	if _, known := l.last[key]; known {
 		return
 	}
+	l.add(key).Task = plan.Task{Runner: runner, Task: paddock.Task{Key: key, State: paddock.TaskRunning, Started: now, Since: now}}
+}
+
+func (l *Log) add(key paddock.TaskKey) *entry {
 	if l.last == nil {
-		l.last = map[paddock.TaskKey]plan.Task{}
+		l.last = map[paddock.TaskKey]*entry{}
 	}
-	l.last[key] = plan.Task{Runner: runner, Task: paddock.Task{Key: key, State: paddock.TaskRunning, Started: now, Since: now}}
+	l.last[key] = &entry{}
+	return l.last[key]
 }
 
 // Forget drops a task that the engine removes itself.
@@ -78,6 +88,6 @@ func (l *Log) ForgetLost(needed []paddock.TaskKey) (forgot bool) {
 		keep[key] = true
 	}
 	before := len(l.last)
-	maps.DeleteFunc(l.last, func(key paddock.TaskKey, t plan.Task) bool { return t.Lost && !keep[key] })
+	maps.DeleteFunc(l.last, func(key paddock.TaskKey, e *entry) bool { return e.Lost && !keep[key] })
 	return len(l.last) < before
 }
