@@ -68,6 +68,11 @@ var hints = map[string]string{
 	"seal a batch without counting the quota again": "EveryFault/queue-limit",
 	"retire a machine that runs a pod":              "EveryFault/slow-machine",
 	"buy a machine that is on its way again":        "EveryFault/slow-machine",
+	"repeat a rung":                                 "EveryFault/repair",
+	"repair a fault that has cleared":               "EveryFault/unclear-condition",
+	"take an unknown reading for a recovery":        "EveryFault/unclear-condition",
+	"open an exclusive node on release":             "EveryFault/exclusive",
+	"open both ends of a broken link":               "EveryFault/broken-link",
 }
 
 var objection = regexp.MustCompile("(" + strings.Join([]string{
