@@ -109,12 +109,16 @@ func (o *oracle) shows(p *pass, node string, want warmup.Spec) bool {
 
 // judgeCacheTask judges the start of one.
 func (o *oracle) judgeCacheTask(p *pass, m *world.Machine, r warmup.Request) {
-	if o.twins && o.history[p.fresh].Machine(m.Name).Stored != m.Stored || o.twins && o.history[p.cached].Machine(m.Name).Stored != m.Stored {
+	if outdated := o.history[p.cached].Machine(m.Name).Stored != m.Stored; outdated && o.twins {
 		o.late[m.Name] = true
 	}
 	switch {
 	case r.Run != nil:
 		o.readAtStart[r.Key], _ = o.history[p.fresh].Reading(r.Key.Namespace, r.Run)
+	case len(r.Dirs) > 0:
+		if !o.ever(p.fresh, m.Name, func(s *world.State, _ *world.Machine) bool { return s.Sites[m.Name] != warmup.Site{} }) {
+			o.broken(noLeak, p, "made a cache on %s, which only its own record would remember", m.Name)
+		}
 	case r.Key.Step == warmup.StepWipe:
 		o.judgeWipe(p, m.Name)
 	}

@@ -57,6 +57,7 @@ func findsALoss(t *testing.T, path string) {
 	})
 	dir := f.dir("models", 1000)
 	dir.Path = cmp.Or(path, dir.Path)
+	dir.Link = warmup.FillingLink(warmup.TenantOf(dir.Path), "models")
 	f.dirs(claimed, dir).ends(paddock.TaskDone)
 	job := f.placedPod(claimed, "true")
 	f.requests.take()
