@@ -93,6 +93,8 @@ func newSite(t *testing.T) site {
 	t.Helper()
 	s := site{own: "own-" + rand.String(8), tenant: "tenant-" + rand.String(8)}
 	labtest.Namespace(t, s.own)
+	// The lab's guard knows only the default as Paddock's own namespace.
+	labtest.Kubectl(t, "label", "namespace", s.own, paddock.ExemptLabel+"=true")
 	labtest.RestrictedNamespace(t, s.tenant)
 	labtest.Kubectl(t, "-n", s.own, "create", "role", "sites", "--resource=configmaps", "--verb=list,watch")
 	labtest.Kubectl(t, "-n", s.own, "create", "rolebinding", "sites", "--role=sites", "--user="+labtest.OperatorUser)

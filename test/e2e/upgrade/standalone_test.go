@@ -39,7 +39,7 @@ func hidesTheReleasedOperatorsSparkConf(t *testing.T) {
 	labtest.Kubectl(t, "create", "clusterrole", "proxy", "--verb=get", "--resource=pods/proxy")
 	labtest.Kubectl(t, "create", "clusterrolebinding", "proxy", "--clusterrole=proxy", "--user="+labtest.OperatorUser)
 	operator := run(t, releases[len(releases)-1].path("operator"))
-	labtest.ApplyCluster(t, name, fmt.Sprintf(`{nodes: {names: [node-2]}, scaleInPolicy: Force,
+	labtest.ApplyCluster(t, name, fmt.Sprintf(`{nodes: {names: [node-1]}, scaleInPolicy: Force,
 		spark: {standalone: {workers: 0}, conf: {spark.kubernetes.container.image: %q, spark.hadoop.fs.s3a.secret.key: %s}}}`, image, key))
 	namespace := waitSpark("Running").Namespace
 	operator.Stop(t)
