@@ -137,13 +137,13 @@ func (s *supply) learnShape(p *poolPass) *allocator.Node {
 }
 
 // mostAllocatable returns the most of each resource that a machine has been seen to have, since a device
-// shows only some time after its node has joined. It is nil until one has.
+// can show some time after its node is ready. It is nil until one has been ready.
 func (s *supply) mostAllocatable(p *poolPass) (most corev1.ResourceList) {
 	if s.shape != nil {
 		most = s.shape.Allocatable
 	}
 	for _, m := range p.seen.Machines.All {
-		if n := plan.Find(p.seen.Nodes, m.Node); n != nil && len(n.Allocatable) > 0 {
+		if n := plan.Find(p.seen.Nodes, m.Node); n != nil && n.Ready && len(n.Allocatable) > 0 {
 			most = larger(most, n.Allocatable)
 		}
 	}

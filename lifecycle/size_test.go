@@ -148,6 +148,26 @@ func TestThePoolBuysWhatIsLackingOnceAndRetiresIt(t *testing.T) {
 	s.wantClean("n1")
 }
 
+func TestAMachinesSizeIsNotLearntBeforeItIsReady(t *testing.T) {
+	s := newSite(t, 0).provisioned(4)
+	s.SetProviderOutage("still booting")
+	c := s.ready("train", upTo(1, counted(0)))
+	s.submit(c, 1, gpu, "8")
+	s.wait(time.Minute)
+	s.SetProviderOutage("")
+	s.Step()
+	node := s.machines()[0].Node
+	s.SetNodeDown(node, true)
+	s.wait(12 * time.Minute)
+	assert.Len(t, s.machines(), 1)
+	s.wantProblem(c.Status.Problems, "Provisioning", "on their way")
+
+	s.EditNode(node, func(n *corev1.Node) { n.Status.Allocatable = corev1.ResourceList{gpu: resource.MustParse("8")} })
+	s.SetNodeDown(node, false)
+	s.wait(time.Minute)
+	s.wantReadyOn(c, node)
+}
+
 func TestNothingIsBoughtForARequestThatMachinesWouldNotStart(t *testing.T) {
 	otherKind := counted(1)
 	otherKind.Nodes.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{"gpu": "h100"}}

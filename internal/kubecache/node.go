@@ -17,6 +17,9 @@ import (
 // KeepAway holds the annotations that keep autoscalers off a node, with the value "true".
 var KeepAway = [...]string{"cluster-autoscaler.kubernetes.io/scale-down-disabled", "karpenter.sh/do-not-disrupt"}
 
+// ProvisionedByLabel is on the Nodes of the NodeClaims that Paddock makes.
+const ProvisionedByLabel = "paddock.dev/provisioned-by"
+
 // Node is what Paddock keeps of a Kubernetes Node.
 type Node struct {
 	// Node has the record of the claim annotation, whose text is its Version.
@@ -85,8 +88,19 @@ func trimNode(in *corev1.Node) *Node {
 			}
 		}
 	}
+	out.Ready = out.Ready && !out.initializing()
 	out.Conditions = foreignConditions(out.AllConditions)
 	return out
+}
+
+// initializing reports whether Karpenter still waits for a node's start-up taints to go, or for its devices to show.
+// Every manager must then leave it alone, whoever bought it. One that a cluster already holds goes on serving that.
+func (n *Node) initializing() bool {
+	if n.Labels[paddock.ClusterKey] != "" || n.Record.Owner.UID != "" {
+		return false
+	}
+	ofKarpenter := n.Labels["karpenter.sh/registered"] == "true" || n.Labels[ProvisionedByLabel] != ""
+	return ofKarpenter && n.Labels["karpenter.sh/initialized"] != "true"
 }
 
 // foreignConditions sorts them, so that a writer which only reorders the list changes nothing.

@@ -16,6 +16,24 @@ import (
 	"github.com/paddock/paddock"
 )
 
+func TestANodeThatKarpenterHasYetToInitializeIsNotReadyUnlessItIsHeld(t *testing.T) {
+	const registered, initialized = "karpenter.sh/registered", "karpenter.sh/initialized"
+	for name, test := range map[string]struct {
+		labels map[string]string
+		ready  bool
+	}{
+		"not Karpenter's": {nil, true},
+		"bought":          {map[string]string{ProvisionedByLabel: "m"}, false},
+		"of a NodePool":   {map[string]string{registered: "true"}, false},
+		"initialized":     {map[string]string{ProvisionedByLabel: "m", registered: "true", initialized: "true"}, true},
+		"held":            {map[string]string{registered: "true", paddock.ClusterKey: "c"}, true},
+	} {
+		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: test.labels}}
+		node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
+		assert.Equal(t, test.ready, trimNode(node).Ready, name)
+	}
+}
+
 func TestNodesShareTheirImageNames(t *testing.T) {
 	image := func() string {
 		return trimNode(&corev1.Node{Status: corev1.NodeStatus{

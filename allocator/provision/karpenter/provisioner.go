@@ -26,7 +26,7 @@ import (
 
 const (
 	// managerLabel marks a manager's NodeClaims, and so their Nodes.
-	managerLabel = "paddock.dev/provisioned-by"
+	managerLabel = kubecache.ProvisionedByLabel
 	// maxTries bounds the race with Karpenter's own writes to a NodeClaim.
 	maxTries = 16
 )

@@ -19,8 +19,12 @@ import (
 	"github.com/paddock/paddock/internal/decode"
 )
 
-// nodePoolLabel puts a NodeClaim under a NodePool.
-const nodePoolLabel = "karpenter.sh/nodepool"
+const (
+	// nodePoolLabel puts a NodeClaim under a NodePool.
+	nodePoolLabel = "karpenter.sh/nodepool"
+	// capacityTypeLabel says how a machine is paid for.
+	capacityTypeLabel = "karpenter.sh/capacity-type"
+)
 
 // template is a NodeClaim without its status. It has every field of the spec, so that
 // a misspelt one is refused. The API server would drop it without a word.
@@ -73,10 +77,20 @@ func newTemplate(claim *unstructured.Unstructured) (*template, error) {
 	t.Metadata = metav1.ObjectMeta{Labels: labels, Annotations: t.Metadata.Annotations}
 	// By default Karpenter ends a node after 30 days, whoever is using it.
 	t.Spec.ExpireAfter = cmp.Or(t.Spec.ExpireAfter, "Never")
-	if t.Spec.Requirements == nil {
-		t.Spec.Requirements = []requirement{} // It may be empty, but not absent.
-	}
+	t.defaultToOnDemand()
 	return t, nil
+}
+
+// defaultToOnDemand keeps a provider from choosing the cheapest offer, Spot, which the cloud can take from under a job.
+func (t *template) defaultToOnDemand() {
+	if slices.ContainsFunc(t.Spec.Requirements, func(r requirement) bool { return r.Key == capacityTypeLabel }) {
+		return
+	}
+	// A provider goes by the requirements, so a label that asks for a type becomes one.
+	capacityType := cmp.Or(t.Metadata.Labels[capacityTypeLabel], "on-demand")
+	t.Spec.Requirements = append(t.Spec.Requirements, requirement{NodeSelectorRequirement: corev1.NodeSelectorRequirement{
+		Key: capacityTypeLabel, Operator: corev1.NodeSelectorOpIn, Values: []string{capacityType},
+	}})
 }
 
 // validate looks at what Paddock relies on. The API server judges the rest.

@@ -49,6 +49,19 @@ func TestACopyHasAllOfTheSpecAndNeverExpiresUnlessTold(t *testing.T) {
 	assert.YAMLEq(t, named+more, copyOf(t, sample(t)+more))
 }
 
+func TestAMachineIsOnDemandUnlessTheTemplateAsksForAnotherType(t *testing.T) {
+	const given = "{key: karpenter.sh/capacity-type, operator: NotIn, values: [spot]}"
+	requiring := func(capacityType string) string {
+		return strings.Replace(sample(t), given, "{key: karpenter.sh/capacity-type, operator: In, values: ["+capacityType+"]}", 1)
+	}
+	silent := strings.Replace(sample(t), "    - "+given+"\n", "", 1)
+	assert.Equal(t, copyOf(t, requiring("on-demand")), copyOf(t, silent))
+	assert.NotContains(t, copyOf(t, requiring("spot")), "on-demand")
+
+	labelled := strings.NewReplacer("  labels:\n", "  labels:\n    karpenter.sh/capacity-type: spot\n")
+	assert.Equal(t, copyOf(t, labelled.Replace(requiring("spot"))), copyOf(t, labelled.Replace(silent)))
+}
+
 func TestATemplateReadsTheSameHoweverItWasSaved(t *testing.T) {
 	clean := sample(t)
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)

@@ -155,3 +155,16 @@ func TestATemplateThatKarpenterRefusesIsARefusal(t *testing.T) {
 	require.ErrorAs(t, p.Create(t.Context(), "gpu-1"), &refusal)
 	assert.Contains(t, refusal.Message, "spec.expireAfter")
 }
+
+func TestAMachineIsOnDemandAlthoughSpotIsCheaper(t *testing.T) {
+	t.Parallel()
+	const capacityType = "karpenter.sh/capacity-type"
+	for want, template := range map[string]string{
+		"on-demand": strings.Replace(nodeClaim, "    - {key: "+capacityType+", operator: In, values: [spot, on-demand]}\n", "", 1),
+		"spot":      nodeClaim,
+	} {
+		p := newKarpenter(t, template).NewProvisioner(t)
+		require.NoError(t, p.Create(t.Context(), conformance.Name()))
+		assert.Equal(t, want, labtest.Node(t, awaitMachine(t, p, joined).Node).Labels[capacityType])
+	}
+}
