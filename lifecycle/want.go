@@ -72,6 +72,9 @@ func (e *Engine) resolve(ctx context.Context, p *pass, checks plan.Checks, label
 	}
 	want.ScaleIn, want.DrainAfter, want.DeleteNamespace = p.Spec.ScaleInPolicy, durationOf(p.Spec.DrainAfter), p.Spec.DeleteNamespace
 	want.Nodes = wantedNodes(&p.Spec, e.opts.Tolerations)
+	if ticket != nil {
+		want.Nodes.Tolerations = joinTolerations(want.Nodes.Tolerations, ticket.Tolerations)
+	}
 	want.Terms, want.PrepareDeadline = e.terms(&p.Cluster, &want.Nodes), durationOf(p.Spec.PrepareDeadline)
 	if want.Cause == plan.NotPreparedInTime {
 		want.DeleteNamespace = false

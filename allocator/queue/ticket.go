@@ -28,6 +28,10 @@ type Ticket struct {
 	// Extension asks for a longer duration, or with zero for no end. It is never stored.
 	Extension *time.Duration `json:"-"`
 
+	// Tolerations come with its quota, as those of a Kueue flavor do. The backend sets them,
+	// and the engine adds them to the cluster's own. None passes a taint of Paddock's.
+	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
+
 	// Request is zero while the cluster waits for nothing.
 	Request Request `json:"request,omitzero"`
 	// Arrived is its place in line.

@@ -27,7 +27,7 @@ func runOnce(script string) func() (group int, err error) {
 	})
 }
 
-// StartKueue starts Kueue with its CRDs and its webhooks for Workloads, unless it
+// StartKueue starts Kueue with its stock CRDs, configuration and webhooks, unless it
 // runs already. It ends with the lab, so each test makes queues and flavors of its own.
 func StartKueue(t testing.TB) {
 	t.Helper()
@@ -40,6 +40,8 @@ func StopKueue(t testing.TB) {
 	t.Helper()
 	group, err := startKueue()
 	require.NoError(t, err)
+	// Without Kueue, its webhooks would refuse every pod.
+	Kubectl(t, "delete", "mutatingwebhookconfiguration,validatingwebhookconfiguration", "kueue")
 	require.NoError(t, syscall.Kill(-group, syscall.SIGKILL))
 }
 

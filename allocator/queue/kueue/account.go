@@ -5,9 +5,14 @@ package kueue
 // A pod set cannot grow, so a cluster that has grown has several Workloads. Nothing records
 // which is for what. They first cover the ticket's Size, and one that is left over may then
 // answer its Request. So any state that a crash leaves behind has a plan that repairs it.
+//
+// Kueue pre-empts for all that a Workload asks for. So the answer is only for the nodes that
+// are needed. Once it is admitted, a second Workload asks for the Extra ones, at a priority
+// that is above nobody's. That one gets the cluster's priority when it covers nodes.
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,6 +22,14 @@ import (
 	"github.com/paddock/paddock/allocator/queue"
 	"github.com/paddock/paddock/internal/digest"
 	"github.com/paddock/paddock/internal/kubecache"
+)
+
+const (
+	// defaultLocalQueue stands for [queue.Default]. A LocalQueue of that name would
+	// make Kueue hold back every pod of its namespace, also the operator and the wipes.
+	defaultLocalQueue = "paddock"
+	// lowestPriority pre-empts nobody.
+	lowestPriority = math.MinInt32
 )
 
 // ask is what a Workload is made for. Its digest is stored, so a new field must be omitted when empty.
@@ -38,18 +51,25 @@ type share struct {
 	covers int
 }
 
+// order is a part of a Request. Its ask is nil unless it needs a Workload, and its answer is nil until it has one.
+type order struct {
+	ask    *ask
+	answer *workload
+}
+
+func (o order) admitted() bool { return o.answer != nil && o.answer.state == admitted }
+
 // account is a ticket with its Workloads.
 type account struct {
 	*queue.Ticket
 	namespace string
-	flavors   flavorLabels
+	flavors   flavorsByName
 
 	// shares cover the ticket's Size, all but uncovered of it.
 	shares    []share
 	uncovered int
-	// ask is nil unless the Request needs a Workload, and answer is nil until it has one.
-	ask    *ask
-	answer *workload
+	// needed is for the Request's Count, and optional for its Extra.
+	needed, optional order
 	// needless are the others.
 	needless []*workload
 	// lastNumber is the highest that a Workload has.
@@ -57,7 +77,7 @@ type account struct {
 }
 
 // newAccount sorts workloads, which must be the caller's own slice.
-func newAccount(t *queue.Ticket, namespace string, workloads []*workload, flavors flavorLabels) *account {
+func newAccount(t *queue.Ticket, namespace string, workloads []*workload, flavors flavorsByName) *account {
 	a := &account{Ticket: t, namespace: namespace, flavors: flavors}
 	if a.usesQuota() {
 		a.uncovered = t.Size
@@ -78,8 +98,13 @@ func newAccount(t *queue.Ticket, namespace string, workloads []*workload, flavor
 		}
 	}
 	if a.waits() && a.usesQuota() && !a.replaces() {
-		a.ask = a.askFor(t.Request.Count, t.Request.Extra)
-		a.findAnswer()
+		a.needed = a.order(a.askFor(t.Request.Count))
+	}
+	if a.needed.admitted() && t.Request.Extra > 0 {
+		// Any number will do, from one on.
+		k := a.askFor(1)
+		k.Extra, k.Priority, k.FlavorLabels = t.Request.Extra-1, lowestPriority, flavors[a.needed.answer.flavor].nodeLabels
+		a.optional = a.order(k)
 	}
 	return a
 }
@@ -92,37 +117,58 @@ func (a *account) waits() bool { return a.Request.Count > 0 && a.PassedOver.IsZe
 // replaces reports whether the request is for lost nodes, whose quota the cluster still has.
 func (a *account) replaces() bool { return a.Request.Replacement && a.Request.Count <= a.Size }
 
-func (a *account) localQueue() string { return cmp.Or(a.Terms.Queue, queue.Default) }
+func (a *account) queueName() string { return cmp.Or(a.Terms.Queue, queue.Default) }
 
-func (a *account) askFor(count, extra int) *ask {
+func (a *account) localQueue() string {
+	if a.queueName() == queue.Default {
+		return defaultLocalQueue
+	}
+	return a.Terms.Queue
+}
+
+func (a *account) askFor(count int) *ask {
 	k := &ask{
-		Queue: a.localQueue(), Priority: a.Terms.Priority, Count: count, Extra: extra,
+		Queue: a.localQueue(), Priority: a.Terms.Priority, Count: count,
 		Selector: a.Request.Selector, Tolerations: a.Request.Tolerations,
 	}
 	if len(a.shares) > 0 {
-		k.FlavorLabels = a.flavors[a.shares[0].flavor]
+		k.FlavorLabels = a.flavors[a.shares[0].flavor].nodeLabels
 	}
 	return k
 }
 
-func (a *account) findAnswer() {
-	wanted := digest.JSON(a.ask)
-	at := slices.IndexFunc(a.needless, func(w *workload) bool {
-		// An evicted one is whole again once it is requeued.
-		return w.ask == wanted && (w.nodes >= a.ask.Count || w.state == evicted && w.nodes > 0)
-	})
-	if at >= 0 {
-		a.answer = a.needless[at]
-		a.needless = slices.Delete(a.needless, at, at+1)
+// order takes the answer to an ask out of the needless Workloads, if it is among them.
+func (a *account) order(k *ask) order {
+	at := slices.IndexFunc(a.needless, func(w *workload) bool { return a.answers(w, k) })
+	if at < 0 {
+		return order{ask: k}
 	}
+	answer := a.needless[at]
+	a.needless = slices.Delete(a.needless, at, at+1)
+	return order{k, answer}
 }
 
-// change is one write to a Workload. One of its last three fields is set.
+func (a *account) answers(w *workload, k *ask) bool {
+	// An evicted one is whole again once it is requeued.
+	whole := w.nodes >= k.Count || w.state == evicted && w.nodes > 0
+	promoted := k.Priority == lowestPriority && w.priority != lowestPriority
+	if !whole || promoted {
+		return false
+	}
+	// A request gains its flavor's tolerations by being admitted, and is still the same request.
+	had, has := joined(w.tolerations, a.Tolerations), joined(k.Tolerations, a.Tolerations)
+	asMade := *k
+	asMade.Tolerations = w.tolerations
+	return includes(had, has) && includes(has, had) && w.ask == digest.JSON(asMade)
+}
+
+// change is one write to a Workload. One of its last four fields is set.
 type change struct {
-	key    kubecache.Key
-	create *ask
-	status *statusPatch
-	remove types.UID
+	key     kubecache.Key
+	create  *ask
+	status  *statusPatch
+	promote types.UID
+	remove  types.UID
 }
 
 // changes returns the writes that the Workloads need. Those that give quota back come
@@ -138,17 +184,25 @@ func (a *account) changes() (changes []change) {
 		if patch := inUse(s); patch != nil {
 			changes = append(changes, change{key: s.key, status: patch})
 		}
-	}
-	if a.answer != nil && a.answer.state == evicted {
-		changes = append(changes, change{key: a.answer.key, status: requeued(a.answer)})
+		if s.priority == lowestPriority && a.Terms.Priority != lowestPriority {
+			changes = append(changes, change{key: s.key, promote: s.uid})
+		}
 	}
 
 	var missing []*ask
 	if a.uncovered > 0 {
-		missing = append(missing, a.askFor(a.uncovered, 0))
+		missing = append(missing, a.askFor(a.uncovered))
 	}
-	if a.ask != nil && a.answer == nil {
-		missing = append(missing, a.ask)
+	for _, o := range []order{a.needed, a.optional} {
+		switch w := o.answer; {
+		case o.ask == nil:
+		case w == nil:
+			missing = append(missing, o.ask)
+		case w.state == evicted:
+			changes = append(changes, change{key: w.key, status: requeued(w)})
+		case w.awaitsPods():
+			changes = append(changes, change{key: w.key, status: inUse(share{w, w.nodes})})
+		}
 	}
 	for i, k := range missing {
 		// The same state gives the same name, so a write that is repeated makes no second Workload.

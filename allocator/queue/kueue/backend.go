@@ -13,7 +13,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
+	"reflect"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -36,7 +36,7 @@ func Rules() []rbacv1.PolicyRule {
 	group := []string{groupVersion.Group}
 	return []rbacv1.PolicyRule{
 		ticketstore.Rule(),
-		{APIGroups: group, Resources: []string{"workloads"}, Verbs: []string{"list", "watch", "create", "delete"}},
+		{APIGroups: group, Resources: []string{"workloads"}, Verbs: []string{"list", "watch", "create", "patch", "delete"}},
 		{APIGroups: group, Resources: []string{"workloads/status"}, Verbs: []string{"patch"}},
 		{APIGroups: group, Resources: []string{"resourceflavors"}, Verbs: []string{"list", "watch"}},
 	}
@@ -82,7 +82,23 @@ func (b *Backend) namespaceOf(owner paddock.Owner) string {
 // Tickets implements [queue.Backend]. A Ticket that cannot be read is an error
 // for its owner, and is left out for everybody else.
 func (b *Backend) Tickets(ctx context.Context, owner types.UID) ([]queue.Ticket, error) {
-	return b.tickets.Tickets(ctx, owner)
+	tickets, err := b.tickets.Tickets(ctx, owner)
+	if err != nil {
+		return nil, err
+	}
+	flavors, err := b.flavorsByName(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for i := range tickets {
+		t := &tickets[i]
+		workloads, err := b.workloadsOf(ctx, t.Owner)
+		if err != nil {
+			return nil, err
+		}
+		t.Tolerations = flavors.tolerationsFor(t, workloads)
+	}
+	return tickets, nil
 }
 
 // Put implements [queue.Backend]. It stores the ticket, and then brings its Workloads in
@@ -92,7 +108,7 @@ func (b *Backend) Put(ctx context.Context, t queue.Ticket) error {
 	if err != nil {
 		return err
 	}
-	flavors, err := b.flavorLabels(ctx)
+	flavors, err := b.flavorsByName(ctx)
 	if err != nil {
 		return err
 	}
@@ -128,6 +144,13 @@ func (b *Backend) apply(ctx context.Context, t *queue.Ticket, c change, stored m
 		}
 		_, err = b.workloads.Patch(ctx, c.key, types.MergePatchType, patch, "status")
 		return err
+	case c.promote != "":
+		patch, err := promotion(c.promote, t.Terms.Priority)
+		if err != nil {
+			return err
+		}
+		_, err = b.workloads.Patch(ctx, c.key, types.MergePatchType, patch)
+		return err
 	}
 	return b.workloads.Delete(ctx, c.key, c.remove)
 }
@@ -155,7 +178,7 @@ func (b *Backend) Remove(ctx context.Context, t queue.Ticket) error {
 
 // Decide implements [queue.Backend].
 func (b *Backend) Decide(ctx context.Context, pool queue.Pool) (queue.Decision, error) {
-	flavors, err := b.flavorLabels(ctx)
+	flavors, err := b.flavorsByName(ctx)
 	if err != nil {
 		return queue.Decision{}, err
 	}
@@ -168,22 +191,26 @@ func (b *Backend) Decide(ctx context.Context, pool queue.Pool) (queue.Decision, 
 	return decide(pool, accounts), nil
 }
 
-func (b *Backend) accountOf(ctx context.Context, t *queue.Ticket, flavors flavorLabels) (*account, error) {
-	namespace := b.namespaceOf(t.Owner)
-	workloads, err := b.byOwner.Get(ctx, indexKey(namespace, t.Owner.UID))
+func (b *Backend) accountOf(ctx context.Context, t *queue.Ticket, flavors flavorsByName) (*account, error) {
+	workloads, err := b.workloadsOf(ctx, t.Owner)
 	if err != nil {
 		return nil, err
 	}
-	return newAccount(t, namespace, workloads, flavors), nil
+	return newAccount(t, b.namespaceOf(t.Owner), workloads, flavors), nil
 }
 
-func (b *Backend) flavorLabels(ctx context.Context) (flavorLabels, error) {
+// workloadsOf returns a slice that is the caller's own.
+func (b *Backend) workloadsOf(ctx context.Context, owner paddock.Owner) ([]*workload, error) {
+	return b.byOwner.Get(ctx, indexKey(b.namespaceOf(owner), owner.UID))
+}
+
+func (b *Backend) flavorsByName(ctx context.Context) (flavorsByName, error) {
 	flavors, err := b.flavors.List(ctx)
-	labels := make(flavorLabels, len(flavors))
+	byName := make(flavorsByName, len(flavors))
 	for _, f := range flavors {
-		labels[f.name] = f.nodeLabels
+		byName[f.name] = *f
 	}
-	return labels, err
+	return byName, err
 }
 
 // Notify implements [paddock.Notifier]. A change of a Workload wakes its owner, as one of its ticket does.
@@ -193,8 +220,8 @@ func (b *Backend) Notify(fn func(paddock.Event)) {
 		fn(paddock.Event{Owner: cmp.Or(before, after).owner, Pool: true})
 	})
 	b.flavors.OnChange(func(before, after *flavor) {
-		if before == nil || after == nil || !maps.Equal(before.nodeLabels, after.nodeLabels) {
-			fn(paddock.Event{Pool: true})
+		if !reflect.DeepEqual(before, after) {
+			fn(paddock.Event{Pool: true, All: true})
 		}
 	})
 }

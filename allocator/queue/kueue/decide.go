@@ -18,8 +18,13 @@ import (
 	"github.com/paddock/paddock/internal/text"
 )
 
-// messageLimit bounds Kueue's message, which ends up in a status.
-const messageLimit = 1024
+const (
+	// messageLimit bounds Kueue's message, which ends up in a status.
+	messageLimit = 1024
+	// optionalWait is how long an admitted request waits to hear about its Extra nodes.
+	// Kueue never looks at their Workload while a StrictFIFO queue has another ahead of it.
+	optionalWait = 15 * time.Second
+)
 
 // delay is why a request may not have nodes yet, whether or not any are free.
 type delay struct {
@@ -28,6 +33,8 @@ type delay struct {
 	message string
 	// since is its place in Kueue's line.
 	since time.Time
+	// until is when time alone ends it, or zero.
+	until time.Time
 }
 
 // decide has an account for each ticket of the pool.
@@ -48,7 +55,7 @@ func decide(pool queue.Pool, accounts []*account) queue.Decision {
 		*t = *a.Ticket
 		t.Terms.Queue, t.Terms.Restricted, t.Terms.Priority = "", false, 0
 		var d *delay
-		if t.Request, d = a.admittedRequest(held[a.Owner.UID]); d != nil {
+		if t.Request, d = a.admittedRequest(pool.Now, held[a.Owner.UID]); d != nil {
 			delays = append(delays, d)
 		}
 	}
@@ -63,9 +70,7 @@ func decide(pool queue.Pool, accounts []*account) queue.Decision {
 		v.Rewrite = len(a.changes()) > 0
 		var due time.Time
 		v.Notice, due = a.notice(pool.Now, held[a.Owner.UID])
-		if !due.IsZero() && (decision.Again.IsZero() || due.Before(decision.Again)) {
-			decision.Again = due
-		}
+		decideAgainAt(&decision, due)
 		if answered || v.Rewrite || v.Notice != nil {
 			v.Terms = a.terms(v)
 			decision.Verdicts[a.Owner.UID] = v
@@ -74,10 +79,16 @@ func decide(pool queue.Pool, accounts []*account) queue.Decision {
 	return decision
 }
 
-// terms are the ticket's own, with its LocalQueue, and with any extension that the verdict grants.
+func decideAgainAt(decision *queue.Decision, due time.Time) {
+	if !due.IsZero() && (decision.Again.IsZero() || due.Before(decision.Again)) {
+		decision.Again = due
+	}
+}
+
+// terms are the ticket's own, with its queue, and with any extension that the verdict grants.
 func (a *account) terms(v queue.Verdict) queue.Terms {
 	terms := a.Terms
-	terms.Queue = a.localQueue()
+	terms.Queue = a.queueName()
 	if a.Extension != nil {
 		terms.Duration = v.Terms.Duration
 	}
@@ -101,27 +112,48 @@ func addDelays(decision *queue.Decision, delays []*delay) {
 			v.Position = position
 		}
 		decision.Verdicts[d.Owner.UID] = v
+		decideAgainAt(decision, d.until)
 	}
 }
 
 // admittedRequest returns as much of the request as Kueue has admitted, narrowed to the
 // nodes of its flavor. For a request that it has not admitted, it returns the delay.
-func (a *account) admittedRequest(held []*allocator.Node) (queue.Request, *delay) {
+func (a *account) admittedRequest(now time.Time, held []*allocator.Node) (queue.Request, *delay) {
 	request := a.Request
 	if !a.waits() || request.Standby {
 		return request, nil
 	}
 	w, d := a.quotaFor(held)
+	if d == nil {
+		request.Extra, d = a.admittedExtra(now)
+	}
 	if d != nil {
 		return queue.Request{}, d
 	}
-	if a.replaces() {
-		request.Extra = 0
-	} else {
-		request.Extra = min(request.Extra, w.nodes-request.Count)
-	}
-	request.Selector = &metav1.LabelSelector{MatchLabels: a.flavors[w.flavor], MatchExpressions: requirements(request.Selector)}
+	f := a.flavors[w.flavor]
+	request.Selector = &metav1.LabelSelector{MatchLabels: f.nodeLabels, MatchExpressions: requirements(request.Selector)}
+	request.Tolerations = joined(request.Tolerations, f.tolerations)
 	return request, nil
+}
+
+// admittedExtra returns how many of an admitted request's Extra nodes have quota, or the delay until Kueue has said.
+func (a *account) admittedExtra(now time.Time) (int, *delay) {
+	w := a.optional.answer
+	switch {
+	case a.optional.ask == nil:
+		return 0, nil
+	case a.optional.admitted() && w.flavor == a.needed.answer.flavor:
+		return w.nodes, nil
+	case w != nil && w.considered():
+		return 0, nil
+	}
+	until := meta.FindStatusCondition(a.needed.answer.conditions, conditionAdmitted).LastTransitionTime.Add(optionalWait)
+	if !now.Before(until) {
+		return 0, nil
+	}
+	d := a.delay(a.needed.answer, queue.WaitingForNodes, "it is admitted, and Kueue has yet to say whether the cluster may have more nodes")
+	d.until = until
+	return 0, d
 }
 
 // quotaFor returns the admitted Workload whose quota the request uses, or else the delay.
@@ -141,7 +173,7 @@ func (a *account) quotaFor(held []*allocator.Node) (*workload, *delay) {
 		}
 	}
 	if !a.replaces() {
-		return a.answer, a.delayOf(a.answer)
+		return a.needed.answer, a.delayOf(a.needed.answer)
 	}
 	kept := 0
 	for _, n := range held {
@@ -165,7 +197,7 @@ func (a *account) delayOf(w *workload) *delay {
 	switch {
 	case w.deactivated:
 		return a.delay(w, queue.Unsatisfiable, "it is deactivated; set its spec.active to true, or delete it")
-	case reservation == nil:
+	case !w.considered():
 		return a.delay(w, queue.WaitingForNodes, "Kueue has yet to consider it")
 	case w.state == pending:
 		return a.delay(w, reasonOf(reservation), reservation.Message)
@@ -181,13 +213,19 @@ func (a *account) delayOf(w *workload) *delay {
 	return nil
 }
 
-// hopeless are Kueue's words for a Workload that no release of quota would help. It has no reason of its own for them.
+// hopeless are Kueue's words for a Workload that no release of quota would help. Only later versions have reasons for them.
 var hopeless = []string{"> maximum capacity", "doesn't match", "untolerated taint", "unavailable in ClusterQueue"}
 
 func reasonOf(unreserved *metav1.Condition) queue.Reason {
+	switch unreserved.Reason {
+	case "Inadmissible", "Misconfigured", "Suspended", "NoMatchingFlavor", "ExceedsMaxQuota":
+		return queue.Unsatisfiable
+	case "WaitingForPodsReady":
+		return queue.WaitingForNodes
+	}
 	says := func(words string) bool { return strings.Contains(unreserved.Message, words) }
 	// The message covers every flavor, and one that is only full is enough for hope.
-	if unreserved.Reason == "Inadmissible" || slices.ContainsFunc(hopeless, says) && !says("insufficient unused quota") {
+	if slices.ContainsFunc(hopeless, says) && !says("insufficient unused quota") {
 		return queue.Unsatisfiable
 	}
 	return queue.OverQuota
@@ -196,9 +234,10 @@ func reasonOf(unreserved *metav1.Condition) queue.Reason {
 // delay names the Workload, if there is one.
 func (a *account) delay(w *workload, reason queue.Reason, message string) *delay {
 	if w == nil {
-		return &delay{a, reason, message, a.Arrived}
+		return &delay{account: a, reason: reason, message: message, since: a.Arrived}
 	}
-	return &delay{a, reason, text.Head(fmt.Sprintf("Workload %s: %s", w.key, message), messageLimit), w.created}
+	message = text.Head(fmt.Sprintf("Workload %s: %s", w.key, message), messageLimit)
+	return &delay{account: a, reason: reason, message: message, since: w.created}
 }
 
 func staying(n *allocator.Node) bool {

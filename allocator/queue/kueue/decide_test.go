@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
@@ -20,7 +22,7 @@ import (
 
 var (
 	now     = time.Date(2030, time.January, 2, 3, 0, 0, 0, time.UTC)
-	flavors = flavorLabels{"any": nil}
+	flavors = flavorsByName{"any": {}}
 )
 
 // ticket has size nodes, and asks for count more.
@@ -150,6 +152,66 @@ func TestAWaitIsHopefulIfAnyFlavorIsMerelyFull(t *testing.T) {
 	const full, small = "insufficient unused quota for pods in flavor a, 1 more needed", "current podset request (4) > maximum capacity (3)"
 	assert.Equal(t, queue.OverQuota, reasonOf(&metav1.Condition{Reason: "Pending", Message: full + ", " + small}))
 	assert.Equal(t, queue.Unsatisfiable, reasonOf(&metav1.Condition{Reason: "Pending", Message: small}))
+}
+
+func TestEachOfKueuesReasonsIsShownAsTheBuiltInQueueWould(t *testing.T) {
+	for kueues, want := range map[string]queue.Reason{
+		"Misconfigured": queue.Unsatisfiable, "Suspended": queue.Unsatisfiable, "NoMatchingFlavor": queue.Unsatisfiable, "ExceedsMaxQuota": queue.Unsatisfiable,
+		"WaitingForQuota": queue.OverQuota, "WaitingForPreemptedWorkloads": queue.OverQuota,
+		"PendingEvaluation": queue.WaitingForNodes, "WaitingForPodsReady": queue.WaitingForNodes,
+	} {
+		c, w := ticket("c", 0, 1), inState(pending, 1, 1)
+		w.conditions = []metav1.Condition{{Type: conditionQuotaReserved, Status: metav1.ConditionFalse, Reason: kueues}}
+		v, _ := decideFor(c, nodesOf(c, idle), w)
+		assert.Equal(t, want, v.Reason, kueues)
+	}
+}
+
+func TestARequestGoesOnWithoutExtraNodesThatKueueDoesNotLookAt(t *testing.T) {
+	c, needed := ticket("c", 0, 1), inState(admitted, 1, 1)
+	c.Request.Extra = 2
+	admittedAt := func(at time.Time) (queue.Verdict, queue.Decision) {
+		meta.FindStatusCondition(needed.conditions, conditionAdmitted).LastTransitionTime.Time = at
+		return decideFor(c, nodesOf(c, idle, idle, idle), needed)
+	}
+	v, decision := admittedAt(now)
+	assert.Empty(t, v.Nodes)
+	assert.Equal(t, now.Add(optionalWait), decision.Again)
+	v, _ = admittedAt(now.Add(-optionalWait))
+	assert.Equal(t, []string{"n0"}, v.Nodes)
+}
+
+func TestAFlavorsTolerationsPassNoFenceAndOutlastAWorkload(t *testing.T) {
+	gpu := corev1.Toleration{Key: "gpu", Operator: corev1.TolerationOpExists}
+	var o flavorObject
+	o.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}, {Key: paddock.ClusterKey}, {Key: paddock.ClosedTaint}, gpu}
+	tolerant := flavorsByName{"any": *trimFlavor(&o, nil)}
+
+	c := ticket("c", 1, 0)
+	c.Tolerations = tolerant.tolerationsFor(c, []*workload{inState(admitted, 1, 1), inState(admitted, 2, 1)})
+	assert.Equal(t, []corev1.Toleration{gpu}, c.Tolerations)
+	assert.Equal(t, []corev1.Toleration{gpu}, tolerant.tolerationsFor(c, nil))
+	c.Size = 0
+	assert.Empty(t, tolerant.tolerationsFor(c, nil), "its next nodes may be of another flavor")
+}
+
+func TestOnlyATolerationThatIsNotTheFlavorsMakesANewWorkload(t *testing.T) {
+	own, given := corev1.Toleration{Key: "own"}, corev1.Toleration{Key: "given"}
+	for name, test := range map[string]struct {
+		madeWith, asked []corev1.Toleration
+		kept            bool
+	}{
+		"the flavor's":                {[]corev1.Toleration{own}, []corev1.Toleration{own, given}, true},
+		"the flavor's and the spec's": {[]corev1.Toleration{given}, []corev1.Toleration{given}, true},
+		"one more":                    {nil, []corev1.Toleration{own, given}, false},
+		"one less":                    {[]corev1.Toleration{own}, []corev1.Toleration{given}, false},
+	} {
+		c, w := ticket("c", 0, 1), inState(admitted, 1, 1)
+		c.Tolerations, c.Request.Tolerations = []corev1.Toleration{given}, test.asked
+		w.tolerations, w.ask = test.madeWith, digest.JSON(ask{Queue: "q", Count: 1, Tolerations: test.madeWith})
+		v, _ := decideFor(c, nodesOf(c, idle), w)
+		assert.Equal(t, test.kept, !v.Rewrite, name)
+	}
 }
 
 func BenchmarkDecideFor1000Waiters(b *testing.B) {

@@ -13,7 +13,7 @@ func ExampleRules() {
 	}
 	// Output:
 	// [paddock.dev] [tickets] [list watch create patch delete]
-	// [kueue.x-k8s.io] [workloads] [list watch create delete]
+	// [kueue.x-k8s.io] [workloads] [list watch create patch delete]
 	// [kueue.x-k8s.io] [workloads/status] [patch]
 	// [kueue.x-k8s.io] [resourceflavors] [list watch]
 }

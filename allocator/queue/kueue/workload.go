@@ -1,6 +1,6 @@
 package kueue
 
-// This file reads Kueue's objects.
+// This file reads Workloads.
 
 import (
 	"strconv"
@@ -16,10 +16,7 @@ import (
 	"github.com/paddock/paddock/internal/kubecache"
 )
 
-var (
-	workloadKind = groupVersion.WithKind("Workload")
-	flavorKind   = groupVersion.WithKind("ResourceFlavor")
-)
+var workloadKind = groupVersion.WithKind("Workload")
 
 // The marks on Paddock's Workloads.
 const (
@@ -46,8 +43,9 @@ type workloadObject struct {
 	metav1.ObjectMeta `json:"metadata"`
 
 	Spec struct {
-		Active  *bool      `json:"active"`
-		PodSets []podCount `json:"podSets"`
+		Active   *bool    `json:"active"`
+		Priority int32    `json:"priority"`
+		PodSets  []podSet `json:"podSets"`
 	} `json:"spec"`
 	Status struct {
 		Conditions      []metav1.Condition `json:"conditions"`
@@ -90,6 +88,9 @@ type workload struct {
 	number int
 	owner  types.UID
 	ask    string
+	// tolerations are those that it was made with.
+	tolerations []corev1.Toleration
+	priority    int32
 
 	// count is the size of its pod set, and nodes how many of those it still has or wants quota for.
 	count, nodes int
@@ -104,12 +105,15 @@ type workload struct {
 func trimWorkload(o *workloadObject, _ field.ErrorList) *workload {
 	w := &workload{
 		key: kubecache.Key{Namespace: o.Namespace, Name: o.Name}, uid: o.UID, version: o.ResourceVersion, created: o.CreationTimestamp.Time,
-		owner: types.UID(o.Annotations[ownerAnnotation]), ask: o.Annotations[askAnnotation],
+		owner: types.UID(o.Annotations[ownerAnnotation]), ask: o.Annotations[askAnnotation], priority: o.Spec.Priority,
 		clusterQueue: o.Status.Admission.ClusterQueue, conditions: o.Status.Conditions,
 		deactivated: o.Spec.Active != nil && !*o.Spec.Active, deleting: o.DeletionTimestamp != nil,
 	}
 	w.number, _ = strconv.Atoi(o.Name[strings.LastIndex(o.Name, "-")+1:])
-	w.count = total(o.Spec.PodSets)
+	for i := range o.Spec.PodSets {
+		set := &o.Spec.PodSets[i]
+		w.count, w.tolerations = w.count+set.Count, set.Template.Spec.Tolerations
+	}
 	w.nodes = w.count - total(o.Status.ReclaimablePods)
 	for _, assignment := range o.Status.Admission.PodSetAssignments {
 		w.flavor = assignment.Flavors[corev1.ResourcePods]
@@ -144,23 +148,12 @@ func (w *workload) is(condition string) bool {
 	return meta.IsStatusConditionTrue(w.conditions, condition)
 }
 
-// flavorObject is the part of a ResourceFlavor that Paddock reads.
-type flavorObject struct {
-	metav1.ObjectMeta `json:"metadata"`
+// awaitsPods reports whether a Kueue that has waitForPodsReady would evict it in time. Paddock
+// stops that clock at once, since a cluster may wait for nodes, and has deadlines of its own.
+func (w *workload) awaitsPods() bool { return w.state == admitted && !w.is(conditionPodsReady) }
 
-	Spec struct {
-		NodeLabels map[string]string `json:"nodeLabels"`
-	} `json:"spec"`
+// considered reports whether Kueue has given it quota, or said why not.
+func (w *workload) considered() bool {
+	reservation := meta.FindStatusCondition(w.conditions, conditionQuotaReserved)
+	return reservation != nil && reservation.Reason != "PendingEvaluation"
 }
-
-type flavor struct {
-	name       string
-	nodeLabels map[string]string
-}
-
-func trimFlavor(o *flavorObject, _ field.ErrorList) *flavor {
-	return &flavor{o.Name, o.Spec.NodeLabels}
-}
-
-// flavorLabels has the labels of each flavor's nodes, by its name.
-type flavorLabels map[string]map[string]string

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/paddock/paddock"
@@ -99,6 +100,11 @@ func requirements(selector *metav1.LabelSelector) []metav1.LabelSelectorRequirem
 	return all
 }
 
+// promotion returns the JSON merge patch that gives the Workload with this UID a priority.
+func promotion(uid types.UID, priority int32) ([]byte, error) {
+	return json.Marshal(map[string]any{"metadata": map[string]types.UID{"uid": uid}, "spec": map[string]int32{"priority": priority}})
+}
+
 // statusPatch changes the status of a Workload that is still as it was read.
 type statusPatch struct {
 	of *workload
@@ -113,9 +119,8 @@ type statusPatch struct {
 // inUse returns the patch that tells Kueue how much of a Workload is in use, or nil if it knows.
 func inUse(s share) *statusPatch {
 	patch := &statusPatch{of: s.workload, reclaimable: s.count - s.covers}
-	if s.state == admitted && !s.is(conditionPodsReady) {
-		// A Kueue that has waitForPodsReady evicts a Workload that never says so.
-		patch.set = []metav1.Condition{{Type: conditionPodsReady, Status: metav1.ConditionTrue, Reason: "Started", Message: "The cluster has its nodes"}}
+	if s.awaitsPods() {
+		patch.set = []metav1.Condition{{Type: conditionPodsReady, Status: metav1.ConditionTrue, Reason: "Started", Message: "The cluster has its nodes, or is waiting for them"}}
 	}
 	if patch.set == nil && s.covers == s.nodes {
 		return nil

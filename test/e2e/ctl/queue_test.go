@@ -54,6 +54,7 @@ func TestClustersGivesKueuesReasonWhereKueueDecides(t *testing.T) {
 	setUp(t)
 	labtest.InstallOperator(t)
 	labtest.StartKueue(t)
+	defer labtest.StopKueue(t)
 	waiter := start(t, manifest("lost", "{queue: nowhere, preemptible: {}, nodes: {count: 1}}"), "up", "-f", "-", "--queue=kueue", asAdmin)
 	waitForRow(t, `lost +paddockctl +Waiting +nowhere .*LocalQueue`)
 	waiter.interruptAt(t, "LocalQueue")

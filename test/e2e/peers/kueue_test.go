@@ -4,6 +4,7 @@ package peers
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -134,7 +135,7 @@ func TestKueueSaysWhatCanNeverStart(t *testing.T) {
 	stubborn := pool.ask(name, 1, func(t *queue.Ticket) { t.Terms.Preemptible = false })
 	for words, c := range map[string]cluster{
 		"set preemptible":                  stubborn,
-		"LocalQueue default doesn't exist": pool.ask("", 1),
+		"LocalQueue paddock doesn't exist": pool.ask("", 1),
 		"maximum capacity":                 pool.ask(name, 4),
 		"has no quota of pods":             pool.ask(ofCPUs, 1),
 		"doesn't match node affinity": pool.ask(name, 1, func(t *queue.Ticket) {
@@ -155,7 +156,7 @@ func TestKueueCountsAClusterAsItGrowsAndShrinks(t *testing.T) {
 	c.claim()
 	c.grow(1, 9)
 	assert.Len(t, c.claim(), 3, "as many extra nodes as the quota has room for")
-	assert.Len(t, c.workloads(), 2)
+	assert.Len(t, c.workloads(), 3)
 	awaitUsage(t, name, "5")
 
 	waiter := pool.ask(name, 1)
@@ -172,6 +173,64 @@ func TestKueueCountsAClusterAsItGrowsAndShrinks(t *testing.T) {
 	c.grow(1, 2)
 	assert.Equal(t, []string{"n1"}, c.claim())
 	awaitUsage(t, name, "3")
+}
+
+func TestKueuePreemptsNobodyForExtraNodesAndThenGuardsThem(t *testing.T) {
+	t.Parallel()
+	pool, name := kueuePool(t, 6, flavor{quota: 5})
+	bystander := pool.ask(name, 2)
+	bystander.claim()
+	c := pool.ask(name, 1, urgent, func(t *queue.Ticket) { t.Request.Extra = 4 })
+	assert.Len(t, c.claim(), 3)
+	assert.Nil(t, bystander.settle().Notice)
+
+	t.Log("the extra nodes have the cluster's priority, so one that is below it takes the bystander's")
+	pool.ask(name, 2, func(t *queue.Ticket) { t.Terms.Priority = 5 })
+	bystander.takeNotice()
+	assert.Nil(t, c.settle().Notice)
+}
+
+// backdateAdmission makes Kueue's waitForPodsReady run out for a cluster's Workload, once that is admitted.
+func (c cluster) backdateAdmission() {
+	c.t.Helper()
+	eventually(c.t, func(collect *assert.CollectT) {
+		w := c.workloads()[0]
+		conditions, _, _ := unstructured.NestedSlice(w.Object, "status", "conditions")
+		at := slices.IndexFunc(conditions, func(condition any) bool {
+			fields := condition.(map[string]any)
+			return fields["type"] == "Admitted" && fields["status"] == "True"
+		})
+		require.GreaterOrEqual(collect, at, 0)
+		conditions[at].(map[string]any)["lastTransitionTime"] = time.Now().Add(-time.Hour).Format(time.RFC3339)
+		require.NoError(collect, unstructured.SetNestedSlice(w.Object, conditions, "status", "conditions"))
+		assert.NoError(collect, labtest.Client(c.t).Status().Update(c.t.Context(), w))
+	})
+}
+
+func TestKueueDoesNotEvictAnAdmittedClusterThatWaitsLongForNodes(t *testing.T) {
+	t.Parallel()
+	pool, name := kueuePool(t, 1, flavor{quota: 3})
+	holder := pool.ask(name, 1)
+	holder.claim()
+	waiter := pool.ask(name, 1)
+	waiter.await("it is admitted", func(v queue.Verdict) bool { return v.Position > 0 && !strings.Contains(v.Message, "Workload") })
+	waiter.backdateAdmission()
+
+	t.Log("Kueue does evict one whose manager says nothing")
+	unattended := pool.ask(name, 1)
+	unattended.backdateAdmission()
+	eventually(t, func(c *assert.CollectT) { assert.Contains(c, unattended.verdict().Message, "PodsReady timeout") })
+
+	holder.release()
+	assert.Len(t, waiter.verdict().Nodes, 1)
+}
+
+func TestAStoppedQueueIsNoMatterOfQuota(t *testing.T) {
+	t.Parallel()
+	pool, name := kueuePool(t, 1, flavor{quota: 1})
+	labtest.Kubectl(t, "patch", "clusterqueue", name, "--type=merge", "-p", `{"spec": {"stopPolicy": "Hold"}}`)
+	labtest.Kubectl(t, "wait", "clusterqueue", name, "--for=jsonpath={.status.conditions[0].reason}=Stopped", "--timeout", labtest.Patience.String())
+	pool.ask(name, 1).awaitMessage(queue.Unsatisfiable, "is inactive")
 }
 
 func TestKueuesFlavorNarrowsTheNodesAndAClusterGrowsWithinIt(t *testing.T) {

@@ -2,7 +2,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: paddock-kueue}
 rules:
-  - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [list, watch, create, delete]}
+  - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [list, watch, create, patch, delete]}
   - {apiGroups: [kueue.x-k8s.io], resources: [workloads/status], verbs: [patch]}
   - {apiGroups: [kueue.x-k8s.io], resources: [resourceflavors], verbs: [list, watch]}
 ---

@@ -305,6 +305,7 @@ rules:
   - list
   - watch
   - create
+  - patch
   - delete
 {{- end }}
 {{- if eq (include "paddock.queue" .) "kueue" }}
