@@ -83,6 +83,24 @@ func ExamplePlacement_Apply() {
 	// Output: etl paddock-etl /cache
 }
 
+func TestAPlacedPodGetsThePullSecretsAndLosesNoneOfItsAccounts(t *testing.T) {
+	placement := paddock.Placement{ServiceAccountName: "tenant", PullSecrets: []string{"registry"}, AccountSecrets: map[string][]string{"loader": {"of-loader"}}}
+	type secrets = []corev1.LocalObjectReference
+	for name, test := range map[string]struct {
+		pod  corev1.PodSpec
+		want secrets
+	}{
+		"the cluster's account": {corev1.PodSpec{}, secrets{{Name: "registry"}}},
+		"an account with none":  {corev1.PodSpec{ServiceAccountName: "plain"}, secrets{{Name: "registry"}}},
+		"an account with one":   {corev1.PodSpec{ServiceAccountName: "loader"}, secrets{{Name: "of-loader"}, {Name: "registry"}}},
+		"a list of its own":     {corev1.PodSpec{ServiceAccountName: "loader", ImagePullSecrets: secrets{{Name: "own"}}}, secrets{{Name: "own"}, {Name: "registry"}}},
+	} {
+		placement.Apply(&test.pod)
+		placement.Apply(&test.pod)
+		assert.Equal(t, test.want, test.pod.ImagePullSecrets, name)
+	}
+}
+
 func TestPackagesKeepToTheirLayers(t *testing.T) {
 	const module = "github.com/paddock/paddock"
 	out, err := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`,

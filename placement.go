@@ -1,6 +1,7 @@
 package paddock
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,6 +21,15 @@ type Placement struct {
 	// ServiceAccountName has the rights that the platform gives the tenant.
 	// +optional
 	ServiceAccountName string `json:"serviceAccountName,omitempty"`
+	// PullSecrets are those with which the images were pulled. From Kubernetes 1.35
+	// on, a pod that lacks them may not use a private image that its node has.
+	// +optional
+	// +listType=atomic
+	PullSecrets []string `json:"pullSecrets,omitempty"`
+	// AccountSecrets has the other pull secrets of the namespace's ServiceAccounts, by
+	// account. Kubernetes gives those only to a pod that lists none, so they go with PullSecrets.
+	// +optional
+	AccountSecrets map[string][]string `json:"accountSecrets,omitempty"`
 	// Caches has one entry for each warm-up.
 	// +optional
 	// +listType=atomic
@@ -42,7 +52,7 @@ type Cache struct {
 
 // Apply places a pod on the cluster and mounts each cache read-only, and each scratch
 // directory writable, in each of its containers. It keeps what the pod already has: other selectors and
-// tolerations, its own service account, and its own mount at a cache's path.
+// tolerations, its own service account and pull secrets, and its own mount at a cache's path.
 // Applying twice changes nothing more.
 func (p Placement) Apply(pod *corev1.PodSpec) {
 	for key, value := range p.NodeSelector {
@@ -59,11 +69,25 @@ func (p Placement) Apply(pod *corev1.PodSpec) {
 	if pod.ServiceAccountName == "" && pod.DeprecatedServiceAccount == "" {
 		pod.ServiceAccountName = p.ServiceAccountName
 	}
+	p.addPullSecrets(pod)
 	for _, cache := range p.Caches {
 		cache.mount(pod, true)
 	}
 	for _, scratch := range p.Scratch {
 		scratch.mount(pod, false)
+	}
+}
+
+func (p Placement) addPullSecrets(pod *corev1.PodSpec) {
+	names := p.PullSecrets
+	if len(pod.ImagePullSecrets) == 0 {
+		account := cmp.Or(pod.ServiceAccountName, pod.DeprecatedServiceAccount)
+		names = slices.Concat(p.AccountSecrets[account], names)
+	}
+	for _, name := range names {
+		if secret := (corev1.LocalObjectReference{Name: name}); !slices.Contains(pod.ImagePullSecrets, secret) {
+			pod.ImagePullSecrets = append(pod.ImagePullSecrets, secret)
+		}
 	}
 }
 

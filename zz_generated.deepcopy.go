@@ -25,6 +25,27 @@ func (in *Placement) DeepCopyInto(out *Placement) {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
+	if in.PullSecrets != nil {
+		in, out := &in.PullSecrets, &out.PullSecrets
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
+	if in.AccountSecrets != nil {
+		in, out := &in.AccountSecrets, &out.AccountSecrets
+		*out = make(map[string][]string, len(*in))
+		for key, val := range *in {
+			var outVal []string
+			if val == nil {
+				(*out)[key] = nil
+			} else {
+				inVal := (*in)[key]
+				in, out := &inVal, &outVal
+				*out = make([]string, len(*in))
+				copy(*out, *in)
+			}
+			(*out)[key] = outVal
+		}
+	}
 	if in.Caches != nil {
 		in, out := &in.Caches, &out.Caches
 		*out = make([]Cache, len(*in))

@@ -49,12 +49,22 @@ type WorkspaceState struct {
 	Current bool
 	// ServiceAccount is the name that the account has or will have.
 	ServiceAccount string
+	// OtherSecrets is nil if placed pods need no pull secrets but the tenancy's.
+	OtherSecrets *OtherSecrets
 	// NamespaceUID is empty while the namespace does not exist, or if the backend cannot tell.
 	NamespaceUID types.UID
 	// Leftovers says that the owner has an account, Role or binding that is not being deleted.
 	Leftovers bool
 	// OwnsNamespace says that the owner owns a namespace that is not being deleted.
 	OwnsNamespace bool
+}
+
+// OtherSecrets are the pull secrets that placed pods get from the namespace's ServiceAccounts.
+type OtherSecrets struct {
+	// OfDefault are those of the default account, which all pods get.
+	OfDefault []string
+	// ByAccount is [paddock.Placement.AccountSecrets].
+	ByAccount map[string][]string
 }
 
 // NamespaceFate is what becomes of an owned namespace on release.

@@ -216,6 +216,10 @@ func (p *pass) placement() paddock.Placement {
 		placement = *p.Status.Placement.DeepCopy() // The nodes still serve the last spec that was accepted.
 	} else {
 		placement.Caches, placement.Scratch = p.caches()
+		placement.PullSecrets = slices.Clone(p.Spec.PrePull.PullSecrets)
+		if others := p.seen.Workspace.OtherSecrets; others != nil {
+			placement.PullSecrets, placement.AccountSecrets = append(placement.PullSecrets, others.OfDefault...), others.ByAccount
+		}
 	}
 	placement.NodeSelector = map[string]string{paddock.ClusterKey: label}
 	placement.Tolerations = append([]corev1.Toleration{fence}, p.want.Nodes.Tolerations...)

@@ -77,8 +77,9 @@ func isSysAdmin(c corev1.Capability) bool {
 // forRole returns the placement without its ServiceAccount if the job names one for the role
 // outside the template. Executors inherit the driver's, and with it often their cloud identity.
 func forRole(p paddock.Placement, r role, account func(role) string) paddock.Placement {
-	if account(r) != "" || account(driver) != "" {
+	if named := cmp.Or(account(r), account(driver)); named != "" {
 		p.ServiceAccountName = ""
+		p.PullSecrets = slices.Concat(p.AccountSecrets[named], p.PullSecrets)
 	}
 	return p
 }

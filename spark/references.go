@@ -58,7 +58,9 @@ func referencesOf(p paddock.Placement, pods ...*rolePod) []Reference {
 			all.add("ServiceAccount", pod.serviceAccount, nil)
 		}
 		for _, name := range pod.pullSecrets {
-			all.add("Secret", name, nil)
+			if !slices.Contains(p.PullSecrets, name) && !slices.Contains(p.AccountSecrets[pod.serviceAccount], name) {
+				all.add("Secret", name, nil)
+			}
 		}
 		for _, c := range append([]corev1.Container{pod.spark}, pod.others...) {
 			all.addEnv(&c)

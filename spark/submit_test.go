@@ -77,6 +77,19 @@ func TestASubmissionHasAllThatSparkSubmitNeeds(t *testing.T) {
 	}
 }
 
+func TestAnAccountThatTheConfNamesKeepsItsPullSecretsBesideThePlacements(t *testing.T) {
+	p := placement(t)
+	p.PullSecrets, p.AccountSecrets = []string{"registry"}, map[string][]string{"mine": {"of-mine"}}
+	conf := with(spark.Conf{keyImage: "spark:4", "spark.kubernetes.authenticate.driver.serviceAccountName": "mine"})
+	s, err := spark.Submit(spark.Job{Namespace: "etl", Version: "4.1.2", Dir: "/job", Conf: conf}, p)
+	require.NoError(t, err)
+	for _, name := range []string{"driver.yaml", "executor.yaml"} {
+		var pod corev1.Pod
+		require.NoError(t, yaml.UnmarshalStrict([]byte(s.Files[name]), &pod))
+		assert.Equal(t, []corev1.LocalObjectReference{{Name: "of-mine"}, {Name: "registry"}}, pod.Spec.ImagePullSecrets, name)
+	}
+}
+
 func TestTheUsersTemplateIsKept(t *testing.T) {
 	own := &corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"team": "data"}}, Spec: corev1.PodSpec{
 		ServiceAccountName: "mine",

@@ -9,6 +9,7 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"reflect"
 	"slices"
 	"sync"
 
@@ -62,8 +63,16 @@ func withUsers(account *corev1.ServiceAccount, u users) *corev1.ServiceAccount {
 
 // anyAccount is all that is kept of an account that may be somebody else's.
 type anyAccount struct {
-	namespace string
-	shared    bool
+	namespace, name string
+	shared          bool
+	// secrets are its pull secrets, other than those that Paddock added.
+	secrets []string
+}
+
+// allAccounts is a watch of every account.
+type allAccounts struct {
+	*kubecache.View[*anyAccount]
+	byNamespace *kubecache.Index[*anyAccount]
 }
 
 // namedAccounts keeps the accounts that clusters name.
@@ -71,8 +80,8 @@ type namedAccounts struct {
 	// view has the accounts with the [workspaceLabel], and byUser the shared ones among them.
 	view   *kubecache.View[*corev1.ServiceAccount]
 	byUser *kubecache.Index[*corev1.ServiceAccount]
-	// all watches every account, from the first time that a cluster names one.
-	all func() (*kubecache.View[*anyAccount], error)
+	// all watches every account, from the first time that a cluster names one or has a pull secret.
+	all func() (*allAccounts, error)
 }
 
 // watchNamedAccounts calls changed with each namespace in which an account that a cluster could name changes.
@@ -91,21 +100,30 @@ func watchNamedAccounts(cache *kubecache.Cache, view *kubecache.View[*corev1.Ser
 		}
 		return uids
 	})
-	all := sync.OnceValues(func() (*kubecache.View[*anyAccount], error) {
+	all := sync.OnceValues(func() (*allAccounts, error) {
 		all, err := kubecache.Watch(cache, &corev1.ServiceAccount{}, kubecache.Scope{}, func(account *corev1.ServiceAccount) *anyAccount {
-			return &anyAccount{account.Namespace, isShared(account)}
+			return &anyAccount{account.Namespace, account.Name, isShared(account), without(secretsOf(account), addedSecrets(account))}
 		})
 		if err != nil {
 			return nil, err
 		}
 		all.OnChange(func(before, after *anyAccount) {
-			if before == nil || after == nil || *before != *after {
+			if !reflect.DeepEqual(before, after) {
 				changed(cmp.Or(before, after).namespace)
 			}
 		})
-		return all, nil
+		return &allAccounts{all, all.Index(func(a *anyAccount) []string { return []string{a.namespace} })}, nil
 	})
 	return &namedAccounts{view: view, byUser: byUser, all: all}
+}
+
+// in returns the accounts of a namespace.
+func (n *namedAccounts) in(ctx context.Context, namespace string) ([]*anyAccount, error) {
+	all, err := n.all()
+	if err != nil {
+		return nil, err
+	}
+	return all.byNamespace.Get(ctx, namespace)
 }
 
 // planJoin makes sure that the account exists and, if it is a shared one, lists the owner.
@@ -136,7 +154,7 @@ func serves(account *corev1.ServiceAccount, owner types.UID, secrets []string) b
 	return listed && slices.Equal(have, secrets) && hasSecrets(account, all.secrets()) && !terminating(account)
 }
 
-func (n *namedAccounts) create(ctx context.Context, all *kubecache.View[*anyAccount], key kubecache.Key, owner types.UID, secrets []string) error {
+func (n *namedAccounts) create(ctx context.Context, all *allAccounts, key kubecache.Key, owner types.UID, secrets []string) error {
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
 	if _, err := n.view.Create(ctx, withUsers(account, users{owner: secrets})); !apierrors.IsAlreadyExists(err) {
 		return writeError("create", "ServiceAccount", key, err)

@@ -65,6 +65,40 @@ func (w *Workspace) pullSecrets(ctx context.Context, t isolation.Tenancy) ([]str
 	return slices.DeleteFunc(slices.Compact(names), impossible), err
 }
 
+// otherSecrets finds what placed pods need beyond the tenancy's secrets. With no secret at all they need
+// nothing, since Kubernetes then gives each those of its account.
+func (w *Workspace) otherSecrets(ctx context.Context, t isolation.Tenancy) (others *isolation.OtherSecrets, err error) {
+	given, err := w.pullSecrets(ctx, t)
+	if err != nil || len(given) == 0 {
+		return nil, err
+	}
+	accounts, err := w.named.in(ctx, t.Namespace)
+	found := isolation.OtherSecrets{OfDefault: without(given, t.PullSecrets)}
+	for _, account := range accounts {
+		own := without(account.secrets, given)
+		if len(own) == 0 {
+			continue
+		}
+		if found.ByAccount == nil {
+			found.ByAccount = map[string][]string{}
+		}
+		found.ByAccount[account.name] = own
+	}
+	if len(found.OfDefault)+len(found.ByAccount) > 0 {
+		others = &found
+	}
+	return others, err
+}
+
+func without(names, unwanted []string) (left []string) {
+	for _, name := range names {
+		if !slices.Contains(unwanted, name) {
+			left = append(left, name)
+		}
+	}
+	return left
+}
+
 func secretsOf(account *corev1.ServiceAccount) []string {
 	var names []string
 	for _, secret := range account.ImagePullSecrets {

@@ -136,6 +136,9 @@ func (w *Workspace) Observe(ctx context.Context, t isolation.Tenancy) (isolation
 	if err != nil || state.Refused != nil || state.NamespaceUID == "" {
 		return state, err
 	}
+	if state.OtherSecrets, err = w.otherSecrets(ctx, t); err != nil {
+		return state, err
+	}
 	p = w.plan(ctx, t)
 	state.Current = len(p.todo) == 0 && p.err == nil
 	return state, p.err

@@ -35,11 +35,10 @@ func Selector(cluster string) string {
 // Cluster is what there is to know of a cluster in order to run something on it.
 type Cluster struct {
 	// Name is as the user gives it.
-	Name        string
-	Namespace   string
-	Placement   paddock.Placement
-	PullSecrets []string
-	Spark       Spark
+	Name      string
+	Namespace string
+	Placement paddock.Placement
+	Spark     Spark
 	// Unusable says why nothing may be placed now, or is nil.
 	Unusable error
 	// Warning is empty unless the cluster is usable and not Ready.
@@ -92,11 +91,10 @@ func FromResource(obj *unstructured.Unstructured) Cluster {
 	kubeengine.Decode(obj, &vc) // The status tells of any fault.
 	given, status := vc.Cluster(), &vc.Status.Status
 	c := Cluster{
-		Name:        given.Owner.String(),
-		Namespace:   cmp.Or(status.Namespace, given.Spec.NamespaceFor(given.Owner)),
-		Placement:   status.Placement,
-		PullSecrets: given.Spec.PrePull.PullSecrets,
-		Spark:       sparkOf(vc.Spec.Spark),
+		Name:      given.Owner.String(),
+		Namespace: cmp.Or(status.Namespace, given.Spec.NamespaceFor(given.Owner)),
+		Placement: status.Placement,
+		Spark:     sparkOf(vc.Spec.Spark),
 	}
 	// Under a refused spec, the nodes go on serving the last one that was accepted.
 	refused := slices.ContainsFunc(status.Problems, func(p lifecycle.Problem) bool {
@@ -118,10 +116,9 @@ func FromResource(obj *unstructured.Unstructured) Cluster {
 // FromEntry returns a cluster of paddockctl, or of another service.
 func FromEntry(e *specstore.Entry) Cluster {
 	c := Cluster{
-		Name:        e.Owner.Name,
-		Namespace:   cmp.Or(e.Served.Namespace, e.Spec.NamespaceFor(e.Owner)),
-		Placement:   e.Served.Placement,
-		PullSecrets: e.Spec.PrePull.PullSecrets,
+		Name:      e.Owner.Name,
+		Namespace: cmp.Or(e.Served.Namespace, e.Spec.NamespaceFor(e.Owner)),
+		Placement: e.Served.Placement,
 	}
 	switch note := cmp.Or(e.Notes[sparkNote], "{}"); {
 	case e.Releasing:

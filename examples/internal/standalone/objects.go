@@ -76,9 +76,6 @@ func desire(vc *v1alpha1.VirtualCluster, status lifecycle.Status, stored *corev1
 			container.ImagePullPolicy = corev1.PullIfNotPresent
 		}
 		template := podTemplate(vc, role, container, secret)
-		for _, name := range vc.Cluster().Spec.PrePull.PullSecrets {
-			template.Spec.ImagePullSecrets = append(template.Spec.ImagePullSecrets, corev1.LocalObjectReference{Name: name})
-		}
 		template = merge(own, template)
 		spark.PlacePod(&template.Spec, status.Placement, spark.PodOptions{RunAsUser: settings.RunAsUser})
 		main := &template.Spec.Containers[0]

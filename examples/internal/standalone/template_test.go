@@ -91,6 +91,7 @@ spec:
 	assert.Equal(t, []string{"POD_IP", "SPARK_WORKER_CORES"}, []string{spark.Env[0].Name, spark.Env[1].Name})
 	assert.False(t, *pod.Containers[1].SecurityContext.AllowPrivilegeEscalation)
 	assert.Equal(t, []string{"spark:4", "logs:1"}, w.vc.Cluster().Spec.PrePull.Images)
+	w.result.Status.Placement.PullSecrets = w.vc.Cluster().Spec.PrePull.PullSecrets // as the engine does
 	assert.Equal(t, "Restarting ~master ~worker", next(&w.vc, w.result, w.have).String(), "both get the new pull secret")
 }
 

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -19,6 +21,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/allocator/queue"
 	"github.com/paddock/paddock/lifecycle"
 	"github.com/paddock/paddock/lifecycle/reason"
@@ -88,6 +91,81 @@ func TestTheOperatorGivesNodesAsKueueDecides(t *testing.T) {
 	audit.RequireAllowed(t)
 }
 
+// kueueRecipe returns the first manifests of the manual's section on Kueue.
+func kueueRecipe(t *testing.T) string {
+	manual, err := os.ReadFile(labtest.Path("docs/queue.md"))
+	require.NoError(t, err)
+	found := regexp.MustCompile("(?s)\n## Kueue\n.*?```yaml\n(.*?)```").FindSubmatch(manual)
+	require.NotNil(t, found)
+	return string(found[1])
+}
+
+func TestTheManualsRecipeWorksWithStockKueueAndGatesNoPodOfPaddocks(t *testing.T) {
+	labtest.StartKueue(t)
+	labtest.GrantOperator(t, "kueue")
+	labtest.AddToPool(t)
+	node := labtest.Nodes(t)[0].Name
+	labtest.PatchNode(t, node, `{"metadata": {"labels": {"gpu": "h100"}}, "spec": {"taints": [{"key": "nvidia.com/gpu", "effect": "NoSchedule"}]}}`)
+	defer labtest.PatchNode(t, node, `{"metadata": {"labels": {"gpu": null}}, "spec": {"taints": null}}`)
+	labtest.Apply(t, kueueRecipe(t))
+	labtest.StartOperator(t, "--queue=kueue")
+
+	t.Log("the flavor's toleration opens its node to a cluster that lists only another, and reaches the pods")
+	labtest.ApplyCluster(t, "gpus", fmt.Sprintf(`{preemptible: {}, nodes: {count: 1, tolerations: [{key: other, operator: Exists}]},
+  prePull: {images: [%[1]q]}, warmups: [{name: data, image: %[1]q, command: ["true"], mountPath: /data}]}`, labtest.Busybox()))
+	status := labtest.WaitPhase(t, "gpus", lifecycle.PhaseReady)
+	assert.Equal(t, []string{node}, status.AssignedNodes)
+	job := labtest.NewPod(status.Namespace, "job", "true")
+	status.Placement.Apply(&job.Spec)
+	labtest.Create(t, job)
+	labtest.WaitPod(t, job, corev1.PodSucceeded)
+	workloads := list(t, kueueVersion, "Workload", every)
+	require.Len(t, workloads, 1)
+	assert.Regexp(t, "^gpus-.*-1$", workloads[0].GetName(), "it was not made again for the toleration")
+
+	t.Log("Kueue would gate the operator if the LocalQueue had the name default")
+	gatesIn := func(namespace string) []corev1.PodSchedulingGate {
+		pod := labtest.NewPod(namespace, "operator", "true")
+		require.NoError(t, labtest.Client(t).Create(t.Context(), pod, client.DryRunAll))
+		return pod.Spec.SchedulingGates
+	}
+	applyf(t, "{apiVersion: %s, kind: LocalQueue, metadata: {namespace: %s, name: default}, spec: {clusterQueue: nodes}}", kueueVersion, status.Namespace)
+	eventually(t, func(c *assert.CollectT) { assert.NotEmpty(c, gatesIn(status.Namespace)) })
+	assert.Empty(t, gatesIn(labtest.OperatorNamespace))
+
+	labtest.DeleteCluster(t, "gpus")
+	labtest.WaitState(t, node, allocator.Idle)
+	assert.Empty(t, list(t, kueueVersion, "Workload", every))
+	labtest.Kubectl(t, "delete", "localqueue", "paddock", "--namespace", labtest.OperatorNamespace)
+}
+
+func TestPlacedPodsHaveThePullSecretsUnderAnAccountThatIsNotPaddocks(t *testing.T) {
+	const tenant = "private"
+	labtest.AddToPool(t)
+	labtest.Namespace(t, tenant)
+	labtest.Kubectl(t, "patch", "serviceaccount", "default", "--namespace", tenant, "-p", `{"imagePullSecrets": [{"name": "of-default"}]}`)
+	applyf(t, "{apiVersion: v1, kind: ServiceAccount, metadata: {namespace: %s, name: theirs}}", tenant)
+	labtest.StartOperator(t)
+	labtest.ApplyCluster(t, tenant, "{namespace: private, serviceAccountName: theirs, nodes: {count: 1}, prePull: {pullSecrets: [of-spec]}}")
+	secretsUnder := func(account string) (names []string) {
+		pod := labtest.NewPod(tenant, "job", "true")
+		pod.Spec.ServiceAccountName = account
+		labtest.WaitPhase(t, tenant, lifecycle.PhaseReady).Placement.Apply(&pod.Spec)
+		require.NoError(t, labtest.Client(t).Create(t.Context(), pod, client.DryRunAll))
+		for _, secret := range pod.Spec.ImagePullSecrets {
+			names = append(names, secret.Name)
+		}
+		return names
+	}
+	require.Equal(t, []string{"of-spec", "of-default"}, secretsUnder(""))
+
+	applyf(t, "{apiVersion: v1, kind: ServiceAccount, metadata: {namespace: %s, name: loader}, imagePullSecrets: [{name: of-loader}]}", tenant)
+	eventually(t, func(c *assert.CollectT) {
+		assert.Equal(c, []string{"of-loader", "of-spec", "of-default"}, secretsUnder("loader"))
+	})
+	labtest.DeleteCluster(t, tenant)
+}
+
 func TestAnEmptyPoolGrowsAndEmptiesWhileTheOperatorIsKilled(t *testing.T) {
 	const pool = "example.com/pool"
 	labtest.StartKarpenter(t)
@@ -143,6 +221,44 @@ func TestAnEmptyPoolGrowsAndEmptiesWhileTheOperatorIsKilled(t *testing.T) {
 	assert.EqualValues(t, 3, bought.Load())
 	assert.Empty(t, list(t, "paddock.dev/v1alpha1", "Ticket", every))
 	audit.RequireAllowed(t)
+}
+
+func TestAMachineIsOnItsWayUntilKarpenterHasInitializedIt(t *testing.T) {
+	const pool, driver = "example.com/pool", "example.com/driver"
+	labtest.StartKarpenter(t)
+	labtest.GrantOperator(t, "karpenter")
+	// Neither side lists a toleration, so the start-up taint alone would keep no cluster away.
+	slow := strings.Replace(nodeClaim, `taints: [{key: example.com/gpu, value: "true",`, "startupTaints: [{key: "+driver+",", 1)
+	template := filepath.Join(t.TempDir(), "nodeclaim.yaml")
+	require.NoError(t, os.WriteFile(template, []byte(slow+"  resources: {requests: {example.com/gpu: 8}}"), 0o600))
+	labtest.StartOperator(t, "--queue=builtin", "--pool="+pool, "--karpenter-nodeclaim="+template, "--provision-max=8", "--provision-idle=1s")
+	bought, _ := countNodeClaims(t)
+
+	labtest.ApplyCluster(t, "train", "{nodes: {count: 1}}")
+	labtest.WaitProblem(t, "train", "the taint", labtest.Mentions(reason.Provisioning, "StartupTaintsExist"))
+	node := labtest.Kubectl(t, "get", "nodes", "--selector="+pool, "-o", "jsonpath={.items[0].metadata.name}")
+	setGPUs := func(count string) {
+		labtest.Kubectl(t, "patch", "node", node, "--subresource=status", "-p",
+			fmt.Sprintf(`{"status": {"capacity": {"example.com/gpu": %[1]q}, "allocatable": {"example.com/gpu": %[1]q}}}`, count))
+	}
+	leftAlone := func() error {
+		if record := labtest.Record(t, node); record.State != allocator.Idle || !record.EmptySince.IsZero() || bought.Load() != 1 {
+			return fmt.Errorf("%d were bought, and its record is %+v", bought.Load(), record)
+		}
+		return nil
+	}
+	labtest.Consistently(t, 2*time.Second, "a machine with a start-up taint is left alone", leftAlone)
+
+	setGPUs("0")
+	labtest.Kubectl(t, "taint", "node", node, driver+"-")
+	labtest.WaitProblem(t, "train", "the GPUs", labtest.Mentions(reason.Provisioning, "ResourceNotRegistered"))
+	labtest.Consistently(t, 2*time.Second, "a machine without its GPUs is left alone", leftAlone)
+
+	setGPUs("8")
+	assert.Equal(t, []string{node}, labtest.WaitPhase(t, "train", lifecycle.PhaseReady).AssignedNodes)
+	assert.EqualValues(t, 1, bought.Load())
+	labtest.DeleteCluster(t, "train")
+	eventually(t, func(c *assert.CollectT) { assert.Empty(c, list(t, "karpenter.sh/v1", "NodeClaim", every)) })
 }
 
 // countNodeClaims watches them come and go. The audit log would miss one whose request was cut off after it was stored.

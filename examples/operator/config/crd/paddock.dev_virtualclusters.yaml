@@ -1245,6 +1245,15 @@ spec:
               placement:
                 description: Placement is what a workload needs to land on them.
                 properties:
+                  accountSecrets:
+                    additionalProperties:
+                      items:
+                        type: string
+                      type: array
+                    description: |-
+                      AccountSecrets has the other pull secrets of the namespace's ServiceAccounts, by
+                      account. Kubernetes gives those only to a pod that lists none, so they go with PullSecrets.
+                    type: object
                   caches:
                     description: Caches has one entry for each warm-up.
                     items:
@@ -1274,6 +1283,14 @@ spec:
                     description: NodeSelector keeps the workload on the cluster's
                       nodes.
                     type: object
+                  pullSecrets:
+                    description: |-
+                      PullSecrets are those with which the images were pulled. From Kubernetes 1.35
+                      on, a pod that lacks them may not use a private image that its node has.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
                   scratch:
                     description: Scratch has the directories that pods may write to.
                     items:

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"reflect"
-	"slices"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -118,17 +117,6 @@ func replaceDefaultAccount(cluster *place.Cluster, pod *unstructured.Unstructure
 		return nil
 	}
 	spec["serviceAccountName"], spec["serviceAccount"] = cluster.Placement.ServiceAccountName, cluster.Placement.ServiceAccountName
-
-	// The API server adds the new account's secrets only to a pod that has none.
-	if secrets, _ := spec["imagePullSecrets"].([]any); len(secrets) > 0 {
-		for _, name := range cluster.PullSecrets {
-			secret := map[string]any{"name": name}
-			if !slices.ContainsFunc(secrets, func(have any) bool { return reflect.DeepEqual(have, secret) }) {
-				secrets = append(secrets, secret)
-			}
-		}
-		spec["imagePullSecrets"] = secrets
-	}
 	return nil
 }
 
