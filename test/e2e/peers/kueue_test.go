@@ -339,7 +339,6 @@ func TestWorkloadsAreRepairedAfterACrashAtAnyWrite(t *testing.T) {
 			var link faults
 			config := kueueAccount(t)
 			name := conformance.Name()
-			addKueueQueue(t, kube.DefaultNamespace, name, "pods", flavor{quota: 3})
 			pool := newPool(t, start(t, link.route(config), kueue.New), 3)
 			// crash fails a call at its write to a resource, and goes on with a new process.
 			crash := func(resource string, call func() error) {
@@ -356,6 +355,8 @@ func TestWorkloadsAreRepairedAfterACrashAtAnyWrite(t *testing.T) {
 			c := cluster{pool, ticket.Owner}
 			crash("workloads", put(ticket))
 			assert.Equal(t, !lostReply, c.verdict().Rewrite)
+			// The queue comes only now, since an admission calls for a write too.
+			addKueueQueue(t, kube.DefaultNamespace, name, "pods", flavor{quota: 3})
 			assert.Len(t, c.claim(), 3)
 			assert.Len(t, c.workloads(), 1)
 
