@@ -94,7 +94,7 @@ func TestAQueueIsReadShownAndAnnounced(t *testing.T) {
 	for spec, message := range map[string]string{
 		"{guaranteed: 3, max: 2}":  "guaranteed is above max; lower guaranteed, or raise max",
 		"{max: -1}":                "spec.max",
-		"{maxDuration: 3d}":        "spec.maxDuration",
+		"{maxDuration: soon}":      "spec.maxDuration",
 		"{namespaces: [Research]}": "spec.namespaces[0]",
 	} {
 		assert.ErrorContains(t, labtest.TryApply(t, fmt.Sprintf(queueManifest, name, spec)), message)
