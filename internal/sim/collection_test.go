@@ -12,7 +12,8 @@ import (
 )
 
 func TestEachStepRunsOnceThoughFinishedPodsAreCollected(t *testing.T) {
-	const nodes, steps = 20, 4
+	// The steps are the pull, making the directories, two warm-ups, and showing their versions.
+	const nodes, steps = 20, 5
 	s := New(t.Context())
 	starts := 0
 	s.Trace = func(call world.Call) {
