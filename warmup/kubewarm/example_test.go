@@ -41,7 +41,7 @@ func Example() {
 	err = warmer.Start(ctx, warmup.Request{
 		TaskRequest: paddock.TaskRequest{Key: key, Owner: owner},
 		Dirs:        []warmup.Dir{{Path: version, Link: link, User: 1000}},
-		Keep: []string{version},
+		Keep:        []string{version},
 	})
 	if err != nil {
 		log.Fatal(err)
