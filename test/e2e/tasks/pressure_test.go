@@ -56,8 +56,9 @@ func TestACacheThatFillsTheDiskIsWipedAndItsNodeIsIdleAgain(t *testing.T) {
 	assertSpareCachesAreNamedOnlyIfTheyMakeRoom(t, small)
 	labtest.AddToPool(t, small)
 	// With no pool pass, a node that went into quarantine would stay there.
+	// The guard would refuse the warmers below, which run on that node from namespaces of their own.
 	svc, err := service.Open(ctx, labtest.InstallOperator(t), service.Options{
-		Manager: "pressure", Engine: kubeengine.Options{HelperImage: helper, ManualPool: true},
+		Manager: "pressure", Engine: kubeengine.Options{HelperImage: helper, ManualPool: true, NoGuard: true},
 	})
 	require.NoError(t, err)
 	defer svc.Close()
