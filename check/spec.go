@@ -146,6 +146,11 @@ type Pod struct {
 	// Resources, such as GPUs, replace the small defaults.
 	// +optional
 	Resources *corev1.ResourceRequirements `json:"resources,omitempty"`
+	// ResourceClaimTemplates name ResourceClaimTemplates in Paddock's namespace. The container gets
+	// a claim from each, and so the devices that come through dynamic resource allocation.
+	// +optional
+	// +listType=atomic
+	ResourceClaimTemplates []string `json:"resourceClaimTemplates,omitempty"`
 	// Privileged gives the container the node's devices and all capabilities.
 	// +optional
 	Privileged bool `json:"privileged,omitempty"`

@@ -71,6 +71,11 @@ func (in *Pod) DeepCopyInto(out *Pod) {
 		*out = new(corev1.ResourceRequirements)
 		(*in).DeepCopyInto(*out)
 	}
+	if in.ResourceClaimTemplates != nil {
+		in, out := &in.ResourceClaimTemplates, &out.ResourceClaimTemplates
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	if in.HostMounts != nil {
 		in, out := &in.HostMounts, &out.HostMounts
 		*out = make([]HostMount, len(*in))

@@ -173,6 +173,7 @@ func (f *faults) checkPod(at *field.Path, pod *check.Pod) {
 	f.image(at.Child("image"), pod.Image)
 	f.env(at.Child("env"), pod.Env)
 	f.objectNames(at.Child("pullSecrets"), pod.PullSecrets)
+	f.objectNames(at.Child("resourceClaimTemplates"), pod.ResourceClaimTemplates)
 	mounts := map[string]bool{}
 	for i, m := range pod.HostMounts {
 		at := at.Child("hostMounts").Index(i)

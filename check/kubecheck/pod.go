@@ -39,6 +39,11 @@ func checkPod(def *check.Pod, node string, given ...corev1.EnvVar) *corev1.Pod {
 		}})
 		c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: mount.MountPath, ReadOnly: !mount.Writable})
 	}
+	for i, template := range def.ResourceClaimTemplates {
+		name := "devices-" + strconv.Itoa(i)
+		spec.ResourceClaims = append(spec.ResourceClaims, corev1.PodResourceClaim{Name: name, ResourceClaimTemplateName: &template})
+		c.Resources.Claims = append(slices.Clip(c.Resources.Claims), corev1.ResourceClaim{Name: name})
+	}
 	spec.Containers = []corev1.Container{c}
 	return &corev1.Pod{Spec: spec}
 }

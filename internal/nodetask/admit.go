@@ -168,7 +168,7 @@ func (p proposal) build() (*corev1.Pod, error) {
 	if p.template.Least != nil {
 		fitted := p.needs.ranges.Fit(p.template.containersIn(template), p.caps)
 		for _, c := range podspec.Containers(template) {
-			c.Resources = *fitted.DeepCopy()
+			c.Resources.Requests, c.Resources.Limits = fitted.Requests.DeepCopy(), fitted.Limits.DeepCopy()
 		}
 	}
 	if p.needs.user != 0 && takesAnyUser(template) {
@@ -185,7 +185,7 @@ func (p proposal) build() (*corev1.Pod, error) {
 	if p.notCritical != "" {
 		explainNotCritical(pod, p.notCritical)
 	}
-	if p.needs.gated || len(pod.Spec.SchedulingGates) > 0 {
+	if p.needs.gated || len(pod.Spec.SchedulingGates) > 0 || needsScheduler(pod, p.runner.allocatable(pod.Spec.NodeName)) {
 		leaveToScheduler(pod)
 	}
 	return pod, nil

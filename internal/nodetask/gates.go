@@ -2,6 +2,7 @@ package nodetask
 
 // Kubernetes refuses a pod that has both a node and a scheduling gate. Where
 // admission adds a gate, a helper pod is therefore left to the scheduler.
+// So is one whose devices only the scheduler can give it.
 
 import (
 	"strings"
@@ -10,12 +11,43 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/kubecache"
+	"github.com/paddock/paddock/internal/podspec"
 )
 
 const reasonUnschedulable = "Unschedulable"
 
 func refusedForGate(refusal string) bool {
 	return strings.Contains(refusal, "spec.nodeName") && strings.Contains(refusal, "schedulingGates")
+}
+
+// needsScheduler reports whether a pod that is put straight on its node would go without devices that it asks for.
+// Only the scheduler allocates claims, and the kubelet overlooks a request for an extended resource that its node
+// has never had. allocatable is nil if it is not known.
+func needsScheduler(pod *corev1.Pod, allocatable corev1.ResourceList) bool {
+	if len(pod.Spec.ResourceClaims) > 0 {
+		return true
+	}
+	for _, c := range podspec.Containers(pod) {
+		// An extended resource has a domain, and always a limit.
+		for name, amount := range c.Resources.Limits {
+			_, advertised := allocatable[name]
+			if allocatable != nil && !advertised && !amount.IsZero() && strings.Contains(string(name), "/") {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// allocatable returns what a node has, or nil if no adapter on this connection watches nodes.
+func (r *Runner) allocatable(node string) corev1.ResourceList {
+	if nodes := kubecache.Existing[*kubecache.Node](r.cache, kubecache.Scope{}); nodes != nil {
+		if n := nodes.Peek(kubecache.Key{Name: node}); n != nil {
+			return n.Allocatable
+		}
+	}
+	return nil
 }
 
 func viaScheduler(pod *corev1.Pod) bool {

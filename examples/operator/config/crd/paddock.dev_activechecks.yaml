@@ -362,6 +362,14 @@ spec:
                       type: string
                     type: array
                     x-kubernetes-list-type: atomic
+                  resourceClaimTemplates:
+                    description: |-
+                      ResourceClaimTemplates name ResourceClaimTemplates in Paddock's namespace. The container gets
+                      a claim from each, and so the devices that come through dynamic resource allocation.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
                   resources:
                     description: Resources, such as GPUs, replace the small defaults.
                     properties:
@@ -666,6 +674,14 @@ spec:
                           type: boolean
                         pullSecrets:
                           description: PullSecrets name Secrets in Paddock's namespace.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        resourceClaimTemplates:
+                          description: |-
+                            ResourceClaimTemplates name ResourceClaimTemplates in Paddock's namespace. The container gets
+                            a claim from each, and so the devices that come through dynamic resource allocation.
                           items:
                             type: string
                           type: array

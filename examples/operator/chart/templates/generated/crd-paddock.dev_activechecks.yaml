@@ -366,6 +366,14 @@ spec:
                       type: string
                     type: array
                     x-kubernetes-list-type: atomic
+                  resourceClaimTemplates:
+                    description: |-
+                      ResourceClaimTemplates name ResourceClaimTemplates in Paddock's namespace. The container gets
+                      a claim from each, and so the devices that come through dynamic resource allocation.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
                   resources:
                     description: Resources, such as GPUs, replace the small defaults.
                     properties:
@@ -670,6 +678,14 @@ spec:
                           type: boolean
                         pullSecrets:
                           description: PullSecrets name Secrets in Paddock's namespace.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        resourceClaimTemplates:
+                          description: |-
+                            ResourceClaimTemplates name ResourceClaimTemplates in Paddock's namespace. The container gets
+                            a claim from each, and so the devices that come through dynamic resource allocation.
                           items:
                             type: string
                           type: array
