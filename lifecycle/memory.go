@@ -43,6 +43,7 @@ type clusterMemory struct {
 	quota     pace.Quota
 	evictions pace.Evictions
 	proven    plan.Proven
+	snubs     map[string]plan.Snub
 	// short says that the cluster lacked nodes, and so gives back those that empty.
 	short       bool
 	taintsKnown bool
@@ -53,7 +54,7 @@ type clusterMemory struct {
 func (m *clusterMemory) hints(status *Status) plan.Hints {
 	return plan.Hints{
 		Assigned: status.AssignedNodes, WasStandby: status.Phase == PhaseStandby, ClaimAfter: m.retreat.Until, Replaced: m.replaced, TaintsKnown: m.taintsKnown,
-		Unanswered: len(m.calls.Pending()) > 0, Quota: m.quota, Evictions: m.evictions, Proven: m.proven,
+		Unanswered: len(m.calls.Pending()) > 0, Quota: m.quota, Evictions: m.evictions, Proven: m.proven, Snubs: m.snubs,
 	}
 }
 
@@ -89,7 +90,7 @@ func (m *clusterMemory) learn(want *plan.Want, p *plan.ClusterPlan, done []outco
 	} else if !p.Short {
 		m.retreat.End()
 	}
-	m.short, m.proven = p.Short, p.Proven
+	m.short, m.proven, m.snubs = p.Short, p.Proven, p.Snubs
 	m.taintsKnown = m.taintsKnown || p.TaintsNoted
 	if len(p.Replaced) > 0 {
 		earlier := slices.DeleteFunc(slices.Clone(m.replaced), func(name string) bool { return slices.Contains(p.Replaced, name) })

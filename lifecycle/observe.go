@@ -223,6 +223,13 @@ func (e *Engine) observeDemand(ctx context.Context, p *pass) error {
 		return fmt.Errorf("list placed pods: %w", err)
 	}
 	p.seen.Placed = slices.SortedFunc(slices.Values(placed), func(a, b isolation.PlacedPod) int { return strings.Compare(a.Name, b.Name) })
+	surveyor, surveys := demand.(isolation.Surveyor)
+	if !surveys || !slices.ContainsFunc(placed, func(pod isolation.PlacedPod) bool { return pod.Unschedulable }) {
+		return nil
+	}
+	if p.seen.Surroundings, err = surveyor.Survey(ctx, p.Owner, p.Spec.Namespace); err != nil {
+		return fmt.Errorf("read what bears on waiting pods: %w", err)
+	}
 	return nil
 }
 

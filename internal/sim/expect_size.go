@@ -58,7 +58,7 @@ func sizeFault(c *cluster, truth *world.State, held []*world.Machine) string {
 	switch {
 	case len(held) < wanted(&c.Spec) || len(held) > largest(&c.Spec):
 		return fmt.Sprintf("holds %d nodes", len(held))
-	case len(held) > wanted(&c.Spec) && empty > homeless(c, truth):
+	case len(held) > wanted(&c.Spec) && empty > 0:
 		return "keeps a node that is empty"
 	case empty > 0:
 		// If a pod waits, something keeps it off an empty node, and another would not help.

@@ -9,14 +9,13 @@ package kubeisolation
 import (
 	"context"
 	"reflect"
-	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/component-helpers/resource"
 
 	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/fit"
 	"github.com/paddock/paddock/internal/kubecache"
 	"github.com/paddock/paddock/isolation"
 )
@@ -60,6 +59,10 @@ type demand struct {
 	// Each owner in namespaces is among the owners of that namespace's entry in tenants, and no entry has none.
 	tenants    map[string]*tenantPods
 	namespaces map[types.UID]string
+	// surveying has the owners that have surveyed since they last asked for their pods. The survey's
+	// watches start with the first that needs each, and end with the last of all owners.
+	surveying map[types.UID]bool
+	watches   *surveyWatches
 }
 
 type tenantPods struct {
@@ -81,6 +84,7 @@ func (d *demand) watch(owner paddock.Owner, namespace string) (*kubecache.Index[
 	if d.namespaces[owner.UID] != namespace {
 		d.drop(owner.UID)
 	}
+	delete(d.surveying, owner.UID)
 	tenant := d.tenants[namespace]
 	if tenant == nil {
 		view, stop, err := kubecache.WatchUntilStopped(d.cache, &corev1.Pod{}, kubecache.Scope{Namespace: namespace, Fields: unfinished}, trimPlaced)
@@ -113,6 +117,11 @@ func (d *demand) drop(owner types.UID) {
 		tenant.stop()
 		delete(d.tenants, namespace)
 	}
+	delete(d.surveying, owner)
+	if len(d.tenants) == 0 && d.watches != nil {
+		d.watches.stop()
+		d.watches = nil
+	}
 }
 
 // concerned returns the owners whose answer a change of a pod alters.
@@ -136,23 +145,11 @@ func trimPlaced(pod *corev1.Pod) *placedPod {
 	if cluster == "" || helper || daemon(pod) || finished(pod) || pod.DeletionTimestamp != nil {
 		return &placedPod{}
 	}
-	// The status counts too: a pod that is being made smaller in place still has what it had.
-	requests := resource.PodRequests(pod, resource.PodResourcesOptions{UseStatusResources: true})
-	placed := &placedPod{cluster: cluster}
-	placed.Name, placed.Node, placed.Requests = pod.Name, pod.Spec.NodeName, kubecache.InternResources(requests)
-	if placed.Node != "" {
-		return placed
-	}
-	placed.Unschedulable, placed.NodeSelector, placed.Tolerations = unschedulable(pod), pod.Spec.NodeSelector, pod.Spec.Tolerations
-	if affinity := pod.Spec.Affinity; affinity != nil && affinity.NodeAffinity != nil {
-		placed.Affinity = affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
-	}
-	return placed
+	return &placedPod{cluster: cluster, PlacedPod: *describeNeeds(pod)}
 }
 
-// unschedulable is false for a pod that waits for a scheduling gate, or for the pods that it has pre-empted to go.
-func unschedulable(pod *corev1.Pod) bool {
-	return pod.Status.NominatedNodeName == "" && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable
-	})
+func describeNeeds(pod *corev1.Pod) *isolation.PlacedPod {
+	needs := fit.PodOf(pod)
+	needs.Requests = kubecache.InternResources(needs.Requests)
+	return needs
 }

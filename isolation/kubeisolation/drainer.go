@@ -22,7 +22,7 @@ import (
 // fewNodes is the most nodes for which a fresh read asks node by node.
 const fewNodes = 8
 
-// Drainer is an [isolation.Drainer], an [isolation.GraceLimiter] and an [isolation.Demand].
+// Drainer is an [isolation.Drainer], an [isolation.GraceLimiter], an [isolation.Demand] and an [isolation.Surveyor].
 //
 // It goes on reporting a pod that was deleted by force while it ran, until its grace
 // period has ended. It knows only of such pods as it has seen since it started: the engine
@@ -47,6 +47,7 @@ var (
 	_ isolation.Drainer      = (*Drainer)(nil)
 	_ isolation.GraceLimiter = (*Drainer)(nil)
 	_ isolation.Demand       = (*Drainer)(nil)
+	_ isolation.Surveyor     = (*Drainer)(nil)
 	_ paddock.Notifier       = (*Drainer)(nil)
 )
 
@@ -54,7 +55,7 @@ var (
 func NewDrainer(c *kube.Client) (*Drainer, error) {
 	cache := kubecache.Of(c)
 	d := &Drainer{own: cache.Namespace(), further: cache.Exempt(), rest: cache.Clientset().CoreV1().RESTClient()}
-	d.demand = demand{cache: cache, events: &d.events, tenants: map[string]*tenantPods{}, namespaces: map[types.UID]string{}}
+	d.demand = demand{cache: cache, events: &d.events, tenants: map[string]*tenantPods{}, namespaces: map[types.UID]string{}, surveying: map[types.UID]bool{}}
 	var err error
 	if d.pods, err = cache.Pods(); err != nil {
 		return nil, err

@@ -91,7 +91,7 @@ func TestAnOptionThatIsOffNeedsNoRight(t *testing.T) {
 		opts.ReadOnly = true
 		assert.Equal(t, []string{"list", "watch"}, verbs(opts, resource), resource)
 	}
-	for _, resource := range []string{"validatingadmissionpolicies", "daemonsets"} {
+	for _, resource := range []string{"validatingadmissionpolicies", "validatingadmissionpolicybindings"} {
 		assert.NotEmpty(t, verbs(Options{}, resource), resource)
 		assert.Empty(t, verbs(Options{NoGuard: true}, resource), resource)
 	}

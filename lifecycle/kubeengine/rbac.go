@@ -25,12 +25,14 @@ import (
 // +kubebuilder:rbac:groups="",resources=persistentvolumes;persistentvolumeclaims,verbs=get;list;watch;create;patch;delete
 // +kubebuilder:rbac:groups="",resources=events,verbs=list
 // +kubebuilder:rbac:groups="",resources=configmaps;secrets,verbs=list;watch
+// +kubebuilder:rbac:groups=apps,resources=daemonsets,verbs=list;watch
+// +kubebuilder:rbac:groups=storage.k8s.io,resources=storageclasses,verbs=list;watch
+// +kubebuilder:rbac:groups=resource.k8s.io,resources=deviceclasses;resourceclaims;resourceslices,verbs=list;watch
 // +kubebuilder:rbac:groups="",resources=events,verbs=create;patch
 // +kubebuilder:rbac:groups=paddock.dev,resources=nodeinventories,verbs=list;watch;patch
 // +kubebuilder:rbac:groups="",resources=configmaps,verbs=get;list;watch;create;update;delete,namespace=paddock-system
 // +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=validatingadmissionpolicies;validatingadmissionpolicybindings,verbs=get;list;watch;create;update
 // +kubebuilder:rbac:groups="",resources=configmaps,resourceNames="*",verbs=get
-// +kubebuilder:rbac:groups=apps,resources=daemonsets,verbs=list
 // +kubebuilder:rbac:groups=paddock.dev,resources=tickets,verbs=list;watch;create;patch;delete
 // +kubebuilder:rbac:groups=paddock.dev,resources=queues,verbs=list;watch
 
@@ -60,6 +62,10 @@ func Rules(opts Options) []rbacv1.PolicyRule {
 	allow("", "events", "list", "")
 	// Only those that a warm-up names are read, each by its name.
 	allow("", "configmaps secrets", "list watch", "")
+	// Autoscaling reads these, and only once a pod waits whose fit depends on them. The guard lists DaemonSets too.
+	allow("apps", "daemonsets", "list watch", "")
+	allow("storage.k8s.io", "storageclasses", "list watch", "")
+	allow("resource.k8s.io", "deviceclasses resourceclaims resourceslices", "list watch", "")
 	if !opts.OwnerKind.Empty() {
 		allow("", "events", "", "create patch")
 	}
@@ -72,7 +78,6 @@ func Rules(opts Options) []rbacv1.PolicyRule {
 		// The API server asks this of whoever makes ConfigMaps a policy's
 		// parameters. The star is a literal name, so it opens none.
 		allow("", "configmaps", "", "get", "*")
-		allow("apps", "daemonsets", "list", "")
 	}
 	var optional []rbacv1.PolicyRule
 	switch opts.Queue {

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
@@ -21,9 +22,13 @@ func cpus(count int64) corev1.ResourceList {
 // pending adds a pod that the scheduler has found no room for.
 func (w *world) pending(cpu int64) *isolation.PlacedPod {
 	name := fmt.Sprint("pod-", len(w.seen.Placed))
-	w.seen.Placed = append(w.seen.Placed, isolation.PlacedPod{Name: name, Unschedulable: true, Requests: cpus(cpu)})
+	w.seen.Placed = append(w.seen.Placed, isolation.PlacedPod{
+		Name: name, Unschedulable: true, Requests: cpus(cpu), Tolerations: []corev1.Toleration{{Key: paddock.ClusterKey, Value: train.Label()}},
+	})
 	return &w.seen.Placed[len(w.seen.Placed)-1]
 }
+
+var withUnboundClaim = &isolation.Surroundings{VolumeClaims: []*corev1.PersistentVolumeClaim{{ObjectMeta: metav1.ObjectMeta{Name: "data"}}}}
 
 func TestGrowingForPods(t *testing.T) {
 	// The cluster has one busy node, and may have three. Each node has four CPUs.
@@ -40,6 +45,13 @@ func TestGrowingForPods(t *testing.T) {
 	one := lines{"claim b Claim (open) > Open"}
 	two := lines{"claim b Claim (open) > Open", "claim c Claim (open) > Open"}
 	unfit := lines{"Autoscale PodDoesNotFit"}
+	nameHosts := func(w *world) {
+		for _, n := range w.nodes {
+			w.label(corev1.LabelHostname, n.Name, n.Name)
+		}
+	}
+	snubbed := func(w *world) { w.settle(); w.after(10 * time.Minute); w.settle() }
+	withAgent := &isolation.Surroundings{DaemonSets: []*isolation.PlacedPod{{Name: "agent", Requests: cpus(1)}}}
 	table{
 		"no pod, no growth": {},
 		"a pod that the scheduler has yet to look at adds nothing": {
@@ -67,7 +79,61 @@ func TestGrowingForPods(t *testing.T) {
 		},
 		"a pod that stays off it is named, and adds no other": {
 			given:    func(w *world) { w.pending(4); w.settle(); w.after(time.Minute) },
-			problems: lines{"b Autoscale PodDoesNotFit"}, wake: 9 * time.Minute,
+			problems: unfit, wake: 9 * time.Minute,
+		},
+		"that node goes back, and none is taken in its place": {
+			given:    func(w *world) { w.pending(4).Refusal = "too many volumes"; snubbed(w) },
+			problems: unfit, says: "too many volumes",
+			then: func(t *testing.T, w *world) { assert.Len(t, w.plan.Nodes, 1) },
+		},
+		"nor for another pod like it": {
+			given:    func(w *world) { w.pending(4); snubbed(w); w.pending(4); w.after(time.Hour) },
+			problems: unfit,
+		},
+		"until the first has gone": {
+			given:  func(w *world) { w.pending(4); snubbed(w); w.pending(4); w.seen.Placed = w.seen.Placed[1:] },
+			writes: one,
+		},
+		"pods that keep apart get a node each, at once": {
+			given: func(w *world) {
+				for range 2 {
+					pod := w.pending(1)
+					pod.PodAntiAffinity = []corev1.PodAffinityTerm{{TopologyKey: corev1.LabelHostname, LabelSelector: &metav1.LabelSelector{}}}
+				}
+				nameHosts(w)
+			},
+			writes: two,
+		},
+		"a DaemonSet's share is not the pod's": {
+			given: func(w *world) {
+				w.pending(4)
+				w.seen.Surroundings = withAgent
+				w.node("d").Allocatable = cpus(8)
+			},
+			writes: lines{"claim d Claim (open) > Open"},
+			then:   func(t *testing.T, w *world) { assert.Equal(t, []string{"d"}, w.plan.Ticket.Request.Names) },
+		},
+		"nor on a machine that could be bought": {
+			given: func(w *world) {
+				w.pending(4)
+				w.seen.Surroundings, w.obtainable = withAgent, &allocator.Node{InPool: true, Allocatable: cpus(4)}
+			},
+			problems: unfit, says: "DaemonSets",
+		},
+		"a request that a machine would serve rules out the nodes that would not": {
+			given: func(w *world) {
+				w.pending(4)
+				w.seen.Surroundings, w.obtainable = withAgent, &allocator.Node{InPool: true, Allocatable: cpus(8)}
+				nameHosts(w)
+			},
+			problems: lines{"Claim NotEnoughNodes"},
+			then: func(t *testing.T, w *world) {
+				assert.Equal(t, "kubernetes.io/hostname notin (b,c,d)", metav1.FormatLabelSelector(w.plan.Ticket.Request.Selector))
+			},
+		},
+		"a pod whose claim is not bound adds nothing": {
+			given:    func(w *world) { w.pending(1).VolumeClaims = []string{"data"}; w.seen.Surroundings = withUnboundClaim },
+			problems: unfit, says: `"data" is not bound`,
 		},
 		"a pod that no node would fit is named, and holds no other up": {
 			given:  func(w *world) { w.pending(64); w.pending(4) },
@@ -136,8 +202,20 @@ func TestGivingUpEmptyNodes(t *testing.T) {
 			writes: lines{"close b Drain > Draining"},
 		},
 		"unless a waiting pod would fit it": {
-			given:    func(w *world) { idledOut(w); w.pending(1) },
-			problems: lines{"b Autoscale PodDoesNotFit"},
+			given: func(w *world) { idledOut(w); w.pending(1) },
+			wake:  30 * time.Second,
+		},
+		"and does not stay off it": {
+			given:  func(w *world) { idledOut(w); w.pending(1); w.clusterPass(); w.after(30 * time.Second) },
+			writes: lines{"close b Drain > Draining"}, problems: lines{"Autoscale PodDoesNotFit"},
+		},
+		"a pod whose claim is not bound keeps no node": {
+			given: func(w *world) {
+				idledOut(w)
+				w.pending(1).VolumeClaims = []string{"data"}
+				w.seen.Surroundings = withUnboundClaim
+			},
+			writes: lines{"close b Drain > Draining"}, problems: lines{"Autoscale PodDoesNotFit"},
 		},
 		"a job that lands as it closes takes it back": {
 			given:  func(w *world) { idledOut(w); w.clusterPass(); w.runs("b", "team/next"); w.ScaleIn = isolation.Force },

@@ -38,6 +38,8 @@ type Observation struct {
 	Ticket *queue.Ticket
 	// Placed are the cluster's pods, sorted by name. They are read only for autoscaling.
 	Placed []isolation.PlacedPod
+	// Surroundings is nil unless one of them waits, and the backend can tell.
+	Surroundings *isolation.Surroundings
 
 	// Pool and Recount are nil until a plan asks for them. Recount has every node, read uncached.
 	Pool    *Choice
@@ -82,6 +84,8 @@ type Hints struct {
 	Quota      pace.Quota
 	Evictions  pace.Evictions
 	Proven     Proven
+	// Snubs goes by the name of the pod.
+	Snubs map[string]Snub
 }
 
 // Node is all that was observed of one node.

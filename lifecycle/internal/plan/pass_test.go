@@ -74,7 +74,7 @@ func (w *world) clusterPass() outcome {
 		w.supply(&seen, p, all)
 		p = purely(w.t, plan.Cluster, &w.Want, &seen)
 	}
-	w.plan = p
+	w.plan, w.seen.Hints.Snubs = p, p.Snubs
 	if !w.Queued {
 		w.seen.Ticket = p.Ticket
 	}

@@ -26,10 +26,10 @@ func TestThePlannerImportsNothingThatDoesIO(t *testing.T) {
 	const module = "github.com/paddock/paddock"
 	pure := []string{
 		"cmp", "fmt", "iter", "maps", "math", "reflect", "slices", "strconv", "strings", "time",
-		"k8s.io/api/core/v1", "k8s.io/component-helpers/scheduling/corev1/nodeaffinity",
+		"k8s.io/api/core/v1",
 		module, module + "/allocator", module + "/allocator/provision", module + "/allocator/queue",
 		module + "/check", module + "/isolation", module + "/prepull", module + "/warmup",
-		module + "/internal/digest", module + "/internal/taints", module + "/internal/text",
+		module + "/internal/digest", module + "/internal/fit", module + "/internal/taints", module + "/internal/text",
 		module + "/lifecycle/internal/pace", module + "/lifecycle/reason", module + "/lifecycle/step",
 	}
 	planner, err := build.ImportDir(".", 0)

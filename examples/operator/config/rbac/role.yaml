@@ -88,21 +88,6 @@ rules:
   - ""
   resources:
   - secrets
-  verbs:
-  - create
-  - delete
-  - get
-  - update
-- apiGroups:
-  - ""
-  resources:
-  - secrets
-  verbs:
-  - list
-  - watch
-- apiGroups:
-  - ""
-  resources:
   - serviceaccounts
   verbs:
   - create
@@ -140,6 +125,7 @@ rules:
   - daemonsets
   verbs:
   - list
+  - watch
 - apiGroups:
   - apps
   resources:
@@ -215,6 +201,22 @@ rules:
   - get
   - list
   - update
+  - watch
+- apiGroups:
+  - resource.k8s.io
+  resources:
+  - deviceclasses
+  - resourceclaims
+  - resourceslices
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - storage.k8s.io
+  resources:
+  - storageclasses
+  verbs:
+  - list
   - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -216,6 +216,29 @@ rules:
   - list
   - watch
 - apiGroups:
+  - apps
+  resources:
+  - daemonsets
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - storage.k8s.io
+  resources:
+  - storageclasses
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - resource.k8s.io
+  resources:
+  - deviceclasses
+  - resourceclaims
+  - resourceslices
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - ""
   resources:
   - events
@@ -244,14 +267,6 @@ rules:
   - configmaps
   verbs:
   - get
-{{- end }}
-{{- if .Values.guard }}
-- apiGroups:
-  - apps
-  resources:
-  - daemonsets
-  verbs:
-  - list
 {{- end }}
 {{- if eq .Values.store "inventory" }}
 - apiGroups:
