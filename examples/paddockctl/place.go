@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -82,7 +83,7 @@ func (c *connection) placeOne(ctx context.Context, cmd *cobra.Command, cluster *
 		return err
 	}
 	refs, err := cluster.References(obj, lookup)
-	for _, warning := range c.missing(ctx, cluster, refs, beside) {
+	for _, warning := range slices.Concat(c.missing(ctx, cluster, refs, beside), c.misfits(ctx, cluster, cluster.Needs(obj, lookup))) {
 		warn(cmd, place.Describe(obj)+": "+warning)
 	}
 	return err

@@ -10,8 +10,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/paddock/paddock/examples/internal/place"
+	"github.com/paddock/paddock/internal/fit"
 	"github.com/paddock/paddock/spark"
 )
 
@@ -36,4 +38,16 @@ func (c *connection) missing(ctx context.Context, cluster *place.Cluster, refs [
 		}
 	}
 	return warnings
+}
+
+// misfits names the pods that fit no node of the cluster. It is silent for a user who may not list nodes, which placing does not need.
+func (c *connection) misfits(ctx context.Context, cluster *place.Cluster, needs []*fit.Pod) []string {
+	if c.targetNodes == nil {
+		c.targetNodes = &corev1.NodeList{}
+		own := metav1.ListOptions{LabelSelector: labels.FormatLabels(cluster.Placement.NodeSelector)}
+		if nodes, err := c.client.CoreV1().Nodes().List(ctx, own); err == nil {
+			c.targetNodes = nodes
+		}
+	}
+	return cluster.Misfits(needs, c.targetNodes.Items)
 }

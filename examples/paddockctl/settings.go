@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/dynamic"
@@ -61,6 +62,8 @@ type connection struct {
 	engine kubeengine.Options
 	// stopTimeout lets the command run on past --timeout.
 	stopTimeout func()
+	// targetNodes are those of the cluster that pods are placed on, once they have been read.
+	targetNodes *corev1.NodeList
 }
 
 // connect runs a command until it returns, --timeout passes or a signal comes.

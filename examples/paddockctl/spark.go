@@ -100,6 +100,9 @@ func (c *connection) submission(ctx context.Context, cmd *cobra.Command, cluster
 	for _, warning := range c.missing(ctx, cluster, submission.References, nil) {
 		warn(cmd, warning)
 	}
+	for _, warning := range c.misfits(ctx, cluster, cluster.SparkNeeds(submission.Conf)) {
+		warn(cmd, warning)
+	}
 	return submission, err
 }
 

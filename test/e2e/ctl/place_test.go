@@ -61,6 +61,9 @@ func TestAManifestIsPlacedOnAnotherServicesCluster(t *testing.T) {
 		assert.Contains(t, warnings, want)
 	}
 	assert.NotContains(t, warnings, "settings")
+	assert.NotContains(t, warnings, "cannot fit")
+	_, warnings = start(t, strings.Replace(workloads, "image: a,", "image: a, resources: {limits: {cpu: 640}},", 1), "place", "train", "-f", "-", asAdmin).exits(t, 0)
+	assert.Contains(t, warnings, `cannot fit any node that cluster "train" has now: it asks for 640 of cpu`)
 	unplaced, _, _ := strings.Cut(workloads, "---")
 	assert.True(t, strings.HasPrefix(placed, unplaced), placed)
 	assert.Contains(t, placed, "loader # made by the platform")
