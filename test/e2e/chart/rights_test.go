@@ -72,7 +72,7 @@ func TestEachPartBringsItsOwnRightsAndNoOthers(t *testing.T) {
 			webhook + "trainingruntimes", webhook + "clustertrainingruntimes", webhook + "workflowtemplates", webhook + "clusterworkflowtemplates",
 		},
 		"guard=true": {
-			cluster + "validatingadmissionpolicies", cluster + "validatingadmissionpolicybindings", cluster + "configmaps", cluster + "daemonsets",
+			cluster + "validatingadmissionpolicies", cluster + "validatingadmissionpolicybindings", cluster + "configmaps",
 		},
 		"karpenter.max=1,karpenter.nodeClaim.kind=NodeClaim":                      {cluster + "nodeclaims"},
 		"slurm.url=http://slurm:1,slurm.tokenSecret=slurm,monitoring.alerts=true": nil,
