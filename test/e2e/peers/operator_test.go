@@ -91,6 +91,35 @@ func TestTheOperatorGivesNodesAsKueueDecides(t *testing.T) {
 	audit.RequireAllowed(t)
 }
 
+func TestAClusterFollowsItsPodsThroughKueue(t *testing.T) {
+	const name = "elastic"
+	labtest.StartKueue(t)
+	labtest.GrantOperator(t, "kueue")
+	labtest.AddToPool(t)
+	addKueueQueue(t, labtest.OperatorNamespace, name, "pods", flavor{quota: 3})
+	labtest.StartOperator(t, "--queue=kueue")
+	labtest.ApplyCluster(t, name, "{queue: elastic, priority: 7, preemptible: {}, scaleInPolicy: Force, nodes: {count: 0, autoscale: {max: 4}}}")
+	status := labtest.WaitPhase(t, name, lifecycle.PhaseReady)
+
+	wholeNode := corev1.ResourceList{corev1.ResourceCPU: *labtest.Nodes(t)[0].Status.Allocatable.Cpu()}
+	for i := range 4 {
+		job := labtest.NewPod(status.Namespace, fmt.Sprint("job-", i), labtest.Forever)
+		job.Spec.RestartPolicy, job.Spec.Containers[0].Resources = corev1.RestartPolicyAlways, corev1.ResourceRequirements{Requests: wholeNode}
+		status.Placement.Apply(&job.Spec)
+		labtest.Create(t, job)
+	}
+	labtest.WaitCluster(t, name, "has all of its quota, and waits for more", func(s lifecycle.Status) bool {
+		return len(s.AssignedNodes) == 3 && s.Queue != nil && s.Queue.Reason == queue.OverQuota
+	})
+	awaitUsage(t, name, "3")
+	eventually(t, func(c *assert.CollectT) {
+		for _, w := range list(t, kueueVersion, "Workload", every) {
+			assert.EqualValues(c, 7, w.Object["spec"].(map[string]any)["priority"])
+		}
+	})
+	labtest.DeleteCluster(t, name)
+}
+
 // kueueRecipe returns the first manifests of the manual's section on Kueue.
 func kueueRecipe(t *testing.T) string {
 	manual, err := os.ReadFile(labtest.Path("docs/queue.md"))
