@@ -156,6 +156,11 @@ func (m *Machine) point(link, target string) {
 func (m *Machine) purge(r *warmup.Request) {
 	for _, at := range r.Purge {
 		m.Caches = without(without(m.Caches, at.Path), at.Path+MovedAside)
+		for link, target := range m.Links {
+			if warmup.TenantOf(link) == at.Path && !slices.Contains(r.Keep, target) {
+				m.Links = without(m.Links, link)
+			}
+		}
 	}
 	m.sweep(r.Keep)
 }

@@ -7,6 +7,11 @@ while [ $# -gt 0 ]; do
 	path=$2 tenant=${2%/*}
 	shift 2
 	if [ "$path" = "$tenant" ]; then
+		is_directory "$tenant" || continue
+		# A purge of the whole tenant is not to spare a version for the sake of its link.
+		for link in "$tenant"/*; do
+			[ ! -L "$link" ] || among "$tenant/$(readlink "$link")" "$keep" || rm "$link"
+		done
 		sweep_tenant "$tenant" "$keep"
 		continue
 	fi

@@ -64,6 +64,7 @@ func RunWarmer(t *testing.T, h WarmerHarness) {
 		{Text: "making directories sweeps away what is not kept", Check: (*warmerSuite).sweeps},
 		{Text: "tasks on another owner's node are aborted", Check: (*warmerSuite).abortsLate},
 		{Text: "a purge is aborted if the node's label has changed, and otherwise deletes what is not kept", Check: (*warmerSuite).purges},
+		{Text: "a purge of a tenant deletes what is not kept, even if it is shown", Check: (*warmerSuite).purgesTenant},
 		{Text: "another instance sees the sites, and only the same claim forgets one", Check: (*warmerSuite).notesSites},
 	}...))
 }
@@ -261,6 +262,16 @@ func (s *warmerSuite) purges() {
 	s.Finish(s.purge(s.owner.Label(), kept.Path), paddock.TaskAborted)
 	s.Finish(s.purge("", newTenant()), paddock.TaskDone)
 	assert.False(s.T, s.exists(kept.Path), "what is not kept must be gone, and what it names may never have been there")
+}
+
+func (s *warmerSuite) purgesTenant() {
+	forgotten, kept := s.filled(), newVersion(s.tenant)
+	s.Finish(s.show(forgotten), paddock.TaskDone)
+	s.Finish(s.make(kept), paddock.TaskDone)
+
+	s.Finish(s.purge(s.owner.Label(), s.tenant, kept.Path), paddock.TaskDone)
+	assert.False(s.T, s.exists(forgotten.Path), "the version that was shown")
+	assert.True(s.T, s.exists(kept.Link), "the link to a version that is kept")
 }
 
 func (s *warmerSuite) notesSites() {
