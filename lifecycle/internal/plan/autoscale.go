@@ -75,12 +75,12 @@ func (c *cluster) seat(room *layout, waiting []*fit.Pod, awaited map[*Node]bool,
 	})
 	var snubbing []*fit.Pod
 	for _, pod := range waiting {
-		n := room.held[room.Place(pod, hopeful)]
-		if c.watchScheduler(g, pod, n) {
+		switch n := room.held[room.Place(pod, hopeful)]; {
+		case c.watchScheduler(g, pod, n):
 			snubbing = append(snubbing, pod)
-		} else if n == nil {
+		case n == nil:
 			homeless = append(homeless, pod)
-		} else {
+		default:
 			awaited[n] = true
 		}
 	}
