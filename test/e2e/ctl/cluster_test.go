@@ -55,7 +55,7 @@ func TestThreeNodesGoThroughUpEditAndRelease(t *testing.T) {
 	labtest.WaitPod(t, job, corev1.PodSucceeded)
 	assert.Equal(t, "warm\n", labtest.Logs(t, job))
 	require.NoError(t, labtest.Client(t).Delete(t.Context(), job))
-	assert.Regexp(t, `node-2 +Open +etl +paddockctl +\S*PrePull,Warmup/data +- +\d+[sm]`, succeeds(t, "", "nodes"))
+	assert.Regexp(t, `node-2 +Open +etl +paddockctl +CacheDirs,PrePull,ShowCaches,Warmup/data +- +\d+[sm]`, succeeds(t, "", "nodes"))
 	table, warnings := start(t, "", "clusters").exits(t, 0)
 	assert.Regexp(t, `etl +paddockctl +Holding +- +0 +3 `, table)
 	assert.Empty(t, warnings, "no resource of Paddock's is installed, so no right on one is needed")
