@@ -147,8 +147,8 @@ func TestANodeThatIsCutOffIsWipedBeforeItsNextTenant(t *testing.T) {
 	pool := newPool(t)
 	operator := labtest.StartOperator(t)
 	labtest.ApplyCluster(t, "first", fmt.Sprintf("{nodes: {names: [node-1, node-2]}, %s}", steps()))
-	labtest.WaitPhase(t, "first", lifecycle.PhaseReady)
-	first := uidOf(t, "first")
+	namespace := labtest.WaitPhase(t, "first", lifecycle.PhaseReady).Namespace
+	first := labtest.Kubectl(t, "get", "namespace", namespace, "-o", "jsonpath={.metadata.uid}")
 
 	restore := labtest.CutLink(t, "node-2")
 	startDeleting(t, "first")

@@ -127,7 +127,7 @@ func leftovers(t *testing.T) error {
 	return nil
 }
 
-// caches returns the UIDs of the owners that have a directory on a real node.
+// caches returns the UIDs of the namespaces that have a directory on a real node.
 func caches(t *testing.T, node string) []string {
 	t.Helper()
 	entries, err := os.ReadDir(labtest.VarLib(node, "paddock"))
@@ -196,13 +196,6 @@ func statuses(t *testing.T) map[string]lifecycle.Status {
 func startDeleting(t *testing.T, name string) {
 	t.Helper()
 	require.NoError(t, labtest.Client(t).Delete(t.Context(), labtest.Resource("VirtualCluster", name)))
-}
-
-func uidOf(t *testing.T, name string) string {
-	t.Helper()
-	obj := labtest.Resource("VirtualCluster", name)
-	require.NoError(t, labtest.Client(t).Get(t.Context(), client.ObjectKeyFromObject(obj), obj))
-	return string(obj.GetUID())
 }
 
 // newJob returns a pod for the named node that runs, on a simulated one too, until it is deleted.
