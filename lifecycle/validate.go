@@ -176,8 +176,14 @@ func (f *faults) warmups(at *field.Path, warmups []warmup.Spec, names, mounts ma
 		f.env(at.Child("env"), w.Env)
 		f.files(at.Child("files"), w)
 		for j, name := range w.IgnoreChanges {
-			if !slices.ContainsFunc(w.Reads(), func(s warmup.Source) bool { return s.Name == name }) {
-				f.add(field.Invalid(at.Child("ignoreChanges").Index(j), name, "must name a ConfigMap or a Secret of this warm-up's env or files"))
+			reads := func(kind warmup.SourceKind) bool {
+				return slices.ContainsFunc(w.Reads(), func(s warmup.Source) bool { return s.Kind == kind && s.Name == name })
+			}
+			switch at := at.Child("ignoreChanges").Index(j); {
+			case !reads(warmup.ConfigMap) && !reads(warmup.Secret):
+				f.add(field.Invalid(at, name, "must name a ConfigMap or a Secret of this warm-up's env or files"))
+			case reads(warmup.ConfigMap) && reads(warmup.Secret):
+				f.add(field.Invalid(at, name, "names both a ConfigMap and a Secret of this warm-up; rename one of them"))
 			}
 		}
 		if w.RunAsUser != nil && (*w.RunAsUser == 0 || len(validation.IsValidUserID(*w.RunAsUser)) > 0) {

@@ -82,6 +82,13 @@ func TestACredentialMayChangeOrGoWithNoNewVersion(t *testing.T) {
 	c.edit(func(spec *lifecycle.Spec) { spec.Warmups[0].IgnoreChanges = []string{"hubb"} })
 	s.settle()
 	s.wantProblem(c.Status.Problems, "ignoreChanges[0]", "hubb")
+
+	c.edit(func(spec *lifecycle.Spec) {
+		spec.Warmups[0].IgnoreChanges = []string{"both"}
+		spec.Warmups[0].Files = []warmup.Files{{ConfigMap: "both", MountPath: "/list"}, {Secret: "both", MountPath: "/token"}}
+	})
+	s.settle()
+	s.wantProblem(c.Status.Problems, "ignoreChanges[0]", "both a ConfigMap and a Secret")
 }
 
 // unreadable is a backend without the right to read Secrets.
@@ -200,6 +207,17 @@ func TestAWarmupThatIsAddedShowsNothingThatAnEarlierClusterLeft(t *testing.T) {
 	c.edit(func(spec *lifecycle.Spec) { *spec = keeping("b", *spec) })
 	s.until(func() bool { return len(c.Status.Placement.Caches) > 0 })
 	assert.NotEqual(t, left, s.shown("n1", "model"))
+}
+
+func TestACordonedNodeWithALeftoverDoesNotWithholdANewCache(t *testing.T) {
+	s := newSite(t, 2)
+	s.runOnce("team/first", keeping("a", counted(2)))
+	c := s.ready("team/second", counted(2))
+	s.cordon("n2", true)
+	c.edit(func(spec *lifecycle.Spec) { *spec = keeping("b", *spec) })
+	s.settle()
+	assert.Len(t, c.Status.Placement.Caches, 1)
+	assert.Equal(t, allocator.Preparing, s.state("n2"))
 }
 
 func TestANodeThatLostItsRecordIsSweptBeforeAnotherTenantGetsIt(t *testing.T) {

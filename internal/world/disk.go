@@ -157,7 +157,7 @@ func (m *Machine) purge(r *warmup.Request) {
 	for _, at := range r.Purge {
 		m.Caches = without(without(m.Caches, at.Path), at.Path+MovedAside)
 		for link, target := range m.Links {
-			if warmup.TenantOf(link) == at.Path && !slices.Contains(r.Keep, target) {
+			if warmup.TenantOf(link) == at.Path && !slices.Contains(r.Keep, at.Path) && !slices.Contains(r.Keep, target) {
 				m.Links = without(m.Links, link)
 			}
 		}

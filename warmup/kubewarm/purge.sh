@@ -7,7 +7,7 @@ while [ $# -gt 0 ]; do
 	path=$2 tenant=${2%/*}
 	shift 2
 	if [ "$path" = "$tenant" ]; then
-		is_directory "$tenant" || continue
+		if ! is_directory "$tenant" || among "$tenant" "$keep"; then continue; fi
 		# A purge of the whole tenant is not to spare a version for the sake of its link.
 		for link in "$tenant"/*; do
 			[ ! -L "$link" ] || among "$tenant/$(readlink "$link")" "$keep" || rm "$link"

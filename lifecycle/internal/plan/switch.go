@@ -39,7 +39,13 @@ func (c *cluster) holdsUpSwitch(n *Node) bool {
 
 // closeIfLeftBehind closes a node that cannot follow a switch, so that the others need not wait for it.
 func (c *cluster) closeIfLeftBehind(m *move) {
-	if c.mayShowOld(m.node, m.record, inUse) && !c.usable(m.node) {
+	if c.usable(m.node) {
+		return
+	}
+	holdsUpClaim := slices.ContainsFunc(c.Caches, func(cache Cache) bool {
+		return cache.Shown.State == "" && c.mayShowOld(m.node, m.record, leftoverOf(cache.Name))
+	})
+	if holdsUpClaim || c.mayShowOld(m.node, m.record, inUse) {
 		m.enter(allocator.Preparing)
 		m.store(VerbClose, step.ShowCaches, "it cannot get the new version")
 	}
@@ -48,8 +54,11 @@ func (c *cluster) closeIfLeftBehind(m *move) {
 // wouldExposeLeftover reports whether a new claim for a cache would give pods a version that was never shown to them.
 // A link outlasts its cluster, and the removal of its warm-up.
 func (c *cluster) wouldExposeLeftover(cache *Cache) bool {
-	leftover := func(k allocator.Kept) bool { return k.Name == cache.Name && (!inUse(k) || hidden(k)) }
-	return slices.ContainsFunc(c.held, func(n *Node) bool { return c.mayShowOld(n, &n.Record, leftover) })
+	return slices.ContainsFunc(c.held, func(n *Node) bool { return c.mayShowOld(n, &n.Record, leftoverOf(cache.Name)) })
+}
+
+func leftoverOf(name string) func(allocator.Kept) bool {
+	return func(k allocator.Kept) bool { return k.Name == name && (!inUse(k) || hidden(k)) }
 }
 
 // hideReplaced hides the versions that no new pod can get any more.
