@@ -44,6 +44,7 @@ type clusterMemory struct {
 	evictions pace.Evictions
 	proven    plan.Proven
 	snubs     map[string]plan.Snub
+	misfits   map[string]string
 	// short says that the cluster lacked nodes, and so gives back those that empty.
 	short       bool
 	taintsKnown bool
@@ -54,7 +55,7 @@ type clusterMemory struct {
 func (m *clusterMemory) hints(status *Status) plan.Hints {
 	return plan.Hints{
 		Assigned: status.AssignedNodes, WasStandby: status.Phase == PhaseStandby, ClaimAfter: m.retreat.Until, Replaced: m.replaced, TaintsKnown: m.taintsKnown,
-		Unanswered: len(m.calls.Pending()) > 0, Quota: m.quota, Evictions: m.evictions, Proven: m.proven, Snubs: m.snubs,
+		Unanswered: len(m.calls.Pending()) > 0, Quota: m.quota, Evictions: m.evictions, Proven: m.proven, Snubs: m.snubs, Misfits: m.misfits,
 	}
 }
 
@@ -90,7 +91,8 @@ func (m *clusterMemory) learn(want *plan.Want, p *plan.ClusterPlan, done []outco
 	} else if !p.Short {
 		m.retreat.End()
 	}
-	m.short, m.proven, m.snubs = p.Short, p.Proven, p.Snubs
+	m.short, m.proven = p.Short, p.Proven
+	m.snubs, m.misfits = p.Snubs, p.Misfits
 	m.taintsKnown = m.taintsKnown || p.TaintsNoted
 	if len(p.Replaced) > 0 {
 		earlier := slices.DeleteFunc(slices.Clone(m.replaced), func(name string) bool { return slices.Contains(p.Replaced, name) })

@@ -239,7 +239,8 @@ func (e *Engine) observeChoice(ctx context.Context, p *pass) error {
 	if err != nil {
 		return err
 	}
-	p.seen.Pool = &plan.Choice{Nodes: sortedNodes(list), Reserved: e.reservations.All(), Obtainable: e.supply.obtainable()}
+	p.seen.Pool = &plan.Choice{Nodes: sortedNodes(list), Reserved: e.reservations.All()}
+	p.seen.Pool.Obtainable, p.seen.Pool.Bought = e.supply.obtainable()
 	takeable := slices.DeleteFunc(slices.Clone(p.seen.Pool.Nodes), func(n *plan.Node) bool { return !n.Record.Takeable() })
 	return e.observeNodes(ctx, takeable)
 }

@@ -115,6 +115,8 @@ type supply struct {
 	mu sync.Mutex
 	// shape is nil until the first pool pass.
 	shape *allocator.Node
+	// bought names the machines' nodes. It is replaced, and never changed.
+	bought map[string]bool
 	// shapeIsNews lasts until clusters have been told, which the pass that learnt it may not get to do.
 	shapeIsNews bool
 	news        map[types.UID]plan.Problem
@@ -132,7 +134,10 @@ func (s *supply) learnShape(p *poolPass) *allocator.Node {
 		shape.Allocatable = s.mostAllocatable(p)
 	}
 	s.shapeIsNews = s.shapeIsNews || s.shape == nil || !equality.Semantic.DeepEqual(s.shape.Allocatable, shape.Allocatable)
-	s.shape = shape
+	s.shape, s.bought = shape, map[string]bool{}
+	for _, m := range p.seen.Machines.All {
+		s.bought[m.Node] = true
+	}
 	return shape
 }
 
@@ -160,10 +165,10 @@ func larger(a, b corev1.ResourceList) corev1.ResourceList {
 	return most
 }
 
-func (s *supply) obtainable() *allocator.Node {
+func (s *supply) obtainable() (shape *allocator.Node, bought map[string]bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.shape
+	return s.shape, s.bought
 }
 
 func (s *supply) newsFor(owner types.UID) (plan.Problem, bool) {

@@ -34,6 +34,7 @@ func (c *cluster) autoscale(ms members) members {
 	var homeless []*fit.Pod
 	awaited := map[*Node]bool{}
 	if len(waiting) > 0 {
+		ms.growth.recallMisfits(c.seen.Hints.Misfits, waiting)
 		room = c.layOut(ms.fit)
 		homeless = c.seat(room, waiting, awaited, &ms.growth)
 	}
@@ -73,10 +74,23 @@ func (c *cluster) seat(room *layout, waiting []*fit.Pod, awaited map[*Node]bool,
 		settled := isOpen(n) && c.reached(n.Record.Since.Add(schedulerLag))
 		return c.usable(n) && (!settled || !n.hasJobs())
 	})
+	// A gang is scheduled whole or not at all, so its pods rightly stay off their nodes while others like them still await theirs.
+	seats := make([]*Node, len(waiting))
+	var unserved []*fit.Pod
+	for i, pod := range waiting {
+		n := room.held[room.Place(pod, hopeful)]
+		seats[i] = n
+		if n == nil && len(room.nodes) < c.Nodes.Max || n != nil && !isOpen(n) {
+			unserved = append(unserved, pod)
+		}
+	}
+	unserved = oneOfEachKind(unserved)
+
 	var snubbing []*fit.Pod
-	for _, pod := range waiting {
-		switch n := room.held[room.Place(pod, hopeful)]; {
-		case c.watchScheduler(g, pod, n):
+	for i, pod := range waiting {
+		mayAwaitGang := slices.ContainsFunc(unserved, func(other *fit.Pod) bool { return alike(pod, other) })
+		switch n := seats[i]; {
+		case c.watchScheduler(g, pod, n, mayAwaitGang):
 			snubbing = append(snubbing, pod)
 		case n == nil:
 			homeless = append(homeless, pod)
@@ -109,13 +123,13 @@ func (c *cluster) seat(room *layout, waiting []*fit.Pod, awaited map[*Node]bool,
 func isOpen(n *Node) bool { return n.Record.State == allocator.Open }
 
 // watchScheduler times a pod that is counted on a node, which may be nil, and reports whether it is certain to stay off such a node.
-func (c *cluster) watchScheduler(g *growth, pod *fit.Pod, n *Node) (snubs bool) {
+func (c *cluster) watchScheduler(g *growth, pod *fit.Pod, n *Node, mayAwaitGang bool) (snubs bool) {
 	snub, timed := c.seen.Hints.Snubs[pod.Name]
-	staysOff := n != nil && isOpen(n) && !n.hasJobs()
+	staysOff := n != nil && isOpen(n) && !n.hasJobs() && !mayAwaitGang
 	switch {
 	case snub.Certain:
 	case !staysOff:
-		if n != nil && isOpen(n) {
+		if n != nil && isOpen(n) && n.hasJobs() {
 			g.LookAgainAt(n.Record.Since.Add(schedulerLag)) // From then on it cannot count on this node.
 		}
 		return false

@@ -52,6 +52,14 @@ func TestGrowingForPods(t *testing.T) {
 	}
 	snubbed := func(w *world) { w.settle(); w.after(10 * time.Minute); w.settle() }
 	withAgent := &isolation.Surroundings{DaemonSets: []*isolation.PlacedPod{{Name: "agent", Requests: cpus(1)}}}
+	// The agent lands on real nodes, by a label that the description of a machine lacks.
+	boughtInVain := func(w *world) {
+		w.pending(4)
+		w.label("arch", "arm", "a", "b", "c", "d")
+		agent := &isolation.PlacedPod{Name: "agent", Requests: cpus(1), NodeSelector: map[string]string{"arch": "arm"}}
+		w.seen.Surroundings = &isolation.Surroundings{DaemonSets: []*isolation.PlacedPod{agent}}
+		w.obtainable, w.boughtNodes = &allocator.Node{InPool: true, Allocatable: cpus(4)}, map[string]bool{"d": true}
+	}
 	table{
 		"no pod, no growth": {},
 		"a pod that the scheduler has yet to look at adds nothing": {
@@ -93,6 +101,24 @@ func TestGrowingForPods(t *testing.T) {
 		"until the first has gone": {
 			given:  func(w *world) { w.pending(4); snubbed(w); w.pending(4); w.seen.Placed = w.seen.Placed[1:] },
 			writes: one,
+		},
+		"a pod that may be one of a gang keeps its node while the others wait for theirs": {
+			given: func(w *world) {
+				w.pending(4)
+				w.pending(4)
+				w.node("c").Ready, w.node("d").Ready = false, false
+				snubbed(w)
+				w.node("c").Ready = true
+			},
+			writes: lines{"claim c Claim (open) > Open"},
+		},
+		"once a real machine has not fitted a pod, no other is asked for": {
+			given:    boughtInVain,
+			problems: unfit, says: "a machine that was bought did not fit it",
+		},
+		"nor after that machine has gone": {
+			given:    func(w *world) { boughtInVain(w); w.clusterPass(); w.boughtNodes = nil },
+			problems: unfit, says: "a machine that was bought did not fit it",
 		},
 		"pods that keep apart get a node each, at once": {
 			given: func(w *world) {

@@ -142,7 +142,8 @@ func (c *cluster) planActive(p *ClusterPlan) {
 	c.planGuard(p)
 	c.planNodes(p, a, groups)
 	p.merge(&ms.growth.Notes)
-	p.Waiting, p.Snubs = p.Waiting || ms.growth.hasUnfit, ms.growth.snubs
+	p.Waiting = p.Waiting || ms.growth.hasUnfit
+	p.Snubs, p.Misfits = ms.growth.snubs, ms.growth.misfits
 	p.merge(&groups.Notes)
 
 	complete := !a.short && len(c.held) == ms.count && ms.growth.nodes == 0 && c.hasAllBesidesNodes()

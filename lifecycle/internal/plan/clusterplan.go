@@ -23,9 +23,10 @@ type ClusterPlan struct {
 	Lost []paddock.TaskKey
 	// TenantTasks counts the tasks in the tenant's namespace, finished or not.
 	TenantTasks int
-	// Proven and Snubs are for the next pass's [Hints].
-	Proven Proven
-	Snubs  map[string]Snub
+	// Proven, Snubs and Misfits are for the next pass's [Hints].
+	Proven  Proven
+	Snubs   map[string]Snub
+	Misfits map[string]string
 
 	// Ticket is what the cluster's should be, or nil. With [NeedVerdict] it is the one to ask about.
 	Ticket *queue.Ticket

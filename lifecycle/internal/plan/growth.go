@@ -40,7 +40,34 @@ type growth struct {
 	// hasUnfit says that some pod fits no node, until the pool gains one that it does.
 	hasUnfit bool
 	snubs    map[string]Snub
+	// misfits says, by the name of a waiting pod, why a machine that was bought does not fit it. It outlasts that machine.
+	misfits map[string]string
 	Notes
+}
+
+func (g *growth) recallMisfits(known map[string]string, waiting []*fit.Pod) {
+	g.misfits = map[string]string{}
+	for _, pod := range waiting {
+		if why, is := known[pod.Name]; is {
+			g.misfits[pod.Name] = why
+		}
+	}
+}
+
+// tryOn tests a pod on the real machines that are free. They can fit worse than their description, and so would the next.
+func (g *growth) tryOn(bought []*fit.Node, pod *fit.Pod, filter *fit.Filter) {
+	switch {
+	case len(bought) == 0:
+	case slices.ContainsFunc(bought, filter.Fits):
+		delete(g.misfits, pod.Name)
+	default:
+		g.misfits[pod.Name] = filter.Explain(bought)
+	}
+}
+
+// buysFor reports whether a new machine would fit a pod.
+func (g *growth) buysFor(pod *fit.Pod, filter *fit.Filter, could *prospects) bool {
+	return could.machine != nil && g.misfits[pod.Name] == "" && filter.Fits(could.machine)
 }
 
 // suits reports whether a node will do for what the cluster is about to ask for.
@@ -73,6 +100,8 @@ func (g *growth) narrow(r *queue.Request) {
 type prospects struct {
 	// free has the best first. taken are those that it would have to wait for.
 	free, taken []*fit.Node
+	// bought are those of free that the provisioner has made.
+	bought []*fit.Node
 	// twins are like its own nodes, since more of their kind may join. Each is Like the one that it copies.
 	twins []*fit.Node
 	// machine is one that can be bought, or nil, and buy returns another.
@@ -84,7 +113,11 @@ func (c *cluster) prospects(ms *members, room *layout) *prospects {
 	p := &prospects{}
 	isFree := map[*Node]bool{}
 	for _, n := range c.choose(ms, len(c.seen.Pool.Nodes), func(*Node) bool { return true }) {
-		p.free, isFree[n] = append(p.free, room.open(n)), true
+		opened := room.open(n)
+		p.free, isFree[n] = append(p.free, opened), true
+		if c.seen.Pool.Bought[n.Name] {
+			p.bought = append(p.bought, opened)
+		}
 	}
 	couldHave := func(n *Node) bool {
 		_, inDomain := n.Labels[c.Nodes.TopologyKey]
@@ -133,9 +166,10 @@ func (c *cluster) grow(ms *members, room *layout, homeless []*fit.Pod) {
 	}
 	filter := room.Filter(lead)
 	g.lead = lead
-	g.sortOut(could, filter)
+	buys := g.buysFor(lead, filter, could)
+	g.sortOut(could, filter, buys)
 	alikes := slices.DeleteFunc(slices.Clone(homeless), func(pod *fit.Pod) bool { return !alike(lead, pod) })
-	g.nodes = room.Pack(alikes, could.supply(lead, filter), c.Nodes.Max-ms.count)
+	g.nodes = room.Pack(alikes, could.supply(lead, filter, buys), c.Nodes.Max-ms.count)
 }
 
 // leadAmong returns the first pod that a free node fits, or else the first that any would, or nil. It reports those that none would.
@@ -152,11 +186,17 @@ func (c *cluster) leadAmong(homeless []*fit.Pod, g *growth, room *layout, could 
 			continue
 		}
 		filter := room.Filter(pod)
+		g.tryOn(could.bought, pod, filter)
 		first := slices.IndexFunc(all, filter.Fits)
-		if first < 0 {
+		onlySeemsToFit := first >= 0 && all[first] == could.machine && !g.buysFor(pod, filter, could)
+		if first < 0 || onlySeemsToFit {
 			if !isNamed {
 				unfit = append(unfit, pod)
-				c.reportUnfit(g, pod, filter.Explain(all))
+				why := filter.Explain(all)
+				if onlySeemsToFit {
+					why = "a machine that was bought did not fit it: " + g.misfits[pod.Name]
+				}
+				c.reportUnfit(g, pod, why)
 			}
 			continue
 		}
@@ -177,7 +217,7 @@ func (c *cluster) reportUnfit(g *growth, pod *fit.Pod, why string) {
 }
 
 // sortOut notes which nodes the lead would fit, and how a request can rule out the others.
-func (g *growth) sortOut(could *prospects, filter *fit.Filter) {
+func (g *growth) sortOut(could *prospects, filter *fit.Filter, buys bool) {
 	g.suited = map[string]bool{}
 	// The request has the lead's requests and node selector anyway, and need not name the nodes that those rule out.
 	coarse := fit.New(nil).Filter(&fit.Pod{
@@ -194,7 +234,6 @@ func (g *growth) sortOut(could *prospects, filter *fit.Filter) {
 			hosts = append(hosts, n.Labels[corev1.LabelHostname])
 		}
 	}
-	buys := could.machine != nil && filter.Fits(could.machine)
 	wouldBuyInVain := could.machine != nil && !buys && slipsThrough(could.machine)
 	switch {
 	case buys:
@@ -214,13 +253,12 @@ func (g *growth) sortOut(could *prospects, filter *fit.Filter) {
 }
 
 // supply returns the nodes that a pod fits, in the order in which the cluster would get them.
-func (p *prospects) supply(pod *fit.Pod, filter *fit.Filter) iter.Seq[*fit.Node] {
+func (p *prospects) supply(pod *fit.Pod, filter *fit.Filter, buys bool) iter.Seq[*fit.Node] {
 	fitting := func(nodes []*fit.Node) []*fit.Node {
 		return slices.DeleteFunc(slices.Clone(nodes), func(n *fit.Node) bool { return !filter.Fits(n) })
 	}
 	nodes := fitting(p.free)
 	later := slices.Concat(fitting(p.taken), fitting(p.twins))
-	buys := p.machine != nil && filter.Fits(p.machine)
 	switch {
 	case !spansNodes(pod) || buys && len(fitting(p.taken)) == 0:
 		nodes = append(nodes, later...)

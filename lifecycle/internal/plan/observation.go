@@ -59,6 +59,8 @@ type Choice struct {
 	Reserved map[string]types.UID
 	// Obtainable is what a machine that the pool can buy would be like, or nil.
 	Obtainable *allocator.Node
+	// Bought names the nodes that are such machines.
+	Bought map[string]bool
 
 	// Verdict is the answer to the ticket that the plan asked with, and Spare names the idle nodes
 	// that no waiter wants. They are set once Decided is.
@@ -84,8 +86,9 @@ type Hints struct {
 	Quota      pace.Quota
 	Evictions  pace.Evictions
 	Proven     Proven
-	// Snubs goes by the name of the pod.
-	Snubs map[string]Snub
+	// Snubs and Misfits go by the name of the pod.
+	Snubs   map[string]Snub
+	Misfits map[string]string
 }
 
 // Node is all that was observed of one node.

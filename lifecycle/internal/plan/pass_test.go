@@ -74,7 +74,7 @@ func (w *world) clusterPass() outcome {
 		w.supply(&seen, p, all)
 		p = purely(w.t, plan.Cluster, &w.Want, &seen)
 	}
-	w.plan, w.seen.Hints.Snubs = p, p.Snubs
+	w.plan, w.seen.Hints.Snubs, w.seen.Hints.Misfits = p, p.Snubs, p.Misfits
 	if !w.Queued {
 		w.seen.Ticket = p.Ticket
 	}
@@ -95,12 +95,12 @@ func (w *world) supply(seen *plan.Observation, p *plan.ClusterPlan, all []*plan.
 			seen.Recount = append(seen.Recount, *n)
 		}
 	case plan.NeedPool:
-		seen.Pool = &plan.Choice{Nodes: all, Reserved: w.reserved, Obtainable: w.obtainable}
+		seen.Pool = &plan.Choice{Nodes: all, Reserved: w.reserved, Obtainable: w.obtainable, Bought: w.boughtNodes}
 	case plan.NeedVerdict:
 		tickets := append(slices.Clip(w.otherTickets), *p.Ticket)
 		d := queue.Decide(queue.Pool{Now: w.Now, Nodes: stored, Tickets: tickets, For: w.Owner.UID}, w.queues)
 		seen.Pool = &plan.Choice{
-			Nodes: all, Reserved: w.reserved, Obtainable: w.obtainable, Verdict: d.Verdicts[w.Owner.UID], Spare: d.Spare, Decided: true,
+			Nodes: all, Reserved: w.reserved, Obtainable: w.obtainable, Bought: w.boughtNodes, Verdict: d.Verdicts[w.Owner.UID], Spare: d.Spare, Decided: true,
 		}
 	}
 }

@@ -56,6 +56,7 @@ type world struct {
 	otherTickets []queue.Ticket
 	reserved     map[string]types.UID
 	obtainable   *allocator.Node
+	boughtNodes  map[string]bool
 	budget       intstr.IntOrString
 	provisioning *provision.Options
 	// faulty names the nodes on which finishTasks lets every task fail.
