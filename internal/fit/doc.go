@@ -7,5 +7,6 @@
 //
 // The rules are those of the default scheduler's filters, one file for each kind: the node itself in node.go, other
 // pods in neighbours.go and spread.go, and claims in volumes.go and devices.go. Left out are a CSI driver's limits on
-// attached volumes and on capacity, and what another scheduler adds. So "no" is reliable, and "yes" is a forecast.
+// attached volumes and on capacity, and what another scheduler adds, so "yes" is a forecast. "No" is reliable, but for extended
+// resources that a DeviceClass stands behind and for shares of a device's capacity.
 package fit

@@ -192,6 +192,18 @@ func TestGrowingForPods(t *testing.T) {
 				w.label("gpu", "h100", "d")
 			},
 			writes: lines{"claim d Claim (open) > Open"},
+			then: func(t *testing.T, w *world) {
+				assert.Equal(t, "gpu", metav1.FormatLabelSelector(w.plan.Ticket.Request.Selector))
+			},
+		},
+		"a pod that only the cluster's own busy node fits asks for none": {
+			given: func(w *world) {
+				w.pending(4)
+				w.seen.Surroundings = withAgent
+				w.node("a").Allocatable = cpus(8)
+			},
+			problems: unfit, says: "DaemonSets",
+			then: func(t *testing.T, w *world) { assert.Zero(t, w.plan.Ticket.Request.Count) },
 		},
 		"and whose taints it tolerates": {
 			given: func(w *world) {

@@ -87,6 +87,7 @@ func (g *growth) narrow(r *queue.Request) {
 			terms = append(terms, metav1.LabelSelectorRequirement{Key: key, Operator: metav1.LabelSelectorOpIn, Values: []string{g.lead.NodeSelector[key]}})
 		}
 	}
+	terms = append(terms, requiredLabels(g.lead.Affinity)...)
 	if len(g.except) > 0 {
 		terms = append(terms, metav1.LabelSelectorRequirement{Key: corev1.LabelHostname, Operator: metav1.LabelSelectorOpNotIn, Values: g.except})
 	}
@@ -94,6 +95,21 @@ func (g *growth) narrow(r *queue.Request) {
 		r.Selector = cmp.Or(r.Selector.DeepCopy(), &metav1.LabelSelector{})
 		r.Selector.MatchExpressions = append(r.Selector.MatchExpressions, terms...)
 	}
+}
+
+// requiredLabels returns as much of a node affinity as a label selector can say. Kueue chooses a flavor by that, and knows no names.
+func requiredLabels(affinity *corev1.NodeSelector) (terms []metav1.LabelSelectorRequirement) {
+	if affinity == nil || len(affinity.NodeSelectorTerms) != 1 {
+		return nil
+	}
+	for _, e := range affinity.NodeSelectorTerms[0].MatchExpressions {
+		term := metav1.LabelSelectorRequirement{Key: e.Key, Operator: metav1.LabelSelectorOperator(e.Operator), Values: e.Values}
+		_, err := metav1.LabelSelectorAsSelector(&metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{term}})
+		if err == nil && e.Key != paddock.ClusterKey {
+			terms = append(terms, term)
+		}
+	}
+	return terms
 }
 
 // prospects are the nodes that a cluster could have, as they would then be.
@@ -168,6 +184,11 @@ func (c *cluster) grow(ms *members, room *layout, homeless []*fit.Pod) {
 	g.lead = lead
 	buys := g.buysFor(lead, filter, could)
 	g.sortOut(could, filter, buys)
+	if len(g.only) > 0 && len(g.suited) == 0 {
+		// Only the like of its own nodes would do. A queue that knows no names would pre-empt for the others.
+		c.reportUnfit(g, lead, filter.Explain(slices.Concat(could.free, could.taken)))
+		return
+	}
 	alikes := slices.DeleteFunc(slices.Clone(homeless), func(pod *fit.Pod) bool { return !alike(lead, pod) })
 	g.nodes = room.Pack(alikes, could.supply(lead, filter, buys), c.Nodes.Max-ms.count)
 }
