@@ -36,6 +36,8 @@ type Backends struct {
 	Repairer check.Repairer
 	// Queue keeps tickets, and decides who goes next. Without it, order holds only among this engine's clusters.
 	Queue queue.Backend
+	// Lease says when this engine is the one that schedules. Without it, it always is.
+	Lease queue.Lease
 	// Provisioner grows and shrinks the pool. It needs a Ledger, and [Options.Provisioning].
 	Provisioner provision.Provisioner
 	Ledger      provision.Ledger
