@@ -12,21 +12,29 @@ import (
 // version is what this program writes. It reads that and all before it. Within a version the format grows
 // by top-level fields, which a reader that does not know them carries along. A change that such
 // a reader would do harm with, as by overlooking something that the node owes, needs a new version.
-const version = 3
+const version = 4
 
 type stored struct {
 	Version int `json:"version"`
 	Record
 }
 
+// retiredFields are those of earlier versions that nothing reads any more.
+var retiredFields = []string{"needs", "batch", "sealed", "sealer", "limit", "earmark", "partner"}
+
 // upgrade fills in what an earlier version left unsaid.
 func (s *stored) upgrade() {
 	if s.Version == version {
 		return
 	}
-	delete(s.newer, "needs") // Version 2 listed there what its reader had to understand.
+	for _, name := range retiredFields {
+		delete(s.newer, name)
+	}
 	if len(s.newer) == 0 {
 		s.newer = nil
+	}
+	if s.Version > 2 {
+		return
 	}
 	for i := range s.Kept {
 		// Version 2 named a cache by its inputs.

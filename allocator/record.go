@@ -57,29 +57,19 @@ type Record struct {
 	Generation int64 `json:"generation,omitempty"`
 	// Selector is a hash of the selector and topology key that chose the node.
 	Selector string `json:"selector,omitempty"`
-	// Batch numbers the group of claims that this one belongs to. Sealed says
-	// that the whole group succeeded.
-	Batch  int  `json:"batch,omitempty"`
-	Sealed bool `json:"sealed,omitempty"`
-	// Sealer, until then, is the node whose claim comes last and will say so.
-	Sealer paddock.NodeRef `json:"sealer,omitzero"`
 	// Claimed is when the claim was made. It is zero in one that an older version
 	// made, or that was restored.
 	Claimed time.Time `json:"claimed,omitzero"`
-	// Queue is the one whose quota the claim counts against.
+	// Queue is that of the cluster's terms. It counts only while the cluster has no ticket.
 	Queue string `json:"queue,omitempty"`
-	// Limit, if set, is how many nodes the queue may hold. The batch is not final until they have been counted uncached.
-	Limit int `json:"limit,omitempty"`
 	// Passing says that the claim went ahead of a waiter, which may take the node back.
 	Passing bool `json:"passing,omitempty"`
-	// Earmark is the waiter that the node has been freed for. It stays while the node is idle.
-	Earmark types.UID `json:"earmark,omitempty"`
 	// Standby says that the node is only kept prepared, and that any cluster may take it over.
 	// Prepared says that nothing is left to do on it.
 	Standby  bool `json:"standby,omitempty"`
 	Prepared bool `json:"prepared,omitempty"`
-	// Partner says that the node is only borrowed, to test another with.
-	Partner bool `json:"partner,omitempty"`
+	// Recipe is a hash of the steps that a node on standby has been prepared with.
+	Recipe string `json:"recipe,omitempty"`
 	// EarlierPods are the pods of the tenant's namespace that were on the node
 	// before the claim, with no placement. They are not the cluster's.
 	EarlierPods []types.UID `json:"earlierPods,omitempty"`

@@ -1,12 +1,12 @@
-// Package queue decides who goes next when a pool has too few nodes for all.
+// Package queue is the scheduler: it decides which cluster gets which nodes, and when.
 //
 // Each cluster has a [Ticket] that says what it waits for and what it has agreed to.
 // [Decide] is a pure function of the time, the nodes, the tickets and the queues'
-// [Limits]. Every manager computes the same decision and acts only for its own clusters,
-// so no leader is needed.
+// [Limits]. The engine that holds the pool's [Lease] stores its grants and notices in
+// the tickets, and each cluster then acts on its own ticket alone.
 //
-// A [Backend] keeps the tickets and answers for a policy. Package kubequeue does so with
-// Decide, package kueue lets Kueue decide, and package queuetest tests any other.
+// A [Backend] keeps the tickets and knows the limits. Package kubequeue does so on
+// Kubernetes, package kueue takes the quota from Kueue, and package queuetest tests any other.
 // docs/queue.md has the policy in words.
 package queue
 
@@ -19,76 +19,93 @@ import (
 	"github.com/paddock/paddock/allocator"
 )
 
-// Backend keeps tickets, and is asked before any node is claimed. As a
-// [paddock.Notifier] it sends an event with Pool set when a decision may have
-// changed, and with Owner set too when a ticket has.
+// Backend keeps the tickets of a pool, and decides for it. As a [paddock.Notifier] it sends
+// an event with Pool set when a decision may have changed, and with Owner set too when a ticket has.
 type Backend interface {
-	// Tickets returns the ticket of this owner, if it has one, or those of all
-	// managers for an empty UID. Their maps and slices are shared.
-	Tickets(ctx context.Context, owner types.UID) ([]Ticket, error)
+	// Tickets returns those that the query asks for. Their maps, slices and pointers are shared.
+	// Once it has returned a ticket, or Put has stored one, it never returns an older one.
+	Tickets(ctx context.Context, q Query) ([]Ticket, error)
 	// Put stores a ticket. It fails with [paddock.ErrConflict] unless the stored
 	// one has t.Version, or there is none and t.Version is empty.
 	Put(ctx context.Context, t Ticket) error
 	// Remove deletes the owner's ticket. One that is gone is no error.
 	Remove(ctx context.Context, t Ticket) error
-	// Decide answers for the tickets of the pool as given, some of which may not be
-	// stored yet. It writes nothing, and answers from memory.
+	// Decide answers for the pool as given, some of whose tickets may not be
+	// stored. It writes nothing, and answers from memory.
 	Decide(ctx context.Context, pool Pool) (Decision, error)
+}
+
+// Query selects tickets. The zero Query has those of all managers, from a cache.
+type Query struct {
+	// Owner, if set, leaves only that cluster's.
+	Owner types.UID
+	// Fresh bypasses any cache.
+	Fresh bool
 }
 
 // Pool is what a decision is about.
 type Pool struct {
 	Now time.Time
-	// Nodes are all that are in the pool or have a record. Earlier ones are picked first.
-	Nodes []*allocator.Node
-	// Obtainable are machines that do not exist yet. They are picked only if nothing else will do.
-	Obtainable []*allocator.Node
-	Tickets    []Ticket
+	// Nodes are all that are in the pool or have a record, sorted by name.
+	Nodes   []Node
+	Tickets []Ticket
 	// Margin is how long it takes from the end of a notice until its nodes are idle.
 	Margin time.Duration
-	// For is the owner whose [Verdict.Alternatives] are wanted.
-	For types.UID
+	// Admissions is nil unless another system keeps the quotas. It then has that system's word on each ticket.
+	Admissions map[types.UID]Admission
 }
 
-// Decision says who may claim, who gets notice, and why the others wait.
+// Node is a machine, with what its record does not say.
+type Node struct {
+	*allocator.Node
+	// Pods counts the workloads on it. On a node that is idle or on standby they are foreign, and it is
+	// occupied for any request that cannot clear them away. On a held one they are what a notice would end.
+	Pods int
+	// Marked says that it has Paddock's marks but no claim, so that nobody can have it.
+	Marked bool
+	// Obtainable says that it does not exist yet. It is picked only if nothing else will do,
+	// and a decision about such nodes is only ever used to learn how many to buy.
+	Obtainable bool
+}
+
+// Admission is what another system that keeps the quotas allows a ticket.
+type Admission struct {
+	// Nodes is how many more it may have. They must have Labels.
+	Nodes  int
+	Labels map[string]string
+	// Reason and Message say why it may have too few.
+	Reason  Reason
+	Message string
+	// GiveUp is how many of its nodes it must give up. It gets notice as soon as its terms allow.
+	GiveUp int
+	// Rewrite asks for the ticket to be Put again, because what the backend made of it has been damaged.
+	Rewrite bool
+}
+
+// Decision says who gets nodes, who gets notice, and why the others wait.
 type Decision struct {
-	// Verdicts has an entry for each ticket that waits, asks for more time or is to get notice.
-	Verdicts map[types.UID]Verdict
-	// Spare names the idle nodes that no waiter has been given or could use.
+	// Changed are the tickets to store, each with the Version that was read. None of these
+	// writes rests on another, so they may be made in any order and any of them may fail.
+	Changed []Ticket
+	// Standings has an entry for each ticket that is left waiting, for nodes or for more time.
+	Standings map[types.UID]Standing
+	// Spare names the idle nodes that no waiter has been granted or could use.
 	Spare []string
 	// Again is when time alone changes the decision, or zero.
 	Again time.Time
 }
 
-// Verdict is the answer for one ticket.
-type Verdict struct {
-	// Terms are the ticket's, with the queue's defaults filled in, and the extension if it is granted.
-	Terms Terms
-
-	// Nodes may be claimed now. They are all that the ticket needs, or none.
-	Nodes []string
-	// Alternatives may be claimed in their place.
-	Alternatives []string
-	// Passing says that they are needed by a waiter that is ahead, which may take them back.
-	Passing bool
-	// Limit, if set, is how many nodes the queue may hold once they are claimed. The
-	// engine then counts again, uncached, before it opens any.
-	Limit *int
-
-	// Reason says why it waits. Message adds what only the policy knows.
+// Standing is what a waiter is told. It is not stored: any engine can work it out.
+type Standing struct {
+	// Reason says why it waits for nodes. Message adds what only the scheduler knows.
 	Reason  Reason
 	Message string
 	// Position starts at 1. It is 0 for a ticket that cannot start as things are.
 	Position int
 	// Estimate is when it should start, or zero if that is not known.
 	Estimate time.Time
-
 	// Denial says why its extension is not granted.
 	Denial string
-	// Notice, if set, is to be given.
-	Notice *Notice
-	// Rewrite asks for the ticket to be Put again, because what the backend made of it has been damaged.
-	Rewrite bool
 }
 
 // Reason says why a cluster waits.
@@ -104,7 +121,7 @@ const (
 	Unsatisfiable Reason = "Unsatisfiable"
 )
 
-// Default is the queue of a ticket that names none, if there is such a queue.
+// Default is the queue of a ticket that names none. Unless there are [Limits] of that name, it has none.
 const Default = "default"
 
 // Limits are an administrator's rules for one queue. They only ever stop new claims.
