@@ -19,6 +19,10 @@ type Owner struct {
 	Name      string    `json:"name"`
 	UID       types.UID `json:"uid"`
 	// Created starts the clock for the spec's TTL.
+	// +optional
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Format=date-time
 	Created time.Time `json:"created,omitzero"`
 }
 

@@ -1,3 +1,6 @@
+// The Ticket resource's schema is generated from this file, and the API server drops any field that it lacks.
+// +kubebuilder:validation:Optional
+
 package queue
 
 import (
@@ -40,14 +43,23 @@ type Ticket struct {
 	// Request is zero while the cluster waits for nothing. It stands until its grant is [Claimed].
 	Request Request `json:"request,omitzero"`
 	// Arrived is its place in line.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Format=date-time
 	Arrived time.Time `json:"arrived,omitzero"`
 	// Promised is since when it has headed a line. It then keeps its place, and the nodes that are freed
 	// for it. The cluster clears it when its request ends, or asks for other nodes or on other terms.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Format=date-time
 	Promised time.Time `json:"promised,omitzero"`
 	// Grant is the answer to its request or, once that is [Claimed], to its last one.
 	Grant *Grant `json:"grant,omitempty"`
 
 	// Started is the time of the first grant that it accepted.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Format=date-time
 	Started time.Time `json:"started,omitzero"`
 	// Size is how many nodes it may keep, besides those of a grant that is [Accepted]. It gives back any
 	// others that are empty. A lost node does not lower it, so its replacement needs no more quota.
@@ -136,7 +148,10 @@ const AcceptWithin = time.Minute
 // has it too, the scheduler puts another in its place or, failing that, removes the grant.
 type Grant struct {
 	State GrantState `json:"state"`
-	At    time.Time  `json:"at"`
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Format=date-time
+	At time.Time `json:"at"`
 	// Nodes are sorted. They are all that the request needs, and as many of its extras as there were.
 	Nodes []string `json:"nodes,omitempty"`
 	// Duration is the queue's longest, for a cluster that has not started and gives none. It takes that into its terms.
@@ -182,6 +197,9 @@ func (g *Grant) Has(node string) bool {
 // Notice tells a cluster to give up nodes.
 type Notice struct {
 	// Until is when the pods that are left on them are deleted.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Format=date-time
 	Until time.Time `json:"until"`
 	// Nodes are sorted. With none, the cluster gives up all.
 	Nodes []string `json:"nodes,omitempty"`
