@@ -23,6 +23,8 @@ type Ticket struct {
 	Owner paddock.Owner `json:"owner"`
 	// Version is the backend's token for the ticket that it read.
 	Version string `json:"-"`
+	// Pool tells apart the tickets of pools that share a backend. Package kubeengine sets it, and shows an engine only those of its own.
+	Pool string `json:"pool,omitempty"`
 	// Generation is that of the spec that last changed it.
 	Generation int64 `json:"generation,omitempty"`
 	// Namespace is the tenant's.
