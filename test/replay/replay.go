@@ -27,9 +27,9 @@ func at(second int) time.Time { return time.Unix(int64(second), 0) }
 func replay(jobs []*job, nodes int) {
 	p := &pool{byName: map[string]*allocator.Node{}, jobs: map[types.UID]*job{}}
 	for i := range nodes {
-		name := fmt.Sprint("node-", i)
+		name := fmt.Sprintf("node-%09d", i)
 		p.byName[name] = &allocator.Node{NodeRef: paddock.NodeRef{Name: name, UID: types.UID(name)}, InPool: true, Ready: true}
-		p.Nodes = append(p.Nodes, p.byName[name])
+		p.Nodes = append(p.Nodes, queue.Node{Node: p.byName[name]})
 	}
 	arrivals := slices.Clone(jobs)
 	slices.SortStableFunc(arrivals, func(a, b *job) int { return a.submit - b.submit })
@@ -85,18 +85,18 @@ func (p *pool) submit(j *job, number int) {
 	})
 }
 
+// start stores the decision, and has each job claim its grant at once.
 func (p *pool) start(now int) {
-	decision := queue.Decide(p.Pool, []queue.Limits{{Name: queue.Default}})
-	for i := range p.Tickets {
-		t := &p.Tickets[i]
-		granted := decision.Verdicts[t.Owner.UID].Nodes
-		if len(granted) == 0 {
-			continue
+	for _, t := range queue.Decide(p.Pool, nil).Changed {
+		if t.Grant.Is(queue.Offered) {
+			p.jobs[t.Owner.UID].start = now
+			for _, name := range t.Grant.Nodes {
+				p.byName[name].Record = allocator.Record{State: allocator.Open, Owner: t.Owner, Claimed: p.Now}
+			}
+			t.Grant.State, t.Started, t.Size = queue.Claimed, t.Grant.At, len(t.Grant.Nodes)
+			t.Request, t.Promised = queue.Request{}, time.Time{}
 		}
-		t.Request, t.Started = queue.Request{}, p.Now
-		p.jobs[t.Owner.UID].start = now
-		for _, name := range granted {
-			p.byName[name].Record = allocator.Record{State: allocator.Open, Owner: t.Owner, Claimed: p.Now}
-		}
+		stored := slices.IndexFunc(p.Tickets, func(other queue.Ticket) bool { return other.Owner.UID == t.Owner.UID })
+		p.Tickets[stored] = t
 	}
 }

@@ -1,0 +1,155 @@
+package queue
+
+// This file says who gives way to whom.
+//
+// A preemptible holder gives way to a head only if it would be behind that head once it waits
+// again. So no victim wins its nodes back, and pre-emption cannot loop.
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/paddock/paddock/allocator"
+	"github.com/paddock/paddock/allocator/queue/internal/timeline"
+)
+
+// candidate is a holder that gives way to a head.
+type candidate struct {
+	*cluster
+	// nodes are those that it can lose, the least missed first. at is how soon they could be idle.
+	nodes []int
+	at    timeline.Time
+	// borrower says that it gives way only for as long as its queue borrows.
+	borrower bool
+}
+
+// candidates returns the holders that give way to a head: the lowest priority first, and then the one that has run least.
+func (r *round) candidates(head *waiter) (all []candidate) {
+	if r.Admissions != nil {
+		return nil
+	}
+	for _, c := range r.clusters {
+		if !c.Terms.Preemptible || c.Notice != nil || c.Ended != "" || c == head.cluster {
+			continue
+		}
+		if len(c.held) == 0 && !c.Grant.Pending() {
+			continue
+		}
+		borrows := r.timeline.Use(c.queue.Name, timeline.Now) > c.queue.guaranteed
+		outranked := c.queue == head.queue && c.Terms.Priority < head.priority
+		passed := r.hasPassed(c, head) && head.staysAheadOf(c, borrows)
+		reclaimed := c.queue != head.queue && borrows && !head.borrows
+		if !outranked && !passed && !reclaimed {
+			continue
+		}
+		if nodes := r.keeps(c); len(nodes) > 0 {
+			r.sortByLoss(nodes)
+			all = append(all, candidate{cluster: c, nodes: nodes, at: r.takeableAt(c), borrower: !outranked && !passed})
+		}
+	}
+	slices.SortStableFunc(all, func(a, b candidate) int {
+		return cmp.Or(cmp.Compare(a.Terms.Priority, b.Terms.Priority), r.start(b.cluster).Compare(r.start(a.cluster)))
+	})
+	return all
+}
+
+// staysAheadOf reports whether a head would be ahead of a cluster in the line.
+func (w *waiter) staysAheadOf(c *cluster, borrows bool) bool {
+	switch {
+	case w.Request.Replacement:
+		return true
+	case w.borrows != borrows:
+		return borrows
+	}
+	return c.Terms.Priority <= w.priority
+}
+
+// hasPassed reports whether a holder got nodes while a head was waiting, on condition that it gives them back.
+func (s *snapshot) hasPassed(c *cluster, head *waiter) bool {
+	if c.Grant.Pending() && c.Grant.Passing && !c.Grant.At.Before(head.Arrived) {
+		return true
+	}
+	return slices.ContainsFunc(c.held, func(node int) bool {
+		r := &s.Nodes[node].Record
+		return r.Passing && !r.Claimed.Before(head.Arrived)
+	})
+}
+
+// passable returns the promises whose heads could take nodes back from a waiter in time.
+func (r *round) passable(w *waiter) (promises []*timeline.Promise) {
+	if !w.Terms.Preemptible || r.Admissions != nil {
+		return nil
+	}
+	// Whether it borrows by then depends on the others of its queue, unless it does so all by itself.
+	surelyBorrows := w.Size+w.need.Count > w.queue.guaranteed
+	for _, head := range r.heads {
+		inTime := r.takeableAt(w.cluster) <= head.promise.At
+		givesWay := head.staysAheadOf(w.cluster, surelyBorrows)
+		// What is being freed for a head is lent to nobody, or a victim could start again only to be ended again.
+		if head != w && inTime && givesWay && !head.heir {
+			promises = append(promises, head.promise)
+		}
+	}
+	return promises
+}
+
+// takeableAt returns how soon pre-emption could make a cluster's nodes idle.
+func (s *snapshot) takeableAt(c *cluster) timeline.Time {
+	return max(s.safeFor(c)+s.lead(c), timeline.Soon)
+}
+
+// safeFor returns how long it is until a cluster may be given notice.
+func (s *snapshot) safeFor(c *cluster) timeline.Time {
+	return max(s.start(c).Add(c.Terms.After.Duration).Sub(s.Now), 0)
+}
+
+// keeps returns the nodes that a cluster has or is granted, and may keep until its end.
+func (r *round) keeps(c *cluster) (nodes []int) {
+	if !c.Request.Standby {
+		nodes = r.granted(c)
+	}
+	for _, node := range c.held {
+		record := &r.Nodes[node].Record
+		mayStay := isStaying(record) || record.State == allocator.Draining
+		if mayStay && !(c.Grant.Pending() && c.Grant.Has(r.Nodes[node].Name)) {
+			nodes = append(nodes, node)
+		}
+	}
+	return slices.DeleteFunc(nodes, r.noticed.Has)
+}
+
+// isLeaving reports whether a node is held, and on its way out.
+func (s *snapshot) isLeaving(node int) bool {
+	r := &s.Nodes[node].Record
+	return isHeld(r) && !isStaying(r)
+}
+
+// sortByLoss puts first the nodes that their holder would miss least: those that are leaving, the emptiest, and the newest.
+func (s *snapshot) sortByLoss(nodes []int) {
+	slices.SortFunc(nodes, func(i, j int) int {
+		a, b := s.Nodes[i], s.Nodes[j]
+		return cmp.Or(first(s.isLeaving(i), s.isLeaving(j)), cmp.Compare(a.Pods, b.Pods), b.Record.Claimed.Compare(a.Record.Claimed), cmp.Compare(i, j))
+	})
+}
+
+// canSpare returns how many of the first of some nodes a cluster can lose and go on, if it has all. It needs none that are leaving.
+func (s *snapshot) canSpare(c *cluster, some, all []int) int {
+	surplus := 0
+	if c.Terms.MinNodes > 0 {
+		surplus = -c.Terms.MinNodes
+		for _, node := range all {
+			if !s.isLeaving(node) {
+				surplus++
+			}
+		}
+	}
+	for i, node := range some {
+		if s.isLeaving(node) {
+			continue
+		}
+		if surplus--; surplus < 0 {
+			return i
+		}
+	}
+	return len(some)
+}

@@ -1,0 +1,133 @@
+package queue
+
+// This file gives out nodes and time, where that delays no promise.
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/paddock/paddock/allocator/queue/internal/choose"
+	"github.com/paddock/paddock/allocator/queue/internal/nodeset"
+	"github.com/paddock/paddock/allocator/queue/internal/timeline"
+)
+
+// lookAhead is for how many later waiters a grant tries to leave the nodes that they need.
+const lookAhead = 8
+
+// grant gives a waiter nodes for a stay, if it can have them now.
+func (r *round) grant(w *waiter, stay timeline.Stay, later []*waiter) (granted bool) {
+	free := r.timeline.FreeBy(timeline.Now, w.need.Nodes)
+	if w.takenBack || free.Count() < w.need.Count {
+		return false
+	}
+	most := min(w.need.Count+w.Request.Extra, r.timeline.Room(w.need, stay))
+	if r.Admissions != nil {
+		most = min(most, r.Admissions[w.Owner.UID].Nodes)
+	}
+	if most < w.need.Count {
+		return false
+	}
+	need := choose.Need{Least: w.need.Count, Most: most, Nodes: r.claimable(w.cluster, free), Domains: w.need.Domains, Caps: r.timeline.Caps(stay)}
+	if !need.Possible() {
+		return false
+	}
+	var wanted []nodeset.Set
+	for _, head := range r.heads {
+		wanted = append(wanted, head.promise.Nodes)
+	}
+	for _, other := range later[:min(len(later), lookAhead)] {
+		wanted = append(wanted, other.need.Nodes)
+	}
+	nodes := r.best(w.cluster, need, wanted)
+	if nodes != nil {
+		r.offer(w, nodes, stay)
+	}
+	return nodes != nil
+}
+
+// offer stores a grant.
+func (r *round) offer(w *waiter, nodes []int, stay timeline.Stay) {
+	grant := &Grant{State: Offered, At: r.Now, Nodes: r.names(r.setOf(nodes)), Passing: len(stay.Passes) > 0}
+	if w.Terms.Duration.Duration == 0 && !w.Request.Standby {
+		grant.Duration.Duration = w.duration()
+	}
+	if limit := w.need.Limit; w.need.Queue != "" && limit < timeline.Unlimited {
+		grant.Limit = &limit
+	}
+	r.edit(w.cluster).Grant = grant
+	r.timeline.Take(nodes, w.need.Queue, stay)
+}
+
+// backfill starts the waiters that delay no promise, the shortest first.
+func (r *round) backfill() {
+	behind := slices.DeleteFunc(slices.Clone(r.line), func(w *waiter) bool { return w.leads })
+	slices.SortStableFunc(behind, func(a, b *waiter) int { return cmp.Compare(a.until, b.until) })
+	for i, w := range behind {
+		// The quota that is kept for it is its own to use.
+		r.timeline.Withdraw(w.promise)
+		if !r.fill(w, behind[i+1:]) && w.promise != nil {
+			r.timeline.Promise(w.promise)
+		}
+	}
+	r.line = slices.DeleteFunc(r.line, func(w *waiter) bool { return !w.waits() })
+}
+
+// fill grants a waiter nodes that it would have left in time or that are to spare, or else those that can be taken back from it in time.
+func (r *round) fill(w *waiter, later []*waiter) (granted bool) {
+	stay := timeline.Stay{Until: w.until}
+	if r.grant(w, stay, later) {
+		return true
+	}
+	stay.Passes = r.passable(w)
+	return len(stay.Passes) > 0 && r.grant(w, stay, later)
+}
+
+// extend answers the holders that ask for more time.
+func (r *round) extend() {
+	for _, c := range r.clusters {
+		if c.Extension == nil || c.Ended != "" {
+			continue
+		}
+		q := c.queue
+		asked := cmp.Or(c.Extension.Duration, q.MaxDuration)
+		isLonger := asked == 0 || asked > c.Terms.Duration.Duration
+		switch {
+		case q.missing:
+			r.denials[c.Owner.UID] = fmt.Sprintf("there is no queue %q", q.Name)
+		case q.Fault != "":
+			r.denials[c.Owner.UID] = fmt.Sprintf("queue %q is not valid: %s", q.Name, q.Fault)
+		case q.MaxDuration > 0 && asked > q.MaxDuration:
+			r.denials[c.Owner.UID] = fmt.Sprintf("%s is above the limit of queue %q, which is %s", asked, q.Name, q.MaxDuration)
+		case isLonger && !r.timeline.Prolong(r.keeps(c), q.Name, r.end(c, asked)):
+			r.denials[c.Owner.UID] = "a cluster that is waiting has been promised its nodes"
+		default:
+			t := r.edit(c)
+			t.AskedDuration, t.Extension = *t.Extension, nil
+			if isLonger {
+				t.Terms.Duration.Duration = asked
+			}
+		}
+	}
+}
+
+// giveSpares fills standby clusters from the idle nodes that no waiter could use. Those that get none join the others that are aside.
+func (r *round) giveSpares(standby []*waiter) {
+	r.spare = r.timeline.FreeBy(timeline.Now, r.idle)
+	for _, w := range r.line {
+		if w.leads || r.timeline.QuotaAt(w.need) == timeline.Now {
+			r.spare = r.spare.Without(w.need.Nodes)
+		}
+	}
+	for _, w := range standby {
+		need := choose.Need{Most: w.need.Count, Nodes: r.claimable(w.cluster, r.spare), Domains: w.need.Domains}
+		need.Least = min(slices.Max(need.Domains.Counts(need.Nodes)), need.Most)
+		if need.Least == 0 || w.takenBack {
+			r.aside = append(r.aside, w)
+			continue
+		}
+		nodes := r.best(w.cluster, need, nil)
+		r.offer(w, nodes, timeline.Stay{Until: timeline.Soon})
+		r.spare = r.spare.Without(r.setOf(nodes))
+	}
+}

@@ -1,0 +1,112 @@
+package queue
+
+// This file enters in the timeline what is held, and until when.
+
+import (
+	"slices"
+
+	"github.com/paddock/paddock/allocator"
+	"github.com/paddock/paddock/allocator/queue/internal/timeline"
+)
+
+func (r *round) drawTimeline() {
+	r.timeline, r.noticed = timeline.New(len(r.Nodes)), r.setOf(nil)
+	for node, n := range r.Nodes {
+		switch record := &n.Record; {
+		case r.takeable.Has(node):
+			r.timeline.Hold(node, "", timeline.Now)
+		case !isHeld(record):
+			// The pool is working on it, or it is on standby and in the midst of a step.
+			r.timeline.Hold(node, "", r.due(record.Since.Add(r.Margin)))
+		case r.ticketless.Has(node):
+			r.timeline.Hold(node, r.rulesOf(record.Queue).Name, r.leaves(node))
+		}
+	}
+	for _, c := range r.clusters {
+		r.enter(c)
+	}
+	for node := range r.withheld.All() {
+		r.timeline.Move(node, timeline.Soon)
+	}
+}
+
+// leaves returns when a held node is idle if it is on its way out, and has no pods to wait for.
+func (s *snapshot) leaves(node int) timeline.Time {
+	n := s.Nodes[node]
+	if isStaying(&n.Record) || n.Record.State == allocator.Draining && n.Pods > 0 {
+		return timeline.Unknown
+	}
+	return s.due(n.Record.Since.Add(s.Margin))
+}
+
+// enter holds a cluster's nodes and quota. That is the larger of its size and the nodes that it has, and then those of its grant.
+func (r *round) enter(c *cluster) {
+	end := r.end(c, c.duration())
+	if c.Notice != nil && len(c.Notice.Nodes) == 0 {
+		end = r.due(c.Notice.Until.Add(r.Margin))
+	}
+	granted := r.granted(c)
+
+	// unfilled is the part of its size that it keeps no node for. That quota stays its own when a node goes.
+	unfilled := c.size()
+	var leaving []int
+	for _, node := range c.held {
+		switch n := r.Nodes[node]; {
+		case c.Notice.Covers(n.Name):
+			r.noticed.Add(node)
+			r.timeline.Hold(node, c.queue.Name, min(r.due(c.Notice.Until.Add(r.Margin)), r.leaves(node)))
+			unfilled--
+		case slices.Contains(granted, node):
+		case isStaying(&n.Record):
+			r.timeline.Hold(node, c.queue.Name, end)
+			unfilled--
+		default:
+			leaving = append(leaving, node)
+		}
+	}
+	for i, node := range leaving {
+		queue := c.queue.Name
+		if i < unfilled {
+			queue = ""
+		}
+		r.timeline.Hold(node, queue, min(end, r.leaves(node)))
+	}
+	r.timeline.Charge(c.queue.Name, max(unfilled, 0), end)
+	r.timeline.Charge(c.queue.Name, c.withheld, timeline.Soon)
+
+	if c.Request.Standby && c.Grant.Pending() {
+		// Anybody may take them as soon as they are claimed.
+		if end = timeline.Soon; r.due(c.Grant.At.Add(AcceptWithin)) == timeline.Unknown {
+			end = timeline.Unknown
+		}
+		granted = slices.DeleteFunc(granted, func(node int) bool { return r.standby.Has(node) })
+	}
+	for _, node := range granted {
+		r.timeline.Hold(node, c.charged(), end)
+	}
+}
+
+// granted returns the nodes of a cluster's pending grant, whether or not it has claimed them.
+func (s *snapshot) granted(c *cluster) []int {
+	if !c.Grant.Pending() {
+		return nil
+	}
+	return slices.Collect(s.index.Named(c.Grant.Nodes...).All())
+}
+
+// charged returns the queue whose quota a cluster's request needs, or "" if it needs none.
+func (c *cluster) charged() string {
+	if c.Request.Standby || c.Request.Replacement {
+		return ""
+	}
+	return c.queue.Name
+}
+
+// Covers reports whether a notice, which may be nil, is for the node of that name.
+func (n *Notice) Covers(node string) bool {
+	if n == nil {
+		return false
+	}
+	_, listed := slices.BinarySearch(n.Nodes, node)
+	return listed || len(n.Nodes) == 0
+}

@@ -1,0 +1,184 @@
+// Package timeline says, for any time from now on, which nodes and how much quota are free.
+//
+// It has two kinds of entry. A hold keeps a node, or a share of a queue's quota, from now until
+// some time; so as time goes on, more is free and never less. A [Promise] keeps nodes and quota for
+// a request that starts later. Whatever starts now must leave every promise what it needs.
+package timeline
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/paddock/paddock/allocator/queue/internal/nodeset"
+)
+
+// Time counts from the moment of the decision.
+type Time = time.Duration
+
+const (
+	// Now is the time of what is free.
+	Now Time = 0
+	// Soon is that of what is not free, and is about to be. Nothing that takes an action is sooner.
+	Soon Time = 1
+	// Unknown is later than any other time.
+	Unknown Time = math.MaxInt64
+)
+
+// Timeline is the future of one pool.
+type Timeline struct {
+	holds []hold
+	// moments has the nodes by the time at which they are free, the soonest first. It leaves out the Unknown.
+	moments []moment
+	free    nodeset.Set
+	usage   map[string]*usage
+
+	promises []*Promise
+
+	// undo has what the holds were before the changes of a Try. It is nil outside one.
+	undo []change
+}
+
+// hold says until when a node is not free, and against whose quota it counts until then.
+type hold struct {
+	until Time
+	usage *usage
+	// place is the node's index in its moment.
+	place int
+}
+
+type moment struct {
+	at    Time
+	nodes []int
+}
+
+type change struct {
+	node int
+	was  hold
+}
+
+// New returns a timeline in which no node is ever known to be free, and no quota is used.
+func New(nodes int) *Timeline {
+	t := &Timeline{holds: make([]hold, nodes), free: nodeset.New(nodes), usage: map[string]*usage{}}
+	for i := range t.holds {
+		t.holds[i].until = Unknown
+	}
+	return t
+}
+
+// Hold says when a node is free, in place of what was said before. Until then it counts against the queue, if one is named.
+func (t *Timeline) Hold(node int, queue string, until Time) { t.set(node, t.usageOf(queue), until) }
+
+// Move changes when a node is free, and leaves it with its queue.
+func (t *Timeline) Move(node int, until Time) { t.set(node, t.holds[node].usage, until) }
+
+// Follow gives a node to a queue after its holder, whose quota stays in use for as long as it would have. It is not rolled back.
+func (t *Timeline) Follow(node int, queue string, until Time) {
+	was := t.holds[node]
+	t.Hold(node, queue, until)
+	was.usage.add(1, was.until)
+}
+
+// Charge uses some of a queue's quota, without any node. It is not rolled back.
+func (t *Timeline) Charge(queue string, count int, until Time) { t.usageOf(queue).add(count, until) }
+
+// Try runs a function that holds and moves nodes, and rolls that back unless it returns true. Tries do not nest.
+func (t *Timeline) Try(changes func() (keep bool)) (kept bool) {
+	t.undo = []change{}
+	kept = changes()
+	undo := t.undo
+	t.undo = nil
+	if !kept {
+		for _, c := range slices.Backward(undo) {
+			t.set(c.node, c.was.usage, c.was.until)
+		}
+	}
+	return kept
+}
+
+// FreeAt returns when a node is free.
+func (t *Timeline) FreeAt(node int) Time { return t.holds[node].until }
+
+// FreeBy returns those of the nodes that are known to be free by a time.
+func (t *Timeline) FreeBy(at Time, nodes nodeset.Set) nodeset.Set {
+	if at == Now {
+		return nodes.And(t.free)
+	}
+	at = min(at, Unknown-1)
+	return nodes.Where(func(node int) bool { return t.holds[node].until <= at })
+}
+
+// Use returns how much of a queue's quota is held at a time.
+func (t *Timeline) Use(queue string, at Time) int { return t.usageOf(queue).at(at) }
+
+// Changes returns the known times after now at which a node or some quota comes free, in order.
+func (t *Timeline) Changes() []Time {
+	var times []Time
+	for _, m := range t.moments {
+		times = append(times, m.at)
+	}
+	for _, u := range t.usage {
+		for _, s := range u.steps {
+			times = append(times, s.until)
+		}
+	}
+	slices.Sort(times)
+	return slices.DeleteFunc(slices.Compact(times), func(at Time) bool { return at == Now || at == Unknown })
+}
+
+func (t *Timeline) usageOf(queue string) *usage {
+	if queue == "" {
+		return nil
+	}
+	if t.usage[queue] == nil {
+		t.usage[queue] = &usage{}
+	}
+	return t.usage[queue]
+}
+
+// set is the only writer of a hold, and keeps the moments, the free nodes and the usage true to it.
+func (t *Timeline) set(node int, u *usage, until Time) {
+	was := t.holds[node]
+	if t.undo != nil {
+		t.undo = append(t.undo, change{node, was})
+	}
+	was.usage.add(-1, was.until)
+	u.add(1, until)
+	t.unlist(was)
+	t.holds[node] = hold{until: until, usage: u, place: t.list(node, until)}
+	if until == Now {
+		t.free.Add(node)
+	} else {
+		t.free.Remove(node)
+	}
+}
+
+func (t *Timeline) find(at Time) (index int, exists bool) {
+	return slices.BinarySearchFunc(t.moments, at, func(m moment, at Time) int { return cmp.Compare(m.at, at) })
+}
+
+func (t *Timeline) list(node int, at Time) (place int) {
+	if at == Unknown {
+		return 0
+	}
+	i, exists := t.find(at)
+	if !exists {
+		t.moments = slices.Insert(t.moments, i, moment{at: at})
+	}
+	t.moments[i].nodes = append(t.moments[i].nodes, node)
+	return len(t.moments[i].nodes) - 1
+}
+
+func (t *Timeline) unlist(h hold) {
+	if h.until == Unknown {
+		return
+	}
+	i, _ := t.find(h.until)
+	m := &t.moments[i]
+	last := m.nodes[len(m.nodes)-1]
+	m.nodes[h.place], t.holds[last].place = last, h.place
+	if m.nodes = m.nodes[:len(m.nodes)-1]; len(m.nodes) == 0 {
+		t.moments = slices.Delete(t.moments, i, i+1)
+	}
+}

@@ -1,0 +1,177 @@
+// Package victims picks, of the holders that consent to be pre-empted, those that give up the fewest nodes.
+//
+// It shrinks holders where that is enough, and otherwise ends those that waste the fewest nodes.
+package victims
+
+import (
+	"maps"
+	"math"
+	"slices"
+)
+
+// openings is how many candidates are tried as the first to end, in search of the fewest nodes.
+const openings = 16
+
+// Candidate is a holder that consents.
+type Candidate struct {
+	Queue string
+	// It gives up its Size nodes in a fixed order. The first Useful of them are of use
+	// to the waiter, and it can lose the first Spare of them and go on.
+	Size, Useful, Spare int
+	// Borrower says that it consents only for as long as its queue borrows.
+	Borrower bool
+}
+
+// Lack is what the victims have to provide.
+type Lack struct {
+	// Nodes are useful ones, and Quota is any nodes of the waiter's Queue.
+	Nodes, Quota int
+	Queue        string
+	// Borrowed has how many nodes the queue of each borrower holds beyond its guarantee.
+	Borrowed map[string]int
+}
+
+// Victim gives up the first Count nodes of the candidate with that index. If it is Ended, these are all.
+type Victim struct {
+	Candidate, Count int
+	Ended            bool
+}
+
+// Loss counts the nodes that victims give up.
+func Loss(victims []Victim) (nodes int) {
+	for _, v := range victims {
+		nodes += v.Count
+	}
+	return nodes
+}
+
+// Choose returns victims that make up for a lack, or nil if it finds none. Of equals, it takes the earlier candidate.
+func Choose(candidates []Candidate, lack Lack) []Victim {
+	start := attempt{Lack: lack, candidates: candidates, smallest: map[string]int{}}
+	if shrunk := start.shrink(); shrunk != nil {
+		return shrunk
+	}
+	var best []Victim
+	tried := 0
+	for i := range candidates {
+		if start.gainByEnding(i) == 0 {
+			continue
+		}
+		if victims := start.endFrom(i); victims != nil && (best == nil || Loss(victims) < Loss(best)) {
+			best = victims
+		}
+		wastesNone := Loss(best) == max(lack.Nodes, lack.Quota)
+		if tried++; wastesNone || tried == openings {
+			break
+		}
+	}
+	return best
+}
+
+// attempt is some victims, and what is still lacking with them.
+type attempt struct {
+	Lack
+	candidates []Candidate
+	victims    []Victim
+	// smallest has the size of the smallest borrower that was ended in each queue.
+	smallest map[string]int
+}
+
+func (a *attempt) clone() *attempt {
+	b := *a
+	b.Borrowed, b.smallest, b.victims = maps.Clone(a.Borrowed), maps.Clone(a.smallest), slices.Clone(a.victims)
+	return &b
+}
+
+func (a *attempt) met() bool { return a.Nodes <= 0 && a.Quota <= 0 }
+
+// gain returns how many of a candidate's first count nodes help.
+func (a *attempt) gain(i, count int) int {
+	c := &a.candidates[i]
+	gain := min(count, c.Useful, a.Nodes)
+	if c.Queue == a.Queue {
+		gain = max(gain, min(count, a.Quota))
+	}
+	if gain <= 0 || slices.ContainsFunc(a.victims, func(v Victim) bool { return v.Candidate == i }) {
+		return 0
+	}
+	return gain
+}
+
+// gainByEnding is zero for a borrower if it, or one that was ended before it, could come back within
+// the guarantee. That one would be ahead of any borrower, and might win its nodes back.
+func (a *attempt) gainByEnding(i int) int {
+	c := &a.candidates[i]
+	if c.Borrower && a.Borrowed[c.Queue]-c.Size+a.smallestWith(c) <= 0 {
+		return 0
+	}
+	return a.gain(i, c.Size)
+}
+
+func (a *attempt) smallestWith(c *Candidate) int {
+	if smallest, has := a.smallest[c.Queue]; has {
+		return min(smallest, c.Size)
+	}
+	return c.Size
+}
+
+func (a *attempt) take(v Victim) {
+	c := &a.candidates[v.Candidate]
+	a.victims = append(a.victims, v)
+	a.Nodes -= min(v.Count, c.Useful)
+	if c.Queue == a.Queue {
+		a.Quota -= v.Count
+	}
+	if _, borrows := a.Borrowed[c.Queue]; borrows {
+		a.Borrowed[c.Queue] -= v.Count
+	}
+	if c.Borrower && v.Ended {
+		a.smallest[c.Queue] = a.smallestWith(c)
+	}
+}
+
+// shrink returns the victims so far and those to shrink for the rest, or nil if that is not enough.
+func (a *attempt) shrink() []Victim {
+	a = a.clone()
+	for i, c := range a.candidates {
+		spare := c.Spare
+		if c.Borrower && spare > 0 {
+			spare = min(spare, a.Borrowed[c.Queue])
+		}
+		if count := a.gain(i, spare); count > 0 {
+			a.take(Victim{Candidate: i, Count: count})
+		}
+	}
+	if !a.met() {
+		return nil
+	}
+	return a.victims
+}
+
+// endFrom ends one candidate, and then whichever wastes the fewest nodes, until shrinking
+// the others is enough. It returns nil if even ending all is not.
+func (a *attempt) endFrom(first int) []Victim {
+	a = a.clone()
+	for next := first; next >= 0; next = a.leastWasteful() {
+		a.take(Victim{Candidate: next, Count: a.candidates[next].Size, Ended: true})
+		if victims := a.shrink(); victims != nil {
+			return victims
+		}
+	}
+	return nil
+}
+
+// leastWasteful returns the candidate to end next, or -1.
+func (a *attempt) leastWasteful() int {
+	best, bestGain, bestWaste := -1, 0, math.MaxInt
+	for i, c := range a.candidates {
+		gain := a.gainByEnding(i)
+		if gain == 0 {
+			continue
+		}
+		if waste := c.Size - gain; waste < bestWaste || waste == bestWaste && gain > bestGain {
+			best, bestGain, bestWaste = i, gain, waste
+		}
+	}
+	return best
+}

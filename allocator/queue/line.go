@@ -1,0 +1,141 @@
+package queue
+
+// This file puts the waiters in order.
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/paddock/paddock/allocator/queue/internal/timeline"
+)
+
+// waiter is a cluster that needs nodes, for the length of a round.
+type waiter struct {
+	*cluster
+	// need is its request, as the timeline is asked about it.
+	need timeline.Request
+	// until is when nodes that it got now would be idle again.
+	until timeline.Time
+	// borrows says that it would take its queue beyond the guarantee.
+	borrows bool
+	// priority is zero where another system has weighed it already.
+	priority int32
+
+	// promise is set for a head. It has no nodes if it is only for quota.
+	promise *timeline.Promise
+	// leads says that it is a head for nodes, and preempts that its promise has victims.
+	leads, preempts bool
+	standing        Standing
+}
+
+// formLine sorts the waiters into the line and those that are aside, and returns those that ask for standby nodes.
+func (r *round) formLine() (standby []*waiter) {
+	for _, c := range r.clusters {
+		if !c.waits() {
+			continue
+		}
+		switch w := r.newWaiter(c); {
+		case !r.canStart(w):
+			r.aside = append(r.aside, w)
+			r.setPromised(w, false)
+		case c.Request.Standby:
+			standby = append(standby, w)
+		default:
+			r.line = append(r.line, w)
+		}
+	}
+	r.rank(r.line)
+	slices.SortFunc(r.line, compareWaiters)
+	slices.SortFunc(standby, compareWaiters)
+	return standby
+}
+
+func (r *round) newWaiter(c *cluster) *waiter {
+	reach := r.reachOf(c)
+	w := &waiter{cluster: c, until: r.end(c, c.duration()), standing: Standing{Reason: WaitingForNodes}}
+	w.need = timeline.Request{Count: c.Request.Count, Nodes: reach.usable, Domains: reach.domains, Queue: c.charged(), Limit: c.queue.limitFor(&c.Terms)}
+	if r.Admissions == nil {
+		w.priority = c.Terms.Priority
+	}
+	return w
+}
+
+// canStart reports whether the end of other clusters is all that a waiter needs. If not, it blocks nobody, and its standing says why.
+func (r *round) canStart(w *waiter) bool {
+	if !r.isAdmitted(w.cluster) {
+		admission := r.Admissions[w.Owner.UID]
+		w.standing = Standing{Reason: cmp.Or(admission.Reason, OverQuota), Message: admission.Message}
+		return false
+	}
+	if objection := w.queue.objection(w.Ticket); objection != "" && r.Admissions == nil {
+		w.standing = Standing{Reason: Unsatisfiable, Message: objection}
+		return false
+	}
+	if w.reach.usable == nil && w.reach.domains.Holding(w.Request.least(), w.reach.matching) == nil {
+		w.standing.Reason = Unsatisfiable
+	}
+	return w.reach.usable != nil
+}
+
+// rank works out which of the waiters would borrow, and reports whether that has changed for any.
+func (r *round) rank(waiters []*waiter) (changed bool) {
+	// A head that would borrow may pre-empt in its own queue. Its victims
+	// must stay behind it, or they would come back within the guarantee and win their nodes again.
+	urgent := map[*rules]int32{}
+	for _, w := range waiters {
+		if highest, has := urgent[w.queue]; w.isPromised() && r.wouldBorrow(w) && (!has || w.priority > highest) {
+			urgent[w.queue] = w.priority
+		}
+	}
+	for _, w := range waiters {
+		highest, has := urgent[w.queue]
+		givesWay := has && w.Terms.Preemptible && w.priority < highest
+		if borrows := givesWay || r.wouldBorrow(w); borrows != w.borrows {
+			w.borrows, changed = borrows, true
+		}
+	}
+	return changed
+}
+
+// wouldBorrow is false for a waiter that may not borrow, however full its queue is: that one waits for quota.
+func (r *round) wouldBorrow(w *waiter) bool {
+	if !w.mayBorrow() {
+		return false
+	}
+	use := r.timeline.Use(w.queue.Name, timeline.Now)
+	if w.need.Queue != "" {
+		use += w.need.Count
+	}
+	return use > w.queue.guaranteed
+}
+
+func (w *waiter) mayBorrow() bool { return w.need.Limit > w.queue.guaranteed }
+
+func (c *cluster) isPromised() bool { return c.heir || !c.Promised.IsZero() }
+
+// setPromised stores whether a waiter heads a line for nodes, if that is news.
+func (r *round) setPromised(w *waiter, promised bool) {
+	switch {
+	case promised && w.Promised.IsZero():
+		r.edit(w.cluster).Promised = r.Now
+	case !promised && !w.Promised.IsZero():
+		r.edit(w.cluster).Promised = time.Time{}
+	}
+}
+
+// compareWaiters is the order of the line.
+func compareWaiters(a, b *waiter) int {
+	if order := cmp.Or(
+		first(a.Request.Replacement, b.Request.Replacement),
+		first(!a.borrows, !b.borrows),
+		cmp.Compare(b.priority, a.priority),
+		first(a.isPromised(), b.isPromised()),
+	); order != 0 {
+		return order
+	}
+	if order := cmp.Or(a.Promised.Compare(b.Promised), a.Arrived.Compare(b.Arrived)); order != 0 {
+		return order
+	}
+	return cmp.Or(cmp.Compare(a.Owner.Namespace, b.Owner.Namespace), cmp.Compare(a.Owner.Name, b.Owner.Name), cmp.Compare(a.Owner.UID, b.Owner.UID))
+}

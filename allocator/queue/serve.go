@@ -1,0 +1,122 @@
+package queue
+
+// This file walks the line, and says who is a head.
+//
+// A waiter heads a line for nodes if it has its quota, and enough of the nodes that it could use are wanted by nobody
+// ahead of it. So heads are promised disjoint nodes, and one that starts early cannot delay another.
+//
+// The first of a queue to be left waiting is promised its quota in any case. While it lacks that, it is
+// promised nodes only if nobody else is waiting for them, and only if the time is known.
+
+import (
+	"slices"
+
+	"github.com/paddock/paddock/allocator/queue/internal/nodeset"
+	"github.com/paddock/paddock/allocator/queue/internal/timeline"
+)
+
+// ahead is what the waiters so far lay claim to.
+type ahead struct {
+	// nodes are those that they could use.
+	nodes nodeset.Set
+	// promised has the queues in which one of them has a promise, and full those in which one lacks quota.
+	promised, full map[*rules]bool
+}
+
+// rest returns a waiter's need, with only the nodes that nobody ahead wants. Those are nil if they are too few.
+func (a *ahead) rest(w *waiter) timeline.Request {
+	need := w.need
+	if need.Nodes.Shared(a.nodes) > 0 {
+		need.Nodes = need.Domains.Holding(need.Count, need.Nodes.Without(a.nodes))
+	}
+	return need
+}
+
+// serve grants the requests whose turn it is, and makes the promises. It leaves the others in line.
+func (r *round) serve() {
+	a := &ahead{nodes: r.setOf(nil), promised: map[*rules]bool{}, full: map[*rules]bool{}}
+	rest := r.line
+	r.line = nil
+	for len(rest) > 0 {
+		w := rest[0]
+		rest = rest[1:]
+		need := a.rest(w)
+		hasTurn := w.isPromised() || need.Nodes != nil && (!a.full[w.queue] || need.Queue == "")
+		if hasTurn && r.grant(w, timeline.Stay{Until: w.until}, rest) {
+			// With these nodes, the next of its queue may be a borrower.
+			if w.queue.guaranteed < w.queue.max && r.rank(rest) {
+				slices.SortFunc(rest, compareWaiters)
+			}
+			continue
+		}
+		r.line = append(r.line, w)
+		hasQuota := r.timeline.QuotaAt(w.need) == timeline.Now
+		if hasTurn && need.Nodes != nil && (hasQuota || w.isPromised() || !a.promised[w.queue]) {
+			r.head(w, need, hasQuota)
+		}
+		r.keepPlace(w, hasQuota, a)
+	}
+
+	// Those that only lack quota head a line from the next round on, if nobody else wants their nodes.
+	for _, w := range r.heads {
+		if need := a.rest(w); !w.leads && w.promise.At != timeline.Unknown && need.Nodes != nil {
+			r.setPromised(w, true)
+			a.nodes = a.nodes.Or(w.need.Nodes)
+		}
+	}
+}
+
+// head promises a waiter the earliest time that it can have on some nodes, unless it must wait for quota first.
+func (r *round) head(w *waiter, need timeline.Request, hasQuota bool) {
+	p := r.plan(w, need)
+	keepsPromise := w.isPromised() && p.getsQuota
+	if !hasQuota && !keepsPromise && len(p.victims) == 0 {
+		return
+	}
+	w.leads, w.preempts = true, len(p.victims) > 0
+	r.setPromised(w, true)
+	r.preempt(w, p)
+	need.Nodes = need.Domains.Within(p.domain, need.Nodes)
+	r.promise(w, need, p.at)
+}
+
+// keepPlace keeps those behind a waiter from getting ahead of it for good.
+func (r *round) keepPlace(w *waiter, hasQuota bool, a *ahead) {
+	if w.leads || hasQuota {
+		a.nodes = a.nodes.Or(w.need.Nodes)
+	} else {
+		// Otherwise it would void others' promises once it came within its quota.
+		r.setPromised(w, false)
+	}
+	if w.need.Queue == "" {
+		return
+	}
+	if isLimited := w.need.Limit < timeline.Unlimited; isLimited && !w.leads && !a.promised[w.queue] {
+		r.promiseQuota(w)
+	}
+	a.promised[w.queue] = a.promised[w.queue] || w.promise != nil
+	a.full[w.queue] = a.full[w.queue] || !hasQuota
+}
+
+// promiseQuota keeps a waiter's quota for when that is free, and the heads that it is behind have started.
+func (r *round) promiseQuota(w *waiter) {
+	at := r.timeline.QuotaAt(w.need)
+	for _, head := range r.heads {
+		if head.leads && head.promise.At != timeline.Unknown && head.need.Nodes.Shared(w.need.Nodes) > 0 {
+			at = max(at, head.promise.At)
+		}
+	}
+	need := w.need
+	need.Nodes = need.Nodes.None()
+	r.promise(w, need, at)
+}
+
+func (r *round) promise(w *waiter, need timeline.Request, at timeline.Time) {
+	w.promise = &timeline.Promise{Request: need, At: at}
+	if w.leads && w.mayBorrow() && !w.borrows {
+		// If those behind it used up the guarantee, even for a while, it would lose its place as a borrower.
+		w.promise.Limit, w.promise.Firm = w.queue.guaranteed, true
+	}
+	r.timeline.Promise(w.promise)
+	r.heads = append(r.heads, w)
+}

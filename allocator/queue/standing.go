@@ -1,0 +1,132 @@
+package queue
+
+// This file tells each waiter where it stands.
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/paddock/paddock/allocator/queue/internal/timeline"
+)
+
+// standings ends the round: it uses up the timeline.
+func (r *round) standings() map[types.UID]Standing {
+	if len(r.line)+len(r.denials) > 0 {
+		r.watchEnds()
+	}
+	for _, w := range r.line {
+		r.explain(w)
+	}
+	if r.Admissions == nil {
+		r.forecast()
+	}
+	r.number()
+
+	standings := make(map[types.UID]Standing, len(r.line)+len(r.aside))
+	for _, w := range slices.Concat(r.line, r.aside) {
+		if w.waits() {
+			standings[w.Owner.UID] = w.standing
+		}
+	}
+	for owner, denial := range r.denials {
+		standing := standings[owner]
+		standing.Denial = denial
+		standings[owner] = standing
+	}
+	return standings
+}
+
+// watchEnds has the decision made again when the next thing that is to come free is overdue.
+func (r *round) watchEnds() {
+	for _, at := range r.timeline.Changes() {
+		if at > timeline.Soon {
+			r.again(at + time.Millisecond)
+			return
+		}
+		r.again(time.Second)
+	}
+}
+
+// explain says so if a waiter lacks quota. One for which others are pre-empted only waits for them to go.
+func (r *round) explain(w *waiter) {
+	if w.need.Queue == "" || w.preempts || w.heir {
+		return
+	}
+	q, count, limit := w.queue, w.need.Count, w.need.Limit
+	fits := r.timeline.Use(q.Name, timeline.Now)+count <= limit
+	switch {
+	case fits && (w.promise != nil || r.timeline.Room(w.need, timeline.Stay{Until: w.until}) >= count):
+		return
+	case fits:
+		w.standing.Message = fmt.Sprintf("the room that queue %q has is promised to a cluster that is ahead", q.Name)
+	case limit < q.max:
+		w.standing.Message = fmt.Sprintf("queue %q has no room for %d more within its guarantee of %d, and only a preemptible cluster may borrow", q.Name, count, limit)
+	default:
+		w.standing.Message = fmt.Sprintf("queue %q has no room for %d more within its limit of %d", q.Name, count, limit)
+	}
+	w.standing.Reason = OverQuota
+}
+
+// forecast plays the line forward, as if each cluster ran for all of its duration and nobody passed.
+// Only the estimate of a head for nodes is a promise.
+func (r *round) forecast() {
+	for _, head := range r.heads {
+		r.timeline.Withdraw(head.promise)
+	}
+	for _, w := range r.line {
+		if w.standing.Reason == OverQuota && !w.leads {
+			continue
+		}
+		at, domain := r.timeline.Earliest(w.need)
+		nodes := w.need.Domains.Within(domain, w.need.Nodes)
+		if w.leads {
+			at, nodes = w.promise.At, w.promise.Nodes
+		}
+		if at > timeline.Soon && at != timeline.Unknown {
+			w.standing.Estimate = r.Now.Add(at)
+		}
+		until := w.endIfStarted(at)
+		for _, node := range r.timeline.Soonest(nodes, w.need.Count) {
+			r.timeline.Follow(node, w.need.Queue, until)
+		}
+	}
+}
+
+// endIfStarted returns when the nodes are idle again that a waiter gets at a time.
+func (w *waiter) endIfStarted(at timeline.Time) timeline.Time {
+	switch {
+	case !w.Started.IsZero():
+		return max(at, w.until) // Its duration is running, and waiting does not move its end.
+	case at > timeline.Unknown-w.until:
+		return timeline.Unknown
+	}
+	return at + w.until
+}
+
+// number gives out the positions. A waiter that only needs nodes to be cleared keeps its place in line.
+// Those that another system has yet to admit come last, in the order in which it is likely to.
+func (r *round) number() {
+	line := slices.Clone(r.line)
+	var unadmitted []*waiter
+	for _, w := range r.aside {
+		switch {
+		case w.standing.Reason == Unsatisfiable, w.Request.Standby:
+		case !r.isAdmitted(w.cluster):
+			unadmitted = append(unadmitted, w)
+		case w.reach.domains.Holding(w.need.Count, w.reach.well) != nil:
+			w.borrows = r.wouldBorrow(w)
+			place, _ := slices.BinarySearchFunc(line, w, compareWaiters)
+			line = slices.Insert(line, place, w)
+		}
+	}
+	slices.SortFunc(unadmitted, func(a, b *waiter) int {
+		return cmp.Or(cmp.Compare(b.Terms.Priority, a.Terms.Priority), compareWaiters(a, b))
+	})
+	for i, w := range slices.Concat(line, unadmitted) {
+		w.standing.Position = i + 1
+	}
+}

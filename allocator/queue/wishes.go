@@ -1,0 +1,102 @@
+package queue
+
+// This file says what makes one node better for a cluster than another.
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/paddock/paddock/allocator"
+	"github.com/paddock/paddock/allocator/queue/internal/choose"
+	"github.com/paddock/paddock/allocator/queue/internal/nodeset"
+)
+
+// best returns the nodes that suit a cluster best, or nil if there are too few.
+// Where it costs the cluster no work, it leaves others the nodes that they want.
+func (s *snapshot) best(c *cluster, need choose.Need, wantedByOthers []nodeset.Set) []int {
+	nodes, prefers := need.Nodes, &c.Request.Prefers
+	wish := func(met ...nodeset.Set) { need.Weighty = append(need.Weighty, met...) }
+	avoid := func(bad nodeset.Set) { wish(nodes.Without(bad)) }
+
+	avoid(s.obtainable)
+	avoid(s.index.Repelling(c.tolerations()))
+	avoid(s.doubtful(c))
+	avoid(nodes.And(s.standby).Where(func(node int) bool { return !c.isPreparedOn(&s.Nodes[node].Record) }))
+	for _, name := range slices.Backward(prefers.Not) {
+		avoid(s.index.Named(name))
+	}
+	avoid(s.failed)
+
+	// Work that is done already, and work that others' caches would make.
+	littered := nodes.And(s.littered)
+	keeping := func(matches func(allocator.Kept) bool) nodeset.Set {
+		return littered.Where(func(node int) bool { return slices.ContainsFunc(s.Nodes[node].Record.Kept, matches) })
+	}
+	wish(s.standby)
+	avoid(keeping(func(k allocator.Kept) bool { return k.Namespace != c.Namespace }))
+	var caches, images []nodeset.Set
+	for _, inputs := range prefers.Caches {
+		caches = append(caches, keeping(func(k allocator.Kept) bool { return k.Inputs == inputs && c.canTakeUp(k) }))
+	}
+	wish(choose.AsManyAs(caches)...)
+
+	for _, wanted := range wantedByOthers {
+		need.Slight = append(need.Slight, nodes.Without(wanted))
+	}
+	for _, image := range prefers.Images {
+		images = append(images, s.index.WithImage(image))
+	}
+	need.Slight = slices.Concat(need.Slight, s.emptier(nodes), choose.AsManyAs(images))
+	return need.Best()
+}
+
+// isPreparedOn reports whether a standby node is the cluster's own, or has been prepared for its tenant with just its steps.
+func (c *cluster) isPreparedOn(r *allocator.Record) bool {
+	if r.Owner.UID == c.Owner.UID {
+		return true
+	}
+	return r.Prepared && r.Namespace == c.Namespace && r.Recipe == c.Request.Prefers.Recipe
+}
+
+// canTakeUp reports whether a version of a cache is whole, and of the cluster's tenant.
+func (c *cluster) canTakeUp(k allocator.Kept) bool {
+	if k.Doomed || !k.Hidden.IsZero() {
+		return false
+	}
+	return k.Namespace == c.Namespace && k.BootID != ""
+}
+
+// doubtful returns the nodes that could give a cluster both ends of a link that is in doubt.
+// Of two takeable ones it has only one, so that the other is as good as any.
+func (s *snapshot) doubtful(c *cluster) nodeset.Set {
+	has := func(node int) bool {
+		return s.holderOf(node) == c || c.Grant.Pending() && c.Grant.Has(s.Nodes[node].Name)
+	}
+	doubtful := s.setOf(nil)
+	for node := range s.linked.All() {
+		for _, link := range s.Nodes[node].Record.Links {
+			switch peer, exists := s.index.Find(link.Peer); {
+			case !exists, link.Manager != c.Owner.Manager:
+			case has(node):
+				doubtful.Add(peer)
+			case has(peer), s.takeable.Has(peer) && !doubtful.Has(peer):
+				doubtful.Add(node)
+			}
+		}
+	}
+	return doubtful
+}
+
+// emptier returns the wishes that prefer a node the fewer pods it has.
+func (s *snapshot) emptier(nodes nodeset.Set) (wishes []nodeset.Set) {
+	byPods := map[int][]int{}
+	for node := range nodes.And(s.littered).All() {
+		if pods := s.Nodes[node].Pods; pods > 0 {
+			byPods[pods] = append(byPods[pods], node)
+		}
+	}
+	for _, pods := range slices.Backward(slices.Sorted(maps.Keys(byPods))) {
+		wishes = append(wishes, nodes.Without(s.setOf(byPods[pods])))
+	}
+	return wishes
+}
