@@ -102,14 +102,12 @@ func withoutPending(planned []plan.Write, m *workMemory) []plan.Write {
 	return writes
 }
 
-// pick chooses the writes of this pass. Changes to nodes come first: fences and closes, the
-// others, and a seal if all its batch is among them. Calls follow, with tidying last.
+// pick chooses the writes of this pass. Changes to nodes come first: fences and closes, and
+// then the others. Calls follow, with tidying last.
 func pick(writes []plan.Write, turn, tidy int) (changes, calls []outcome) {
-	var fences, records, seals, urgent, tidying []outcome
+	var fences, records, urgent, tidying []outcome
 	for i := range writes {
 		switch o := (outcome{Write: &writes[i]}); {
-		case o.Seals:
-			seals = append(seals, o)
 		case o.Tidies:
 			tidying = append(tidying, o)
 		case o.Agreed && o.Node == "":
@@ -124,9 +122,6 @@ func pick(writes []plan.Write, turn, tidy int) (changes, calls []outcome) {
 	}
 	changes = window(fences, turn, maxWrites)
 	changes = append(changes, window(records, turn, maxWrites-len(changes))...)
-	if countClaims(changes) == countClaims(records) {
-		changes = append(changes, seals...)
-	}
 	calls = window(urgent, turn, maxWrites-len(changes))
 	calls = append(calls, window(tidying, turn, min(tidy, maxWrites-len(changes)-len(calls)))...)
 	return changes, calls
@@ -141,15 +136,6 @@ func window(writes []outcome, turn, size int) []outcome {
 	return slices.Concat(writes[from:], writes[:from])[:min(size, len(writes))]
 }
 
-func countClaims(writes []outcome) (claims int) {
-	for _, o := range writes {
-		if o.Verb == plan.VerbClaim {
-			claims++
-		}
-	}
-	return claims
-}
-
 // writeAll makes writes in order until the deadline, though at least one, and returns those that it made.
 func (e *Engine) writeAll(ctx context.Context, writes []outcome, deadline time.Time) []outcome {
 	var group errgroup.Group
@@ -159,12 +145,6 @@ func (e *Engine) writeAll(ctx context.Context, writes []outcome, deadline time.T
 		o := &writes[i]
 		if i > 0 && !e.now().Before(deadline) {
 			break
-		}
-		if o.Seals {
-			_ = group.Wait()
-			if slices.ContainsFunc(writes[:i], func(o outcome) bool { return o.Verb == plan.VerbClaim && o.err != nil }) {
-				break
-			}
 		}
 		made++
 		if e.opts.Concurrency == 1 {

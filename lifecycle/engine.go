@@ -19,7 +19,6 @@ import (
 	"github.com/paddock/paddock/lifecycle/internal/line"
 	"github.com/paddock/paddock/lifecycle/internal/pace"
 	"github.com/paddock/paddock/lifecycle/internal/plan"
-	"github.com/paddock/paddock/lifecycle/internal/reserve"
 	"github.com/paddock/paddock/lifecycle/internal/wake"
 	"github.com/paddock/paddock/lifecycle/step"
 )
@@ -29,21 +28,18 @@ import (
 type Engine struct {
 	backends Backends
 	opts     Options
-	// queued says that the platform has a queue. Without one, backends.Queue is in memory.
-	queued bool
 	// poll is the shortest interval that a backend asks for, or zero.
 	poll time.Duration
 
-	router       *wake.Router
-	reservations *reserve.Book
-	doubts       doubts
-	memories     memories
-	poolMemory   poolMemory
-	checkAges    checkAges
-	stopping     stoppingPods
-	told         line.Told
-	turns        line.Turns
-	supply       supply
+	router     *wake.Router
+	doubts     doubts
+	memories   memories
+	poolMemory poolMemory
+	checkAges  checkAges
+	stopping   stoppingPods
+	told       line.Told
+	supply     supply
+	scheduler  scheduler
 }
 
 // New returns an engine. It does nothing until one of its methods is called.
@@ -73,13 +69,13 @@ func New(b Backends, opts Options) (*Engine, error) {
 		b.Steps[i] = stepWithDefaults(b.Steps[i])
 	}
 	e := &Engine{
-		backends: b, opts: opts, reservations: reserve.New(),
+		backends: b, opts: opts,
 		doubts:    doubts{failures: map[string]int{}},
 		memories:  memories{byOwner: map[types.UID]*clusterMemory{}},
 		checkAges: checkAges{known: map[string]time.Time{}},
 		stopping:  stoppingPods{stopBy: map[types.UID]time.Time{}},
 	}
-	if e.queued = b.Queue != nil; !e.queued {
+	if b.Queue == nil {
 		e.backends.Queue = &line.Memory{}
 	}
 	e.router = wake.New(e.poolOwner().UID, line.Front)
@@ -158,7 +154,7 @@ func (e *Engine) subscribe() {
 	b := &e.backends
 	sources := []any{
 		b.Store, b.Isolator, b.Drainer, b.Workspace, b.Guard, b.Images, b.Caches, b.Volumes, b.Reporter, e.opts.Checks,
-		b.Repairer, b.Queue, b.Provisioner, b.Ledger,
+		b.Repairer, b.Queue, b.Lease, b.Provisioner, b.Ledger,
 	}
 	for _, name := range slices.Sorted(maps.Keys(b.Checkers)) {
 		sources = append(sources, b.Checkers[name])
@@ -187,6 +183,9 @@ func (e *Engine) Notify(cluster func(paddock.Owner), pool func()) {
 // was released, and wakes the pool pass to look for what it left.
 func (e *Engine) Forget(owner types.UID) {
 	e.forget(owner)
+	if memory, ok := e.backends.Queue.(*line.Memory); ok {
+		memory.Forget(owner)
+	}
 	e.router.Dispatch(paddock.Event{Pool: true})
 }
 
@@ -194,27 +193,11 @@ func (e *Engine) forget(owner types.UID) {
 	e.router.Forget(owner)
 	e.memories.forget(owner)
 	e.told.Forget(owner)
-	if memory, ok := e.backends.Queue.(*line.Memory); ok {
-		memory.Forget(owner)
-	}
 	if demand, ok := e.backends.Drainer.(isolation.Demand); ok {
 		demand.Unwatch(owner)
 	}
 	if e.backends.Volumes != nil {
 		e.backends.Volumes.Unwatch(owner)
-	}
-	e.reserve(owner, nil, nil)
-}
-
-// reserve sets the nodes that a cluster is about to claim. Others hear of those that it has
-// dropped and that they may have: the ones that it did not claim, or claimed only for standby.
-func (e *Engine) reserve(owner types.UID, nodes []string, seen []*plan.Node) {
-	isFree := func(name string) bool {
-		n := plan.Find(seen, name)
-		return n == nil || n.Record.Owner.UID != owner || n.Record.Takeable()
-	}
-	if dropped := e.reservations.Set(owner, nodes); slices.ContainsFunc(dropped, isFree) {
-		e.router.Dispatch(paddock.Event{Pool: true})
 	}
 }
 

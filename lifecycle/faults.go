@@ -53,27 +53,9 @@ func (e *Engine) platformFaults(c *Cluster, checks plan.Checks) field.ErrorList 
 	if _, tells := b.Drainer.(isolation.Demand); c.Spec.Nodes.Autoscale != nil && !tells {
 		f.add(field.Forbidden(specPath.Child("nodes", "autoscale"), "this platform has no backend that tells which pods are waiting"))
 	}
-	if !e.queued {
-		f.needQueue(c)
-	}
 	f.namedChecks(specPath.Child("checks"), c.Spec.Checks, checks)
 	f.usedSteps(specPath.Child("steps"), c.Spec.Steps, b.Steps)
 	return field.ErrorList(f)
-}
-
-func (f *faults) needQueue(c *Cluster) {
-	const message = "this platform has no queue"
-	for _, asked := range []struct {
-		field string
-		set   bool
-	}{
-		{"queue", c.Spec.Queue != "" || c.NeedsQueue}, {"priority", c.Spec.Priority != 0}, {"duration", c.Spec.Duration != nil},
-		{"preemptible", c.Spec.Preemptible != nil}, {"prepareDeadline", c.Spec.PrepareDeadline != nil},
-	} {
-		if asked.set {
-			f.add(field.Forbidden(specPath.Child(asked.field), message))
-		}
-	}
 }
 
 // workspaceFaults are what the workspace's backend turns out not to give.

@@ -18,7 +18,7 @@ import (
 )
 
 // rememberedReplacements bounds the stuck nodes that a cluster remembers having given up.
-const rememberedReplacements = 256
+const rememberedReplacements = 64
 
 // workMemory is what one pass over a cluster, or over the pool, tells the next about its writes.
 type workMemory struct {
@@ -39,22 +39,21 @@ type poolMemory struct {
 type clusterMemory struct {
 	workMemory
 	status    pace.Status
-	retreat   pace.Retreat
 	quota     pace.Quota
 	evictions pace.Evictions
 	proven    plan.Proven
 	snubs     map[string]plan.Snub
 	misfits   map[string]string
-	// short says that the cluster lacked nodes, and so gives back those that empty.
-	short       bool
+	// overstays says that the cluster keeps nodes only until their jobs end.
+	overstays   bool
 	taintsKnown bool
 	// replaced names the nodes that it gave up as stuck, the latest last.
 	replaced []string
 }
 
-func (m *clusterMemory) hints(status *Status) plan.Hints {
+func (m *clusterMemory) hints() plan.Hints {
 	return plan.Hints{
-		Assigned: status.AssignedNodes, WasStandby: status.Phase == PhaseStandby, ClaimAfter: m.retreat.Until, Replaced: m.replaced, TaintsKnown: m.taintsKnown,
+		Replaced: m.replaced, TaintsKnown: m.taintsKnown,
 		Unanswered: len(m.calls.Pending()) > 0, Quota: m.quota, Evictions: m.evictions, Proven: m.proven, Snubs: m.snubs, Misfits: m.misfits,
 	}
 }
@@ -86,12 +85,7 @@ func (m *clusterMemory) learn(want *plan.Want, p *plan.ClusterPlan, done []outco
 			m.evictions.Note(&evicted.Pod, evicted.Beside, want.Now)
 		}
 	}
-	if p.GaveBack {
-		m.retreat.Begin(string(want.Owner.UID), want.Now)
-	} else if !p.Short {
-		m.retreat.End()
-	}
-	m.short, m.proven = p.Short, p.Proven
+	m.overstays, m.proven = p.Overstays, p.Proven
 	m.snubs, m.misfits = p.Snubs, p.Misfits
 	m.taintsKnown = m.taintsKnown || p.TaintsNoted
 	if len(p.Replaced) > 0 {

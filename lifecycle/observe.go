@@ -9,11 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
-	"github.com/paddock/paddock/allocator/queue"
 	"github.com/paddock/paddock/isolation"
 	"github.com/paddock/paddock/lifecycle/internal/plan"
 	"github.com/paddock/paddock/lifecycle/internal/wake"
@@ -29,21 +26,18 @@ func (e *Engine) observeCluster(ctx context.Context, p *pass, fresh bool) error 
 	if err != nil {
 		return err
 	}
+	// The ticket is read first, so that the nodes are never older than what it says of them.
+	ticket, err := e.readTicket(ctx, p, fresh)
+	if err != nil {
+		return err
+	}
 	list, err := e.list(ctx, allocator.Query{Cluster: p.Owner.Label(), Fresh: fresh})
 	if err != nil {
 		return err
 	}
-	tickets, err := e.readTickets(ctx, p.Owner.UID)
-	if err != nil {
-		return err
-	}
-	var ticket *queue.Ticket
-	if len(tickets) > 0 {
-		ticket = &tickets[0]
-	}
 	p.want = e.resolve(ctx, p, checks, list, ticket)
 	p.seen = &plan.Observation{
-		Nodes: sortedNodes(list), Ticket: ticket, Fresh: fresh, LookAhead: p.dry, Hints: p.memory.hints(&p.Status),
+		Nodes: sortedNodes(list), Ticket: ticket, Fresh: fresh, LookAhead: p.dry, Hints: p.memory.hints(),
 		Guarding: e.backends.Guard != nil, Caching: e.backends.Caches != nil,
 	}
 	if !p.dry {
@@ -51,7 +45,7 @@ func (e *Engine) observeCluster(ctx context.Context, p *pass, fresh bool) error 
 		e.router.Watch(p.Owner.UID, p.watched())
 	}
 	for _, observe := range []func(context.Context, *pass) error{
-		e.observeHeld, e.observeOwnTasks, e.observeSealers, e.observeLosses, e.observeWorkspace, e.observeVolumes, e.observeGuard, e.observeDemand,
+		e.observeHeld, e.observeOwnTasks, e.observeGranted, e.observeLosses, e.observeWorkspace, e.observeVolumes, e.observeGuard, e.observeDemand,
 	} {
 		if err := observe(ctx, p); err != nil {
 			return err
@@ -84,10 +78,9 @@ func (p *pass) watched() []wake.Held {
 			continue
 		}
 		h := wake.Held{Name: n.Name}
-		mayGoBack := p.memory.short && !r.Sealed
 		mayBeForeign := len(r.EarlierPods) > 0
 		mayRead := slices.ContainsFunc(r.Kept, func(k allocator.Kept) bool { return !k.Hidden.IsZero() })
-		if r.State == allocator.Open && !mayRead && !countsJobs && !mayGoBack && !mayBeForeign {
+		if r.State == allocator.Open && !mayRead && !countsJobs && !p.memory.overstays && !mayBeForeign {
 			h.Ignores = r.Namespace
 		}
 		held = append(held, h)
@@ -125,31 +118,21 @@ func (e *Engine) usesChecker(p *pass, backend string) bool {
 	})
 }
 
-// observeSealers looks up the sealers that the cluster's claims name and that it does not hold.
-func (e *Engine) observeSealers(ctx context.Context, p *pass) error {
-	gone := map[paddock.NodeRef]bool{}
-	var names []string
-	var last types.UID
-	for _, n := range p.seen.Nodes {
-		r := &n.Record
-		if r.Owner.UID != p.Owner.UID || r.Sealed || r.Sealer.UID == "" || r.Sealer.UID == last {
-			continue
-		}
-		last = r.Sealer.UID
-		if sealer := plan.Find(p.seen.Nodes, r.Sealer.Name); sealer == nil || sealer.UID != r.Sealer.UID {
-			gone[r.Sealer] = true
-			names = append(names, r.Sealer.Name)
-		}
-	}
-	if len(names) == 0 {
+func (e *Engine) observeGranted(ctx context.Context, p *pass) error {
+	t := p.seen.Ticket
+	if t == nil || !t.Grant.Pending() || p.want.Mode != plan.Active {
 		return nil
 	}
-	list, err := e.list(ctx, allocator.Query{Names: distinct(names)})
-	for i := range list {
-		delete(gone, list[i].NodeRef)
+	list, err := e.list(ctx, allocator.Query{Names: t.Grant.Nodes})
+	if err != nil {
+		return err
 	}
-	p.seen.GoneSealers = gone
-	return err
+	p.seen.Granted = sortedNodes(list)
+	return e.observeTakeable(ctx, p.seen.Granted)
+}
+
+func (e *Engine) observeTakeable(ctx context.Context, nodes []*plan.Node) error {
+	return e.observeNodes(ctx, slices.DeleteFunc(slices.Clone(nodes), func(n *plan.Node) bool { return !n.Record.Takeable() }))
 }
 
 func (e *Engine) observeLosses(ctx context.Context, p *pass) error {
@@ -239,14 +222,7 @@ func (e *Engine) observeChoice(ctx context.Context, p *pass) error {
 	if err != nil {
 		return err
 	}
-	p.seen.Pool = &plan.Choice{Nodes: sortedNodes(list), Reserved: e.reservations.All()}
+	p.seen.Pool = &plan.Choice{Nodes: sortedNodes(list)}
 	p.seen.Pool.Obtainable, p.seen.Pool.Bought = e.supply.obtainable()
-	takeable := slices.DeleteFunc(slices.Clone(p.seen.Pool.Nodes), func(n *plan.Node) bool { return !n.Record.Takeable() })
-	return e.observeNodes(ctx, takeable)
-}
-
-// recount reads every record uncached. The result is never nil.
-func (e *Engine) recount(ctx context.Context) ([]allocator.Node, error) {
-	list, err := e.list(ctx, allocator.Query{Fresh: true})
-	return append([]allocator.Node{}, list...), err
+	return e.observeTakeable(ctx, p.seen.Pool.Nodes)
 }

@@ -34,7 +34,7 @@ type Backends struct {
 	Reporter check.Reporter
 	// Repairer runs the checks' repairs.
 	Repairer check.Repairer
-	// Queue keeps tickets, and decides who goes next. Without it, order holds only among this engine's clusters.
+	// Queue keeps the pool's tickets. Without it they are in this engine's memory, which will do only for a test.
 	Queue queue.Backend
 	// Lease says when this engine is the one that schedules. Without it, it always is.
 	Lease queue.Lease

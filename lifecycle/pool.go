@@ -16,31 +16,33 @@ import (
 	"github.com/paddock/paddock/check"
 	"github.com/paddock/paddock/lifecycle/internal/pace"
 	"github.com/paddock/paddock/lifecycle/internal/plan"
-	"github.com/paddock/paddock/lifecycle/internal/wake"
 )
 
 // poolPass is one look at the pool.
 type poolPass struct {
-	want *plan.PoolWant
-	seen *plan.PoolObservation
-	plan *plan.PoolPlan
-	// decision is the queue's. It is zero if nobody waits and there is no queue.
-	decision queue.Decision
+	want  *plan.PoolWant
+	seen  *plan.PoolObservation
+	plan  *plan.PoolPlan
+	round *round
 	// shape is the provisioner's, and joining counts its machines that are on their way.
 	shape   provision.Shape
 	joining int
 }
 
-// ReconcilePool does one pass over what outlives clusters: it checks idle nodes,
+// ReconcilePool does one pass over what outlives clusters: it schedules, checks idle nodes,
 // reacts to failed checks within the budget, brings quarantined nodes back, and
 // cleans up after clusters that are gone. It returns an error only if it could
 // not observe the nodes. Writes that fail are in the result.
 func (e *Engine) ReconcilePool(ctx context.Context) (PoolResult, error) {
-	// 1. Observe, and plan.
+	// 1. Schedule, observe, and plan.
+	round, err := e.schedule(ctx, nil)
+	if err != nil {
+		return PoolResult{}, err
+	}
 	now, memory := e.now(), &e.poolMemory
-	p, err := e.decidePool(ctx, now, false)
+	p, err := e.decidePool(ctx, round, now, false)
 	if err == nil && p.plan.Need == plan.NeedFresh {
-		p, err = e.decidePool(ctx, now, true)
+		p, err = e.decidePool(ctx, round, now, true)
 	}
 	if err != nil {
 		return PoolResult{}, err
@@ -61,14 +63,14 @@ func (e *Engine) ReconcilePool(ctx context.Context) (PoolResult, error) {
 	// 3. Report.
 	reportSlowCalls(&p.plan.Notes, memory.calls.Pending(), now)
 	result := p.report()
-	actions := actionsOf(done)
+	actions := slices.Concat(round.actions(), actionsOf(done))
 	result.Actions = slices.Concat(actions, orphans.actions)
 	result.Orphans = orphans.holding
 	result.Problems = bounded(slices.Concat(errorsOf(actions).Problems, p.plan.Problems, orphans.Problems))
 
 	// 4. Say when to look again. Neither a vanished owner nor a pod that leaves an unclaimed node sends an event.
 	after := pace.Sooner(plan.AskAgain, e.until(p.plan.LookAgain))
-	after = pace.Sooner(after, e.until(p.decision.Again))
+	after = pace.Sooner(after, e.until(round.again))
 	if len(done) > 0 || yields {
 		after = pace.Sooner(after, memory.retry.Pause())
 	}
@@ -79,7 +81,7 @@ func (e *Engine) ReconcilePool(ctx context.Context) (PoolResult, error) {
 	return result, nil
 }
 
-func (e *Engine) decidePool(ctx context.Context, now time.Time, fresh bool) (*poolPass, error) {
+func (e *Engine) decidePool(ctx context.Context, round *round, now time.Time, fresh bool) (*poolPass, error) {
 	if err := e.settleDoubts(ctx); err != nil {
 		return nil, err
 	}
@@ -88,10 +90,11 @@ func (e *Engine) decidePool(ctx context.Context, now time.Time, fresh bool) (*po
 		return nil, err
 	}
 	p := &poolPass{
-		want: &plan.PoolWant{Setting: e.setting(e.poolOwner(), now, checks), Budget: e.opts.ReactionBudget},
-		seen: &plan.PoolObservation{Fresh: fresh},
+		want:  &plan.PoolWant{Setting: e.setting(e.poolOwner(), now, checks), Budget: e.opts.ReactionBudget},
+		seen:  &plan.PoolObservation{Fresh: fresh, Tickets: round.tickets},
+		round: round,
 	}
-	for _, observe := range []func(context.Context, *poolPass) error{e.observeMachines, e.observePool, e.observeConditions, e.observeLine, e.observeNeeds} {
+	for _, observe := range []func(context.Context, *poolPass) error{e.observeMachines, e.observePool, e.observeConditions, e.observeNeeds} {
 		if err := observe(ctx, p); err != nil {
 			return nil, err
 		}
@@ -146,41 +149,13 @@ func (e *Engine) observeConditions(ctx context.Context, p *poolPass) error {
 	return nil
 }
 
-// observeLine reads the tickets, and has the queue decide.
-func (e *Engine) observeLine(ctx context.Context, p *poolPass) error {
-	tickets, err := e.readTickets(ctx, "")
-	if err != nil {
-		return err
-	}
-	p.seen.Tickets = slices.SortedFunc(slices.Values(tickets), func(a, b queue.Ticket) int { return wake.CompareOwners(a.Owner, b.Owner) })
-	p.seen.Queued = e.queued
-	if len(tickets) > 0 {
-		if p.decision, err = e.askQueue(ctx, e.queuePool(&p.want.Setting, p.seen.Nodes, p.seen.Tickets, "")); err != nil {
-			return err
-		}
-	}
-	sparesWanted := slices.ContainsFunc(p.seen.Nodes, p.want.AwaitsPartners)
-	for _, v := range p.decision.Verdicts {
-		// A request that is too large for the pool may fit with the spare nodes and some machines.
-		sparesWanted = sparesWanted || p.seen.Machines != nil && v.Reason == queue.Unsatisfiable
-	}
-	p.seen.Idle = e.turns.Idle(&p.decision, p.seen.Tickets, sparesWanted, p.want.Now, plan.PassOverAfter)
-	return nil
-}
-
 // tellClusters wakes those for which the pass has news.
 func (e *Engine) tellClusters(p *poolPass, done []outcome) {
-	p.plan.LookAgainAt(e.announce(&p.decision, p.want.Now, ""))
 	for _, owner := range e.supply.tell(p.plan.Provisioning, done) {
 		e.router.Dispatch(paddock.Event{Owner: owner})
 	}
 	if isNews := e.supply.takeShapeNews(); isNews {
 		e.router.Dispatch(paddock.Event{Pool: true})
-	}
-	for _, o := range done {
-		if put, ok := o.Call.(plan.PutTicket); ok && !e.queued {
-			e.router.Dispatch(paddock.Event{Owner: put.Owner.UID, Pool: true})
-		}
 	}
 }
 
@@ -190,18 +165,19 @@ func (p *poolPass) report() PoolResult {
 		if n.InPool || n.Record.State != allocator.Idle {
 			result.Nodes[n.Record.State]++
 		}
-		if r := &n.Record; r.Owner.UID != "" && !r.Standby && !r.Partner {
-			usage := result.Queues[r.Queue]
+		if r := &n.Record; r.Owner.UID != "" && !r.Standby {
+			name := cmp.Or(r.Queue, queue.Default)
+			usage := result.Queues[name]
 			usage.Nodes++
-			result.Queues[r.Queue] = usage
+			result.Queues[name] = usage
 		}
 	}
 	for i := range p.seen.Tickets {
 		if t := &p.seen.Tickets[i]; t.Request.Count > 0 && !t.Request.Standby {
 			// A name that the queue has refused is the tenant's own, and could be any.
 			name := ""
-			if v := p.decision.Verdicts[t.Owner.UID]; v.Reason != queue.Unsatisfiable || v.Message == "" {
-				name = v.Terms.Queue
+			if v := p.round.standings[t.Owner.UID]; v.Reason != queue.Unsatisfiable || v.Message == "" {
+				name = cmp.Or(t.Terms.Queue, queue.Default)
 			}
 			usage := result.Queues[name]
 			usage.Waiters++

@@ -17,6 +17,7 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/allocator/provision"
+	"github.com/paddock/paddock/allocator/queue"
 	"github.com/paddock/paddock/lifecycle/internal/plan"
 	"github.com/paddock/paddock/lifecycle/reason"
 	"github.com/paddock/paddock/lifecycle/step"
@@ -63,29 +64,30 @@ func (e *Engine) observeNeeds(ctx context.Context, p *poolPass) error {
 	if ms == nil {
 		return nil
 	}
-	pool := e.queuePool(&p.want.Setting, p.seen.Nodes, p.seen.Tickets, "")
+	pool := e.queuePool(p.want.Now, p.seen.Nodes, p.seen.Tickets)
 	for i, n := range pool.Nodes {
 		if state := n.Record.State; (state == allocator.Wiping || state == allocator.Unfencing) && p.want.Now.Sub(n.Record.Since) < pool.Margin {
-			soonIdle := *n
+			soonIdle := *n.Node
 			soonIdle.Record = allocator.Record{}
-			pool.Nodes[i] = &soonIdle
+			pool.Nodes[i] = queue.Node{Node: &soonIdle}
 		}
 	}
-	shape := e.supply.learnShape(p)
+	shape, existing := e.supply.learnShape(p), len(pool.Nodes)
 	obtain := func(kind string) {
 		n := *shape
-		n.Name = fmt.Sprint(kind, len(pool.Obtainable))
-		pool.Obtainable = append(pool.Obtainable, &n)
+		n.Name = fmt.Sprint(kind, len(pool.Nodes))
+		pool.Nodes = append(pool.Nodes, queue.Node{Node: &n, Obtainable: true})
 	}
 	for i := range ms.All {
 		if m := &ms.All[i]; plan.Joining(m, plan.Find(p.seen.Nodes, m.Node)) {
 			obtain(joiningMachine)
 		}
 	}
-	p.joining = len(pool.Obtainable)
+	p.joining = len(pool.Nodes) - existing
 	for range e.opts.Provisioning.Max - len(ms.All) {
 		obtain(newMachine)
 	}
+	slices.SortStableFunc(pool.Nodes, func(a, b queue.Node) int { return strings.Compare(a.String(), b.String()) })
 	decision, err := e.askQueue(ctx, pool)
 	if err != nil {
 		return err
@@ -94,9 +96,13 @@ func (e *Engine) observeNeeds(ctx context.Context, p *poolPass) error {
 	for _, name := range decision.Spare {
 		ms.Spare[name] = true
 	}
-	for owner, v := range decision.Verdicts {
+	for i := range decision.Changed {
+		t := &decision.Changed[i]
+		if !t.Grant.Pending() {
+			continue
+		}
 		var need plan.MachineNeed
-		for _, name := range v.Nodes {
+		for _, name := range t.Grant.Nodes {
 			if strings.HasPrefix(name, joiningMachine) {
 				need.Joining++
 			} else if strings.HasPrefix(name, newMachine) {
@@ -104,7 +110,7 @@ func (e *Engine) observeNeeds(ctx context.Context, p *poolPass) error {
 			}
 		}
 		if need != (plan.MachineNeed{}) {
-			ms.Needs[owner] = need
+			ms.Needs[t.Owner.UID] = need
 		}
 	}
 	return nil

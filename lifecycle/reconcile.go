@@ -27,12 +27,14 @@ type pass struct {
 	want *plan.Want
 	seen *plan.Observation
 	plan *plan.ClusterPlan
-	// decision is the queue's, if the plan asked for one.
-	decision *queue.Decision
+	// round is the scheduler's, if the plan asked for one.
+	round *round
+	// assumed is the ticket that a dry run takes for stored, or nil.
+	assumed *queue.Ticket
 }
 
 // Reconcile does one pass over a cluster. It returns an error only if it could
-// not observe, and has then written nothing. Writes that fail are in the result.
+// not observe, and has then changed no node. Writes that fail are in the result.
 func (e *Engine) Reconcile(ctx context.Context, c Cluster) (Result, error) {
 	return e.reconcile(ctx, c, false)
 }
@@ -53,20 +55,21 @@ func (e *Engine) reconcile(ctx context.Context, c Cluster, orphan bool) (Result,
 	// 2. Act.
 	writes, tidy := p.allowedWrites()
 	done := e.act(ctx, &p.memory.workMemory, writes, tidy, paddock.Event{Owner: c.Owner.UID})
-	wasShort := p.memory.short
+	overstayed := p.memory.overstays
 	p.memory.learn(p.want, p.plan, done)
 
 	// 3. Report.
 	reportSlowCalls(&p.plan.Notes, p.memory.calls.Pending(), p.now)
 	result := e.report(p, actionsOf(done))
+	result.Actions = slices.Concat(p.round.actions(), result.Actions)
 	result.SaveStatus = e.throttleStatus(p, &result)
 
 	// 4. Say when to look again.
 	justReady := p.memory.status.NoteReady(result.Status.Phase.atGoal(), p.now)
 	leftToTidy := justReady && len(writes) > 0
-	// A cluster that has just come up short must now watch the pods that hold up a give-back.
-	justShort := p.plan.Short && !wasShort && len(p.plan.Nodes) > 0
-	result.Busy = len(done) > 0 || leftToTidy || justShort
+	// It must now watch the pods that hold up a give-back.
+	justOverstays := p.plan.Overstays && !overstayed
+	result.Busy = len(done) > 0 || leftToTidy || justOverstays
 	result.RequeueAfter = e.nextPass(p, &result)
 	e.noteWaiting(p, e.statusAfter(p, &result))
 	if result.Released && c.Deleting {
@@ -76,7 +79,7 @@ func (e *Engine) reconcile(ctx context.Context, c Cluster, orphan bool) (Result,
 }
 
 // Plan returns what [Engine.Reconcile] would do next, and writes nothing. Where
-// a pass would first have to make the workspace, it also shows the claims that follow.
+// a pass would first have to get a grant or make the workspace, it also shows the claims that follow.
 func (e *Engine) Plan(ctx context.Context, c Cluster) (Result, error) {
 	if err := e.identify(&c); err != nil {
 		return Result{}, err
@@ -108,43 +111,30 @@ func (e *Engine) identify(c *Cluster) error {
 // decide observes and plans, and observes more for as long as the plan asks for it.
 func (e *Engine) decide(ctx context.Context, p *pass) error {
 	given := p.Cluster
-	if err := e.observeCluster(ctx, p, false); err != nil {
-		return err
+	observe := func(fresh bool) error {
+		p.Cluster = given
+		return e.observeCluster(ctx, p, fresh)
 	}
-	endTurn := func() {}
-	defer func() { endTurn() }()
-	for p.plan = plan.Cluster(p.want, p.seen); p.plan.Need != 0; p.plan = plan.Cluster(p.want, p.seen) {
-		var err error
-		switch need := p.plan.Need; {
-		case need == plan.NeedFresh:
-			p.Cluster = given
-			err = e.observeCluster(ctx, p, true)
-		case need == plan.NeedRecount:
-			p.seen.Recount, err = e.recount(ctx)
-		case p.seen.Pool == nil:
-			endTurn()
-			if endTurn, err = e.reservations.TakeTurn(ctx); err == nil {
-				err = e.observeChoice(ctx, p)
+	err := observe(false)
+	for err == nil {
+		if p.round != nil {
+			p.seen.Standing = p.round.standingOf(p.Owner.UID)
+		}
+		switch p.plan = plan.Cluster(p.want, p.seen); p.plan.Need {
+		case plan.NeedFresh:
+			err = observe(true)
+		case plan.NeedPool:
+			err = e.observeChoice(ctx, p)
+		case plan.NeedStanding:
+			var granted bool
+			if granted, err = e.scheduleFor(ctx, p); granted {
+				err = observe(p.seen.Fresh)
 			}
 		default:
-			err = e.observeVerdict(ctx, p)
-		}
-		if err != nil {
-			return err
+			return nil
 		}
 	}
-	if p.Spec.Paused && len(p.plan.Claims) > 0 {
-		p.plan.Waiting, p.plan.Claims = true, nil
-	}
-	if p.dry {
-		return nil
-	}
-	e.reserve(p.Owner.UID, p.plan.Claims, p.seen.Nodes)
-	e.keepTicket(ctx, p)
-	if p.decision != nil && !p.Spec.Paused {
-		e.announce(p.decision, p.now, p.Owner.UID)
-	}
-	return nil
+	return err
 }
 
 // allowedWrites returns the writes that the pass may make, and how many of those that only tidy.
@@ -175,8 +165,8 @@ func (e *Engine) nextPass(p *pass, result *Result) time.Duration {
 	if result.Busy {
 		after = pace.Sooner(after, p.memory.retry.Pause())
 	}
-	if p.decision != nil && (p.plan.Wait == nil || e.atFront(p)) {
-		after = pace.Sooner(after, e.until(p.decision.Again))
+	if p.round != nil && (p.plan.Wait == nil || e.atFront(p)) {
+		after = pace.Sooner(after, e.until(p.round.again))
 	}
 	// None of these sends an event when it changes.
 	mayBeAdmitted := len(p.want.Refusals) > 0 && e.opts.Admit != nil

@@ -29,7 +29,8 @@ const maxProblems = 20
 // Those come first, since they are the most exact cause.
 func (e *Engine) report(p *pass, actions []Action) Result {
 	notes := errorsOf(actions)
-	if p.Spec.Paused && slices.ContainsFunc(p.plan.Writes, func(w plan.Write) bool { return !w.Agreed }) {
+	notes.Problems = append(notes.Problems, p.round.problems()...)
+	if p.plan.HeldBack || p.Spec.Paused && slices.ContainsFunc(p.plan.Writes, func(w plan.Write) bool { return !w.Agreed }) {
 		notes.Report("", step.Spec, reason.Paused, "there is work to do, and spec.paused holds it back")
 	}
 	supply, supplied := e.supply.newsFor(p.Owner.UID)
@@ -55,7 +56,7 @@ func (e *Engine) report(p *pass, actions []Action) Result {
 		result.Shortfall = (*Shortfall)(&wait.Shortfall)
 		s.Queue = p.queueStatus(supplied)
 	}
-	if t := p.plan.Ticket; t != nil && e.queued {
+	if t := p.plan.Ticket; t != nil {
 		s.StartedAt, s.EndsAt = statusTime(t.Started), statusTime(endOf(t))
 	}
 	s.Phase = p.phase(notes.Failing || p.plan.Failing)
@@ -180,12 +181,16 @@ func (p *pass) phase(failing bool) Phase {
 		return PhaseStandby
 	case p.plan.Settled:
 		return PhaseReady
-	case !holds && len(p.plan.Claims) == 0:
+	case !holds && !p.isClaiming():
 		return PhasePending
 	case before == PhaseReady || before == PhaseStandby && p.want.Standby || before == PhaseScaling || before == PhaseFailed && hasOpen:
 		return PhaseScaling
 	}
 	return PhaseCreating
+}
+
+func (p *pass) isClaiming() bool {
+	return p.plan.Ticket != nil && p.plan.Ticket.Grant.Is(queue.Accepted)
 }
 
 // usesSpecsNamespace reports whether the spec's namespace is one that the cluster can go on to use.

@@ -73,7 +73,8 @@ type Shortfall struct {
 	// Needed is how many more it needs, and Matching how many there are besides its own.
 	Needed, Matching int
 	// These add up to Matching. Reserved nodes are free, but promised to a cluster that is ahead.
-	Free, Reserved, Held, Quarantined, Cordoned, Tainted, NotReady, Other int
+	// Occupied ones have foreign pods that Paddock may not evict.
+	Free, Reserved, Held, Quarantined, Cordoned, Tainted, NotReady, Occupied, Other int
 }
 
 // NodeStatus is how one node of a cluster stands.

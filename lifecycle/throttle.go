@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 
+	"github.com/paddock/paddock/allocator/queue"
 	"github.com/paddock/paddock/lifecycle/internal/line"
 	"github.com/paddock/paddock/lifecycle/reason"
 )
@@ -45,11 +46,11 @@ func (e *Engine) onlyTheLineMoved(p *pass, now *Status) bool {
 	if old.Queue == nil || now.Queue == nil || e.atFront(p) {
 		return false
 	}
-	return !standingOf(now.Queue).Outdates(standingOf(old.Queue), p.now) && sameButForCounts(old, now)
+	return !line.Outdates(standingOf(now.Queue), standingOf(old.Queue), p.now) && sameButForCounts(old, now)
 }
 
-func standingOf(q *QueueStatus) line.Standing {
-	return line.Standing{Reason: q.Reason, Position: int(q.Position), Estimate: timeOf(q.EstimatedStart)}
+func standingOf(q *QueueStatus) queue.Standing {
+	return queue.Standing{Reason: q.Reason, Position: int(q.Position), Estimate: timeOf(q.EstimatedStart)}
 }
 
 // statusAfter returns the status that stands once the pass is over. One that is only put off will be saved soon.

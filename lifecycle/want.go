@@ -36,7 +36,7 @@ func (e *Engine) resolve(ctx context.Context, p *pass, checks plan.Checks, label
 	want := &plan.Want{
 		Setting: e.setting(p.Owner, p.now, checks), Generation: p.Generation, Expires: expiry(&p.Cluster),
 		Namespace: p.Spec.Namespace, Tenancy: isolation.Tenancy{Owner: p.Owner},
-		ForeignPods: e.opts.ForeignPods, ScaleIn: isolation.BlockIfRunning, Paused: p.Spec.Paused, Queued: e.queued,
+		ForeignPods: e.opts.ForeignPods, ScaleIn: isolation.BlockIfRunning, Paused: p.Spec.Paused,
 	}
 	if _, limits := e.backends.Drainer.(isolation.GraceLimiter); limits {
 		want.MaxGrace = e.opts.MaxGrace

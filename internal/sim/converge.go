@@ -120,9 +120,7 @@ func (s *Sim) mend() {
 func (s *Sim) await(promise string, unmet func() string) {
 	start := s.world.Now()
 	for d := 2 * time.Second; s.err == nil; d *= 2 {
-		if s.options.queue {
-			d = min(d, 10*time.Minute) // Clusters with a duration take their turns one after another.
-		}
+		d = min(d, 10*time.Minute) // Clusters with a duration take their turns one after another.
 		s.clearTheWay()
 		// Timers may fire late, which spares the passes of a pool that only polls.
 		s.advance(max(0, d-20*time.Second))
@@ -163,7 +161,8 @@ func (s *Sim) clearTheWay() {
 		for _, p := range m.Pods {
 			holdsClaim := s.oracle.truth().Volumes[p.Namespace+"/"+p.Mounts].State == warmup.VolumeRemoved
 			readsLostCache := s.oracle.unrecorded[m.Name] && p.Cluster != ""
-			if needEmpty || holdsClaim || readsLostCache || bought(m) && m.Record.State == allocator.Idle || !p.StopBy.IsZero() || m.Record.State != allocator.Idle && (m.Record.State != allocator.Open || p.Namespace != m.Record.Namespace || s.oracle.predates(m, p.UID)) {
+			occupies := m.Record.State == allocator.Idle && slices.ContainsFunc(s.clusters, s.heldUp)
+			if needEmpty || occupies || holdsClaim || readsLostCache || bought(m) && m.Record.State == allocator.Idle || !p.StopBy.IsZero() || m.Record.State != allocator.Idle && (m.Record.State != allocator.Open || p.Namespace != m.Record.Namespace || s.oracle.predates(m, p.UID)) {
 				s.world.FinishPod(p.Namespace, p.Name)
 			}
 		}

@@ -3,7 +3,6 @@ package sim
 // This file says what size a cluster should have come to, with queues, standby nodes, autoscaling and machines to buy.
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -21,8 +20,7 @@ func bought(m *world.Machine) bool { return m.Node.Labels["bought"] != "" }
 // obtainable returns how many machines could be bought for a cluster.
 func (s *Sim) obtainable(c *cluster, truth *world.State) int {
 	nodes := &c.Spec.Nodes
-	ownProgram := c.Owner.Manager != rival
-	if nodes.Count == nil || nodes.Selector != nil || c.Spec.DesiredState == lifecycle.Standby || !ownProgram && !s.options.queue {
+	if nodes.Count == nil || nodes.Selector != nil || c.Spec.DesiredState == lifecycle.Standby {
 		return 0
 	}
 	return s.options.provision - len(truth.Provider.Machines)
@@ -70,27 +68,39 @@ func sizeFault(c *cluster, truth *world.State, held []*world.Machine) string {
 
 func explainsSize(p lifecycle.Problem) bool { return p.Step == step.Claim || p.Step == step.Autoscale }
 
-// queued reports whether the queue may rightly keep a cluster from nodes that are free.
+// queued reports whether the scheduler may rightly keep a cluster from nodes that are free: for its
+// queue's limits, or for another waiter. That one must itself lack nodes or quota, so two cannot excuse each other.
 func (s *Sim) queued(c *cluster, truth *world.State) bool {
-	t, standby := truth.Ticket(c.Owner.UID), c.Spec.DesiredState == lifecycle.Standby
-	othersWait := slices.ContainsFunc(s.clusters, func(other *cluster) bool { return other != c && !other.gone && other.Status.Queue != nil })
-	if !s.options.queue || othersWait && (standby || len(truth.Queues) > 0) {
-		return othersWait && (standby || s.options.queue)
-	}
-	i := slices.IndexFunc(truth.Queues, func(l queue.Limits) bool { return l.Name == cmp.Or(t.Terms.Queue, queue.Default) })
+	own := truth.Ticket(c.Owner.UID)
+	return overLimits(&own, truth) || slices.ContainsFunc(s.clusters, func(other *cluster) bool {
+		head := truth.Ticket(other.Owner.UID)
+		if other == c || head.Request.Count == 0 || head.Request.Standby || head.Promised.IsZero() && !own.Request.Standby {
+			return false
+		}
+		if overLimits(&head, truth) {
+			return queueOf(&head) == queueOf(&own)
+		}
+		return s.starved(other, truth, holds(truth, other.Owner.UID))
+	})
+}
+
+// overLimits reports whether a request's queue does not admit it now.
+func overLimits(t *queue.Ticket, truth *world.State) bool {
+	i := slices.IndexFunc(truth.Queues, func(l queue.Limits) bool { return l.Name == queueOf(t) })
 	if i < 0 {
-		return t.Terms.Queue != ""
+		return queueOf(t) != queue.Default
 	}
 	l := truth.Queues[i]
-	used := t.Request.Count
-	for _, m := range truth.Machines {
-		if countsAgainstQuota(&m.Record) && m.Record.Queue == l.Name {
-			used++
-		}
-	}
 	exceeds := func(limit *int32, value int) bool { return limit != nil && value > int(*limit) }
-	return exceeds(l.Max, used) || exceeds(l.Guaranteed, used) && !t.Terms.Preemptible || exceeds(l.MaxPriority, int(t.Terms.Priority)) ||
-		l.MaxDuration > 0 && t.Terms.Duration.Duration > l.MaxDuration || l.Guaranteed != nil && exceeds(l.Max, int(*l.Guaranteed))
+	if l.Guaranteed != nil && exceeds(l.Max, int(*l.Guaranteed)) {
+		return true
+	}
+	if t.Request.Replacement || t.Request.Standby {
+		return false
+	}
+	nodes := used(truth, l.Name) + t.Request.Count
+	return exceeds(l.Max, nodes) || exceeds(l.Guaranteed, nodes) && !t.Terms.Preemptible ||
+		exceeds(l.MaxPriority, int(t.Terms.Priority)) || l.MaxDuration > 0 && t.Terms.Duration.Duration > l.MaxDuration
 }
 
 // falselyOnStandby says what a cluster lacks that says it is on standby.
@@ -117,18 +127,15 @@ func exposes(c *cluster, truth *world.State, path string) bool {
 	})
 }
 
-// lacksPartners reports whether a node of the cluster has had no verdict in a group, and too few idle nodes are left to try it with.
+// lacksPartners reports whether a node of the cluster has had no verdict in a group, and too few of its own are left to try it with.
 func (s *Sim) lacksPartners(c *cluster, truth *world.State) bool {
 	i := slices.IndexFunc(s.checks, func(def check.Definition) bool { return def.Name == groupCheck })
-	if i < 0 || !slices.ContainsFunc(holds(truth, c.Owner.UID), lacksVerdict) {
+	held := holds(truth, c.Owner.UID)
+	if i < 0 || !slices.ContainsFunc(held, lacksVerdict) {
 		return false
 	}
-	idle := slices.DeleteFunc(slices.Clone(truth.Machines), func(m *world.Machine) bool {
-		return m.Record.State != allocator.Idle || !m.Pooled || m.Node.UID == "" || m.Unreadable != "" || len(m.Pods) > 0 ||
-			c.Spec.Nodes.Count != nil && !matches(&c.Spec, m)
-	})
-	someWait := slices.ContainsFunc(s.clusters, func(other *cluster) bool { return !other.gone && other.Status.Queue != nil })
-	return len(idle) < int(s.checks[i].Group.Size)-1 || someWait || c.Spec.Nodes.SameTopologyKey != ""
+	good := slices.DeleteFunc(held, func(m *world.Machine) bool { return m.Record.State != allocator.Preparing || lacksVerdict(m) })
+	return len(good) < int(s.checks[i].Group.Size)-1
 }
 
 func lacksVerdict(m *world.Machine) bool {

@@ -27,7 +27,7 @@ var (
 	ladder   = anyOf(line("null"), line("[{pod: {image: fix}, timeout: 20s}, {pod: {image: boot}, reboots: true, timeout: 20s}]"))
 
 	features = map[string]feature{
-		"queue": {"queue", anyOf(
+		"queue": {"", anyOf(
 			limits, limits, line("queue %s", oneOf("default a")),
 			line("apply %s %s {nodes: %s, %s}", oneOf("etl ml web team/etl"), oneOf("- - on=rival"), nodes, terms),
 			line("apply %s %s {nodes: {count: %s, names: null, minReady: %s}, %s}", oneOf("etl ml web"), oneOf("- - on=rival"), oneOf("1 2 3"), oneOf("null 1"), terms),
@@ -75,7 +75,7 @@ var (
 	// calmQueue has clusters come and go on a healthy pool, through calls that fail and programs that crash.
 	calmQueue = rapid.Custom(func(t *rapid.T) []string {
 		lines := []string{
-			line("options queue %s", oneOf("- - inventory guard")).Draw(t, ""), "node add n1 n2 n3 n4",
+			line("options %s", oneOf("- - inventory guard")).Draw(t, ""), "node add n1 n2 n3 n4",
 			line("queue default {max: %s}", oneOf("null null 3")).Draw(t, ""), line("queue b {guaranteed: %s}", oneOf("1 2 null")).Draw(t, ""),
 		}
 		arrival := line("apply NEW %s {nodes: {count: %s, minReady: %s}, queue: %s, priority: %s, duration: %s, preemptible: %s}", oneOf("- on=rival"),

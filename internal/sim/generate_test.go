@@ -150,8 +150,8 @@ var (
 		if *only != "" {
 			chosen = strings.Split(*only, ",")
 		}
-		options := line("options %s %s %s %s foreign=%s budget=%s",
-			oneOf("- steps"), oneOf("- inventory"), oneOf("- guard"), oneOf("- release-orphans"), oneOf("Wait Evict Ignore"), oneOf("1 2")).Draw(t, "")
+		options := line("options %s %s %s %s %s foreign=%s budget=%s",
+			oneOf("- - no-lease"), oneOf("- steps"), oneOf("- inventory"), oneOf("- guard"), oneOf("- release-orphans"), oneOf("Wait Evict Ignore"), oneOf("1 2")).Draw(t, "")
 		lines := []string{options, "node add n1 n2 zone=a disk=ssd", "node add n3 zone=b disk=hdd"}
 		mix := append(rapid.Permutation(themes).Draw(t, "")[:rapid.IntRange(2, 5).Draw(t, "")], anyOf(themes...))
 		for _, name := range chosen {

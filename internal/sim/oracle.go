@@ -50,8 +50,10 @@ type oracle struct {
 	damaged map[string]bool
 	// claims holds what was true when each claim was made.
 	claims map[string]*claim
-	// firstClaim is when each cluster first took a node.
+	// firstClaim is when each cluster first had a grant that it accepted.
 	firstClaim map[types.UID]time.Time
+	// allowed is how many nodes each cluster's queue could hold with its last grant.
+	allowed map[types.UID]int
 	// preempted counts the notices for each victim and waiter since the last change from outside.
 	preempted map[[2]types.UID]int
 	// notices counts all that were for pre-emption.
@@ -92,7 +94,7 @@ func newOracle(s *Sim) oracle {
 		closed: map[string]time.Time{}, unrecorded: map[string]bool{}, readAtStart: map[paddock.TaskKey]string{}, pardoned: map[string]bool{}, erased: map[string]bool{},
 		damaged: map[string]bool{}, late: map[string]bool{}, claims: map[string]*claim{},
 		firstClaim: map[types.UID]time.Time{}, preempted: map[[2]types.UID]int{}, promised: map[types.UID]time.Time{}, repairs: map[string][]repair{},
-		lasting: map[string]bool{},
+		allowed: map[types.UID]int{}, lasting: map[string]bool{},
 	}
 }
 
@@ -205,6 +207,8 @@ const (
 	keeps       = "a complete cluster keeps its healthy nodes"
 	noWait      = "nothing waits behind a slow call"
 	reactions   = "only a fail causes a reaction, within the budget"
+	granted     = "a cluster claims only what it was granted"
+	usableFree  = "an occupied node is not granted"
 	withinQuota = "a quota holds at rest"
 	onTime      = "the head starts by its estimate"
 	noLoop      = "pre-emption never loops"

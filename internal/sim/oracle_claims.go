@@ -14,6 +14,7 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
+	"github.com/paddock/paddock/allocator/queue"
 	"github.com/paddock/paddock/check"
 	"github.com/paddock/paddock/internal/world"
 	"github.com/paddock/paddock/isolation"
@@ -63,7 +64,9 @@ func (o *oracle) noteClaim(p *pass, before, after *world.Machine) {
 	}
 	c := &claim{pods: map[types.UID]bool{}, runs: map[string]int{}, opened: opens, allowance: math.MaxInt}
 	if p.cluster != nil && countsAgainstQuota(&after.Record) {
-		c.allowance = o.allowance(p, &after.Record)
+		if allowed, has := o.allowed[p.key]; has {
+			c.allowance = allowed
+		}
 		o.firstClaim[p.key] = cmp.Or(o.firstClaim[p.key], o.history[p.fresh].Now)
 		if _, promised := o.promised[p.key]; promised {
 			o.kept++
@@ -81,17 +84,14 @@ func (o *oracle) noteClaim(p *pass, before, after *world.Machine) {
 	if restored := before.Node.Labels[paddock.ClusterKey] != "" && !before.Record.Standby; restored || p.cluster == nil {
 		return
 	}
+	if !o.ticketed(p.cached, p.key, func(t *queue.Ticket) bool { return t.Grant.Is(queue.Accepted) && t.Grant.Has(after.Name) }) {
+		o.broken(granted, p, "claimed %s", after.Name)
+	}
 	began := o.history[p.fresh].Now.Truncate(time.Second)
 	for _, pod := range before.Pods {
 		if pod.Namespace == after.Record.Namespace && pod.Cluster == "" {
 			seen, _ := o.always(p.cached, after.Name, func(have isolation.Pod) bool { return have.UID == pod.UID })
 			c.pods[pod.UID] = seen.UID != "" || pod.Created.Before(began)
-		}
-	}
-	held := holds(o.sim.world.Snapshot(), p.key)
-	if len(fitFor(&p.cluster.Spec, held)) >= wanted(&p.cluster.Spec) && after.Record.Sealed {
-		for _, m := range held {
-			o.claimOn(m).complete = true
 		}
 	}
 }
@@ -100,7 +100,7 @@ func (o *oracle) noteClaim(p *pass, before, after *world.Machine) {
 func fitFor(spec *lifecycle.Spec, held []*world.Machine) []*world.Machine {
 	return slices.DeleteFunc(slices.Clone(held), func(m *world.Machine) bool {
 		state := m.Record.State
-		otherUse := m.Record.Partner || m.Record.Standby != (spec.DesiredState == lifecycle.Standby)
+		otherUse := m.Record.Standby != (spec.DesiredState == lifecycle.Standby)
 		return state != allocator.Preparing && state != allocator.Open || otherUse || !matches(spec, m) || slices.ContainsFunc(m.Record.Checks, reacts)
 	})
 }
@@ -123,8 +123,7 @@ func (o *oracle) judgeClose(p *pass, m *world.Machine) {
 		unfit := len(fitFor(spec, []*world.Machine{m})) == 0
 		return unfit || namesake || len(held) > wanted(spec) || len(domains) > 1 || !m.Record.StuckSince.IsZero()
 	}
-	// With records on Nodes, one that is removed by hand may have been the proof that the cluster was complete.
-	if !o.ever(p.cached, m.Name, cause) && !o.stripped {
+	if !o.ever(p.cached, m.Name, cause) {
 		o.broken(keeps, p, "gave up %s", m.Name)
 	}
 }

@@ -3,6 +3,7 @@ package sim
 // This file judges tickets, quotas, pre-emption and estimates.
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -12,12 +13,13 @@ import (
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/allocator/queue"
 	"github.com/paddock/paddock/internal/world"
+	"github.com/paddock/paddock/isolation"
 	"github.com/paddock/paddock/lifecycle"
 )
 
 // ticketed reports whether something was true of a cluster's ticket at any moment from since on.
 func (o *oracle) ticketed(since moment, owner types.UID, holds func(*queue.Ticket) bool) bool {
-	return o.sim.options.queue && slices.ContainsFunc(o.history[since:], func(s *world.State) bool {
+	return slices.ContainsFunc(o.history[since:], func(s *world.State) bool {
 		t := s.Ticket(owner)
 		return holds(&t)
 	})
@@ -54,6 +56,7 @@ func (c *cluster) asked(matches func(*lifecycle.Spec) bool) bool {
 func (o *oracle) judgeTicket(p *pass, is *queue.Ticket) {
 	c, was, now := o.sim.byUID(is.Owner.UID), o.truth().Ticket(is.Owner.UID), o.truth().Now
 	o.reviewPromises(is)
+	o.judgeGrant(p, &was, is)
 	if was.Ended == queue.DurationOver && is.Ended != was.Ended {
 		o.broken(unasked, p, "revived %s, whose duration was over", is.Owner)
 	}
@@ -79,6 +82,44 @@ func (o *oracle) judgeTicket(p *pass, is *queue.Ticket) {
 	}
 }
 
+// judgeGrant follows a grant from the offer on.
+func (o *oracle) judgeGrant(p *pass, was, is *queue.Ticket) {
+	owner := is.Owner.UID
+	switch g := is.Grant; {
+	case g.Is(queue.Offered) && !was.Grant.Is(queue.Offered):
+		if !is.Request.Replacement {
+			o.allowed[owner] = o.allowance(p, is)
+		}
+		for _, node := range g.Nodes {
+			pod, occupied := o.always(p.cached, node, func(pod isolation.Pod) bool { return !pod.Exempt && !pod.Static && !pod.DaemonSet && !pod.Helper })
+			if occupied && o.sim.options.foreign == isolation.Wait {
+				o.broken(usableFree, p, "granted %s, which has the pod %s", node, pod.Name)
+			}
+		}
+	case g.Is(queue.Accepted) && !is.Request.Standby:
+		o.firstClaim[owner] = cmp.Or(o.firstClaim[owner], g.At)
+	case g.Is(queue.Claimed) && !was.Grant.Is(queue.Claimed) && p.cluster != nil:
+		held := holds(o.truth(), owner)
+		if fit := fitFor(&p.cluster.Spec, held); len(fit) >= wanted(&p.cluster.Spec) {
+			for _, m := range fit {
+				o.claimOn(m).complete = true
+			}
+		}
+	case g == nil && was.Grant.Is(queue.Claimed) && is.Size < was.Size:
+		o.judgeTakeBack(p, was)
+	}
+}
+
+// judgeTakeBack allows a complete grant to be taken back only if two schedulers can have passed its quota.
+func (o *oracle) judgeTakeBack(p *pass, was *queue.Ticket) {
+	if !o.twins && !o.sim.options.noLease && !o.stripped {
+		o.broken(keeps, p, "took back the complete grant of %s", was.Owner)
+	}
+	for _, m := range holds(o.truth(), was.Owner.UID) {
+		o.claimOn(m).complete = false
+	}
+}
+
 // shortestDuration returns the least that any spec of the cluster, or any queue, has given.
 func (o *oracle) shortestDuration(c *cluster) time.Duration {
 	shortest := 100 * 24 * time.Hour
@@ -97,16 +138,19 @@ func (o *oracle) shortestDuration(c *cluster) time.Duration {
 
 // countsAgainstQuota reports whether a record is a claim for a tenant's use.
 func countsAgainstQuota(r *allocator.Record) bool {
-	return r.Owner.UID != "" && !r.Standby && !r.Partner
+	return r.Owner.UID != "" && !r.Standby
 }
 
-// allowance returns the most that the queue of a new claim can have been seen to allow.
-func (o *oracle) allowance(p *pass, r *allocator.Record) (most int) {
-	borrows := o.sim.byUID(p.key).asked(func(spec *lifecycle.Spec) bool { return spec.Preemptible != nil })
+// queueOf returns the name of a ticket's queue.
+func queueOf(t *queue.Ticket) string { return cmp.Or(t.Terms.Queue, queue.Default) }
+
+// allowance returns the most that the queue of a new grant can have been seen to allow.
+func (o *oracle) allowance(p *pass, t *queue.Ticket) (most int) {
+	borrows := t.Terms.Preemptible
 	for _, s := range o.history[p.cached:] {
-		i := slices.IndexFunc(s.Queues, func(l queue.Limits) bool { return l.Name == r.Queue })
+		i := slices.IndexFunc(s.Queues, func(l queue.Limits) bool { return l.Name == queueOf(t) })
 		switch {
-		case i < 0 && r.Queue == "":
+		case i < 0 && queueOf(t) == queue.Default:
 			return math.MaxInt
 		case i < 0:
 		case s.Queues[i].Guaranteed != nil && !borrows:
@@ -134,7 +178,7 @@ func (o *oracle) judgeRest() {
 			o.broken(takeEffect, c.Owner, "still has %s open after its duration", m.Name)
 		}
 		// A claim that is closed and has never opened may yet be given up, unless nothing is left to do.
-		if claim := o.claimOn(m); claim.opened && r.Queue != "" {
+		if claim := o.claimOn(m); claim.opened && !isLost(r) {
 			held[r.Queue]++
 			allowed[r.Queue] = max(allowed[r.Queue], claim.allowance)
 		}
@@ -146,16 +190,20 @@ func (o *oracle) judgeRest() {
 	}
 }
 
+// isLost reports whether a node is one that its replacement is not counted with.
+func isLost(r *allocator.Record) bool {
+	return !r.StuckSince.IsZero() || slices.ContainsFunc(r.Checks, func(c allocator.CheckResult) bool { return c.Reaction.Quarantine })
+}
+
 // estimateSlack allows for the back-off after a fault, and for a status that is cut to seconds.
 const estimateSlack = 10 * time.Second
 
 // notePromise takes the estimate of the cluster at the head of the line as a promise, if nothing in the world can break it.
 func (o *oracle) notePromise(p *pass, status *lifecycle.Status) {
 	q, t := status.Queue, o.truth().Ticket(p.key)
-	isHead := q != nil && q.Position == 1 && t.Terms.Queue != "" && t.Started.IsZero()
+	isHead := q != nil && q.Position == 1 && !t.Promised.IsZero() && t.Started.IsZero()
 	if _, has := o.promised[p.key]; isHead && !has && !o.disturbed && q.EstimatedStart != nil {
 		o.promised[p.key] = q.EstimatedStart.Time
-		// One that is only held back by its quota may come first again.
 		for _, other := range o.truth().Tickets {
 			o.reviewPromises(&other)
 		}
@@ -165,14 +213,49 @@ func (o *oracle) notePromise(p *pass, status *lifecycle.Status) {
 // reviewPromises voids those to clusters that a ticket may rightly go ahead of.
 func (o *oracle) reviewPromises(t *queue.Ticket) {
 	for owner := range o.promised {
-		head := o.truth().Ticket(owner)
-		borrows := head.Terms.Preemptible
-		older := t.Arrived.Before(head.Arrived) || t.Arrived.Equal(head.Arrived) && t.Owner.String() < head.Owner.String()
-		outranks := t.Request.Replacement || t.Terms.Priority > head.Terms.Priority || borrows || older
-		if owner == t.Owner.UID && t.Request.Count != head.Request.Count || owner != t.Owner.UID && t.Request.Count > 0 && outranks {
+		if head := o.truth().Ticket(owner); o.voids(t, &head) {
 			delete(o.promised, owner)
 		}
 	}
+}
+
+// voids has the conditions that docs/queue.md puts on a promise.
+func (o *oracle) voids(t, head *queue.Ticket) bool {
+	switch {
+	case t.Owner.UID == head.Owner.UID:
+		return t.Request.Count != head.Request.Count // A promise is for one size.
+	case t.Request.Count == 0:
+		return false
+	}
+	return t.Request.Replacement || t.Terms.Priority > head.Terms.Priority || o.wouldBorrow(head)
+}
+
+// wouldBorrow reports whether a request would take its queue past its guarantee.
+func (o *oracle) wouldBorrow(t *queue.Ticket) bool {
+	truth := o.truth()
+	i := slices.IndexFunc(truth.Queues, func(l queue.Limits) bool { return l.Name == queueOf(t) })
+	if i < 0 {
+		return len(truth.Queues) > 0
+	}
+	guaranteed := truth.Queues[i].Guaranteed
+	return t.Terms.Preemptible && guaranteed != nil && used(truth, queueOf(t))+t.Request.Count > int(*guaranteed)
+}
+
+// used counts the nodes that a queue's clusters hold, have been granted, or have lost and may replace.
+func used(truth *world.State, name string) (nodes int) {
+	for i := range truth.Tickets {
+		t := &truth.Tickets[i]
+		if queueOf(t) != name {
+			continue
+		}
+		held := slices.DeleteFunc(holds(truth, t.Owner.UID), func(m *world.Machine) bool { return m.Record.Standby })
+		size := t.Size
+		if t.Grant.Pending() && !t.Request.Standby && !t.Request.Replacement {
+			size += len(t.Grant.Nodes)
+		}
+		nodes += max(len(held), size)
+	}
+	return nodes
 }
 
 // judgePromises follows the clock.

@@ -24,8 +24,27 @@ type pass struct {
 	crashed       bool
 	// delays counts its slow calls.
 	delays int
-	// writing says that its call under way is a write.
-	writing bool
+	round  roundStage
+}
+
+// roundStage is how far a pass is with a round of the scheduler.
+type roundStage int
+
+const (
+	noRound roundStage = iota
+	reading
+	storing
+)
+
+// after returns the stage at the next call.
+func (stage roundStage) after(call world.Call) roundStage {
+	switch name := call.String(); {
+	case stage == reading && slices.Contains([]string{"Queue.Tickets", "Store.List", "Isolator.Observe", "Drainer.Pods"}, name):
+		return reading
+	case stage == reading && name == "Queue.Decide", stage == storing && name == "Queue.Put":
+		return storing
+	}
+	return noRound
 }
 
 func (p *pass) String() string {
@@ -60,11 +79,8 @@ func (r *replica) within(key types.UID, c *lifecycle.Cluster, f func(*pass)) {
 // pass runs one, whether or not it is due.
 func (r *replica) pass(key types.UID) {
 	s := r.sim
-	// A work queue never hands out one key twice. And a pass that is reading may
-	// hold the engine's turn to choose nodes, which this goroutine cannot wait for.
-	blocks := func(p *pass) bool {
-		return p.key == key || p.crashed || !p.writing && s.takesTurn(p.key) && s.takesTurn(key)
-	}
+	// A work queue never hands out one key twice. And an engine has one round at a time, which this goroutine cannot wait for.
+	blocks := func(p *pass) bool { return p.key == key || p.crashed || p.round != noRound }
 	if slices.ContainsFunc(r.passes, blocks) {
 		return
 	}
@@ -104,13 +120,6 @@ func (r *replica) pass(key types.UID) {
 			s.printf("%s: is gone", p)
 			s.remove(c)
 		}
-	})
-}
-
-// takesTurn reports whether a pass may take the engine's turn to choose nodes. The pool's does for an orphan that may get notice.
-func (s *Sim) takesTurn(key types.UID) bool {
-	return key != pool || slices.ContainsFunc(s.clusters, func(c *cluster) bool {
-		return c.gone && c.asked(func(spec *lifecycle.Spec) bool { return spec.Preemptible != nil })
 	})
 }
 
@@ -173,7 +182,7 @@ func (r *replica) before(call world.Call) world.Fault {
 	if p.crashed {
 		return world.Fault{Err: errCrashed}
 	}
-	p.writing = call.Write
+	p.round = p.round.after(call)
 	s.Calls++
 	s.passing = p
 	if s.Trace != nil {

@@ -78,9 +78,7 @@ func shrink(ctx context.Context, lines []string) []string {
 		for size := (len(lines) + 1) / 2; size > 0; size /= 2 {
 			for i := len(lines) - size; i >= 0; i -= size {
 				shorter := slices.Concat(lines[:i], lines[i+size:])
-				// Without its queue, a spec that names one fails in a way that only looks the same.
-				losesQueue := i == 0 && strings.HasPrefix(lines[0], "options") && strings.Contains(lines[0], "queue")
-				if !losesQueue && kind(shorter) == want {
+				if kind(shorter) == want {
 					lines = shorter
 				}
 			}

@@ -22,7 +22,7 @@ import (
 const (
 	// primary always runs.
 	primary = "primary"
-	// twin is a second replica of the same program, with no leader election.
+	// twin is a second replica of the same program, which believes that it holds every lease.
 	twin = "twin"
 	// rival is another program in the same pool. It has no checks.
 	rival = "rival"
@@ -98,10 +98,7 @@ func (r *replica) start() {
 
 func (r *replica) backends() lifecycle.Backends {
 	c := r.conn
-	b := lifecycle.Backends{Store: c.Store(), Isolator: c.Isolator(), Drainer: c.Drainer()}
-	if r.sim.options.queue {
-		b.Queue = c.Queue()
-	}
+	b := lifecycle.Backends{Store: c.Store(), Isolator: c.Isolator(), Drainer: c.Drainer(), Queue: c.Queue(), Lease: r}
 	if r.sim.options.provision > 0 && r.name != rival {
 		b.Provisioner, b.Ledger = c.Provisioner(), c.Ledger()
 	}
@@ -121,6 +118,15 @@ func (r *replica) backends() lifecycle.Backends {
 		b.Guard = c.Guard()
 	}
 	return b
+}
+
+// Term implements [queue.Lease]. The engine asks at the start of each round.
+func (r *replica) Term(context.Context) (int64, error) {
+	r.passes[len(r.passes)-1].round = reading
+	if r.name == rival && !r.sim.options.noLease {
+		return 0, nil
+	}
+	return 1, nil
 }
 
 // newID repeats an ID only if no record has used it, so that a pass that came to nothing leaves no trace.

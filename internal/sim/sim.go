@@ -66,8 +66,8 @@ type options struct {
 	steps, stepsOff bool
 	// exclusive has the main program close idle nodes.
 	exclusive bool
-	// queue gives every program the built-in queue.
-	queue bool
+	// noLease has every program schedule, as if each held the pool's lease.
+	noLease bool
 	// provision is how many machines the main program may buy.
 	provision int
 	// bare leaves out every backend that is optional.

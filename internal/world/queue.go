@@ -47,9 +47,16 @@ func (s *State) setTicket(owner types.UID, to queue.Ticket) {
 	}
 }
 
-func (q tickets) Tickets(ctx context.Context, owner types.UID) ([]queue.Ticket, error) {
-	return read(ctx, q.backend, Call{Method: "Tickets", Kind: Tickets, Arg: owner}, func() []queue.Ticket {
-		return except(q.view(Tickets).Tickets, func(t queue.Ticket) bool { return owner != "" && t.Owner.UID != owner })
+func (q tickets) Tickets(ctx context.Context, query queue.Query) ([]queue.Ticket, error) {
+	return read(ctx, q.backend, Call{Method: "Tickets", Kind: Tickets, Arg: query}, func() []queue.Ticket {
+		switch view := q.views[Tickets]; {
+		case !query.Fresh || view == nil:
+		case query.Owner == "":
+			view.Tickets = slices.Clone(q.w.state.Tickets)
+		default:
+			q.learnTicket(query.Owner)
+		}
+		return except(q.view(Tickets).Tickets, func(t queue.Ticket) bool { return query.Owner != "" && t.Owner.UID != query.Owner })
 	})
 }
 

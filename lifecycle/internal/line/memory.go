@@ -3,6 +3,7 @@ package line
 import (
 	"context"
 	"maps"
+	"slices"
 	"strconv"
 	"sync"
 
@@ -17,28 +18,36 @@ import (
 type Memory struct {
 	mu      sync.Mutex
 	tickets map[types.UID]queue.Ticket
+	// writes gives each version of a ticket a number that no other has had.
+	writes int
+	notify func(paddock.Event)
 }
 
-// Tickets implements [queue.Backend]. Of all tickets it returns only those that wait, since no other matters here.
-func (m *Memory) Tickets(_ context.Context, owner types.UID) (tickets []queue.Ticket, _ error) {
+// Tickets implements [queue.Backend].
+func (m *Memory) Tickets(_ context.Context, q queue.Query) ([]queue.Ticket, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if t, has := m.tickets[owner]; has {
+	if q.Owner == "" {
+		return slices.Collect(maps.Values(m.tickets)), nil
+	}
+	if t, has := m.tickets[q.Owner]; has {
 		return []queue.Ticket{t}, nil
 	}
-	if owner != "" {
-		return nil, nil
+	return nil, nil
+}
+
+// Notify implements [paddock.Notifier]. It must be called before any other method.
+func (m *Memory) Notify(fn func(paddock.Event)) { m.notify = fn }
+
+func (m *Memory) announce(owner types.UID) {
+	if m.notify != nil {
+		m.notify(paddock.Event{Owner: owner, Pool: true})
 	}
-	for t := range maps.Values(m.tickets) {
-		if t.Request.Count > 0 {
-			tickets = append(tickets, t)
-		}
-	}
-	return tickets, nil
 }
 
 // Put implements [queue.Backend].
 func (m *Memory) Put(_ context.Context, t queue.Ticket) error {
+	defer m.announce(t.Owner.UID)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.tickets[t.Owner.UID].Version != t.Version {
@@ -47,8 +56,8 @@ func (m *Memory) Put(_ context.Context, t queue.Ticket) error {
 	if m.tickets == nil {
 		m.tickets = map[types.UID]queue.Ticket{}
 	}
-	version, _ := strconv.Atoi(t.Version)
-	t.Version = strconv.Itoa(version + 1)
+	m.writes++
+	t.Version = strconv.Itoa(m.writes)
 	m.tickets[t.Owner.UID] = t
 	return nil
 }
@@ -56,6 +65,7 @@ func (m *Memory) Put(_ context.Context, t queue.Ticket) error {
 // Remove implements [queue.Backend].
 func (m *Memory) Remove(_ context.Context, t queue.Ticket) error {
 	m.Forget(t.Owner.UID)
+	m.announce(t.Owner.UID)
 	return nil
 }
 

@@ -1,10 +1,6 @@
 package pace
 
-import (
-	"time"
-
-	"github.com/paddock/paddock/internal/digest"
-)
+import "time"
 
 const (
 	// AtOnce asks for the next pass with no pause. Zero would ask for none.
@@ -54,21 +50,3 @@ func (r *Retry) Pause() time.Duration {
 	}
 	return min(25*time.Millisecond<<min(r.futile, 10), longestRetry)
 }
-
-// Retreat holds back the claims of a cluster that has given half a batch back.
-type Retreat struct {
-	// Until is when it may claim again.
-	Until time.Time
-	times int
-}
-
-// Begin starts a retreat. Its length depends on who retreats, so that clusters
-// that gave way to each other do not come back together.
-func (r *Retreat) Begin(who string, now time.Time) {
-	r.times++
-	share := 0.1 + digest.Fraction(who, now.String())
-	r.Until = now.Add(time.Duration(share * float64(Backoff(r.times/3))))
-}
-
-// End notes that the cluster has all its nodes.
-func (r *Retreat) End() { r.times = 0 }

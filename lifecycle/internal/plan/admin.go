@@ -39,7 +39,7 @@ func Quarantine(n *allocator.Node, why string, now time.Time) (allocator.Record,
 	})
 	if r.State == allocator.Idle {
 		r.State, r.Since, r.NodeUID = allocator.Quarantined, now, cmp.Or(r.NodeUID, n.UID)
-		r.Earmark, r.EmptySince, r.Trials = "", time.Time{}, nil
+		r.EmptySince, r.Trials = time.Time{}, nil
 	}
 	if r.State == allocator.Quarantined {
 		r.Reason, r.Message = reason.ByAdministrator, why

@@ -3,18 +3,20 @@ package plan
 // This file drafts the record of a claim, and keeps it in line with the spec.
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
+	"github.com/paddock/paddock/allocator/queue"
 	"github.com/paddock/paddock/internal/digest"
 	"github.com/paddock/paddock/lifecycle/step"
 )
 
 // draftClaim makes the move's record a new claim. It notes at once all that the steps
 // will owe, and takes up the work that the node already holds for the tenant.
-func (c *cluster) draftClaim(m *move, batch int) {
+func (c *cluster) draftClaim(m *move) {
 	was := &m.node.Record
 	m.noteRestart()
 	r := m.record
@@ -23,8 +25,7 @@ func (c *cluster) draftClaim(m *move, batch int) {
 	m.enter(allocator.Preparing)
 	r.Owner, r.Generation, r.Namespace = c.Owner, c.Generation, c.Namespace
 	r.Claim = digest.Of(c.seen.Nonce, m.node.ID)
-	r.Selector, r.Batch = c.Nodes.SelectorHash, batch
-	r.Standby, r.Partner = c.Standby && !c.borrowing, c.borrowing
+	r.Selector, r.Standby = c.Nodes.SelectorHash, c.Standby
 	r.Taints = repellingTaints(m.node)
 	if was.Standby {
 		r.Undo, r.Stopping = was.Undo, was.Stopping
@@ -41,18 +42,6 @@ func (c *cluster) draftClaim(m *move, batch int) {
 	c.noteWhatIsOwed(m)
 }
 
-// noteTerms puts in a new claim what the queue's verdict says about it.
-func (c *cluster) noteTerms(m *move) {
-	if c.Standby || c.borrowing {
-		return
-	}
-	v, r := &c.seen.Pool.Verdict, m.record
-	r.Queue, r.Passing = v.Terms.Queue, v.Passing
-	if v.Limit != nil {
-		r.Limit = *v.Limit
-	}
-}
-
 // lostRecord reports whether a node has the cluster's label but somebody removed its record.
 func lostRecord(n *Node, owner paddock.Owner) bool {
 	return n.Record.State == allocator.Idle && n.InPool && !n.missing() && n.Labels[paddock.ClusterKey] == owner.Label()
@@ -61,13 +50,13 @@ func lostRecord(n *Node, owner paddock.Owner) bool {
 // restore claims such a node again. Nothing says what it holds, so it is prepared and wiped afresh.
 func (c *cluster) restore(n *Node) move {
 	m := newMove(&c.Setting, n)
-	c.draftClaim(&m, restoredBatch)
+	c.draftClaim(&m)
 	m.record.Selector = "" // It may be one that an edit has ruled out.
 	if c.seen.Caching {
 		m.record.Unwiped = c.Owner.UID
 	}
 	if t := c.seen.Ticket; t != nil {
-		m.record.Queue = t.Terms.Queue
+		m.record.Queue = cmp.Or(t.Terms.Queue, queue.Default)
 	}
 	m.record.Standby = false // It is not known to be fit for others to take.
 	m.save = nil
@@ -84,13 +73,11 @@ func (c *cluster) followSpec(m *move, work []progress) []progress {
 			c.followCaches(m)
 			c.closeIfLeftBehind(m)
 		}
-		if !c.borrowing {
-			m.noteSite()
-		}
+		m.noteSite()
 		mustTrack := !m.proven || m.edited()
 		if mustTrack {
 			work = c.trackSteps(m, work)
-			m.proven = !c.borrowing && m.provesJust(work)
+			m.proven = m.provesJust(work)
 		}
 		c.noteWhatIsOwed(m)
 		if mustTrack {

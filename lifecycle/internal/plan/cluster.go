@@ -5,9 +5,9 @@ package plan
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/paddock/paddock/allocator/queue"
+	"github.com/paddock/paddock/lifecycle/internal/plan/ticket"
 	"github.com/paddock/paddock/lifecycle/reason"
 	"github.com/paddock/paddock/lifecycle/step"
 )
@@ -22,8 +22,8 @@ type cluster struct {
 	rival *Node
 	// doubts has the links that are in doubt, by the name of either end.
 	doubts map[string][]doubt
-	// borrowing marks the view of a cluster that its borrowed partners get.
-	borrowing bool
+	// coming are the granted nodes that it can claim now.
+	coming []*Node
 }
 
 // Cluster plans a pass over one cluster.
@@ -37,6 +37,8 @@ func Cluster(want *Want, seen *Observation) *ClusterPlan {
 		p.Report("", step.Spec, reason.OutdatedSpec, fmt.Sprintf("generation %d is older than that of a claim", c.Generation))
 		c.describe(p)
 		return p
+	case seen.Ticket == nil && len(c.held) > 0 && !seen.Fresh:
+		p.Need = NeedFresh // Its ticket is about to be made from the nodes that it holds.
 	case c.Mode == Active:
 		c.planActive(p)
 	case c.Mode == Hold:
@@ -44,10 +46,7 @@ func Cluster(want *Want, seen *Observation) *ClusterPlan {
 	default:
 		c.planRelease(p)
 	}
-	if p.Need == 0 {
-		p.Writes = p.sites.appendWrite(p.Writes)
-		c.planTicket(p)
-	}
+	p.Writes = p.sites.appendWrite(p.Writes)
 	return p
 }
 
@@ -68,12 +67,12 @@ func newCluster(want *Want, seen *Observation) *cluster {
 			c.lost = append(c.lost, n)
 		}
 	}
-	c.doubts = c.doubtsByNode()
+	c.doubts, c.coming = c.doubtsByNode(), c.claimable()
 	return c
 }
 
 func (c *cluster) outdated() bool {
-	newerTicket := c.Queued && c.seen.Ticket != nil && c.seen.Ticket.Generation > c.Generation
+	newerTicket := c.seen.Ticket != nil && c.seen.Ticket.Generation > c.Generation
 	return newerTicket || slices.ContainsFunc(c.held, func(n *Node) bool { return n.Record.Generation > c.Generation })
 }
 
@@ -97,8 +96,8 @@ func (c *cluster) planActive(p *ClusterPlan) {
 		return
 	}
 
-	// 1. Sort out the nodes that it has, and ask for more.
-	ms, b := c.members(), c.batches()
+	// 1. Sort out the nodes that it has.
+	ms := c.members()
 	if ms.growth.needsPool {
 		p.Need = NeedPool
 		return
@@ -107,64 +106,49 @@ func (c *cluster) planActive(p *ClusterPlan) {
 		p.Need = NeedFresh
 		return
 	}
-	p.Ticket = c.ticket(c.request(&ms, b), &ms, b)
-	if c.needsVerdict(p.Ticket) {
-		p.Need = NeedVerdict
-		return
-	}
-	ms = c.heedVerdict(ms, p.Ticket)
-	offer := c.offer(p, &ms)
 
-	// 2. Decide which stay and which come.
-	a := c.allocate(ms, b, offer.claims, offer.final)
-	if claim := a.awaitsCount(); claim != nil {
-		if c.seen.Recount == nil {
-			p.Need = NeedRecount
-			return
-		}
-		var again time.Time
-		a, again = c.recount(a, claim)
-		p.LookAgainAt(again)
-	}
-	groups := c.planGroups(a)
-	if groups.needsPool {
-		p.Need = NeedVerdict
-		return
-	}
-	p.Count, p.Short = max(ms.count, len(a.staying)+len(a.claims)), a.short
-
-	// 3. Plan the writes.
-	c.planWorkspace(p, offer.granted || c.Nodes.Count == 0 || len(c.held) > 0 || !p.Ticket.PassedOver.IsZero())
+	// 2. Claim what it has been granted.
+	isGranted := c.grant().Pending() || c.grant().Is(queue.Lapsed)
+	c.planWorkspace(p, isGranted || c.Nodes.Count == 0 || len(c.held) > 0)
 	c.planVolumes(p)
-	c.planClaims(p, a, groups.borrow)
+	c.planGuard(p)
+	a := allocation{staying: c.staying(&ms), claims: c.planClaims(p), short: ms.lacking() > 0}
+	p.Count = max(ms.count, min(len(a.staying)+len(a.claims), ms.count+ms.growth.nodes))
+
+	// 3. Give each node its move.
+	groups := c.planGroups(a)
 	c.reportRival(p)
 	c.reportUnknownContents(p)
-	c.planGuard(p)
 	c.planNodes(p, a, groups)
 	p.merge(&ms.growth.Notes)
-	p.Waiting = p.Waiting || ms.growth.hasUnfit
-	p.Snubs, p.Misfits = ms.growth.snubs, ms.growth.misfits
 	p.merge(&groups.Notes)
+	p.Snubs, p.Misfits, p.Overstays = ms.growth.snubs, ms.growth.misfits, ms.overstays
+
+	// 4. Keep the ticket, and ask for more.
+	spec := c.ticketSpec(&ms)
+	c.planTicket(p, spec)
+	c.planWait(p, &ms, spec)
 
 	complete := !a.short && len(c.held) == ms.count && ms.growth.nodes == 0 && c.hasAllBesidesNodes()
 	p.Settled = complete && !p.Failing && !slices.ContainsFunc(p.Nodes, func(n NodeState) bool { return !n.Ready && !n.Record.Prepared || n.At != "" })
 	p.TaintsNoted = !slices.ContainsFunc(a.staying, func(n *Node) bool { return c.adopts(&n.Record) && len(repellingTaints(n)) > 0 })
 }
 
-func (c *cluster) planClaims(p *ClusterPlan, a allocation, borrow []*Node) {
-	moves := c.claimAll(a)
-	if len(moves) > 0 && !c.Standby {
-		waited := c.Now.Sub(p.Ticket.Arrived)
-		moves[max(a.batchSize-1, 0)].save.Claim.Waited = &waited
-	}
-	for _, n := range borrow {
-		m := c.asBorrower().claim(n, restoredBatch)
-		m.record.Sealed, m.save.Detail, m.save.Claim = true, "as a partner", nil
-		moves = append(moves, m)
-	}
-	for i := range moves {
-		p.Writes = moves[i].appendWrites(p.Writes, false)
-		p.Claims = append(p.Claims, moves[i].node.Name)
+// planWait has the scheduler answer a ticket that waits for it, and says why the cluster still does.
+func (c *cluster) planWait(p *ClusterPlan, ms *members, spec *ticket.Spec) {
+	p.Waiting = p.Waiting || ms.growth.hasUnfit || ms.wanted() > len(p.Claims)
+	p.HeldBack = c.Paused && spec.Request.Count > 0
+	switch {
+	case !ticket.Waits(p.Ticket):
+	case !c.seen.LookAhead && !ticket.Waits(c.seen.Ticket):
+		// The scheduler hears of it only once it is stored.
+	case c.seen.Standing == nil:
+		p.Need = NeedStanding
+	case p.Ticket.Request.Count == 0 || p.Ticket.Grant.Pending():
+	case c.seen.Pool == nil:
+		p.Need = NeedPool
+	default:
+		c.explainWait(p, ms)
 	}
 }
 
@@ -184,13 +168,11 @@ func (c *cluster) planRelease(p *ClusterPlan) {
 		c.planRestore(p)
 		return
 	}
-	if c.askAsHolder(p); p.Need != 0 {
-		return
-	}
 	c.planGuard(p)
-	c.planNodes(p, allocation{batches: c.batches()}, groupPlan{})
+	c.planNodes(p, allocation{}, groupPlan{})
 	mayBeOwn := c.rival != nil && c.rival.Unreadable != ""
 	if len(c.held) > 0 || len(p.Writes) > 0 || mayBeOwn {
+		c.planHoldersTicket(p)
 		return
 	}
 	if !c.seen.Fresh {
@@ -198,45 +180,42 @@ func (c *cluster) planRelease(p *ClusterPlan) {
 		p.Need = NeedFresh
 		return
 	}
-	if c.Cause == NotPreparedInTime {
+	switch stored := c.seen.Ticket; {
+	case c.Cause == NotPreparedInTime:
+		c.planHoldersTicket(p)
 		return // It keeps its workspace, for the edit that lets it try again.
-	}
-	if c.ticketIsSpent() {
+	case c.Cause == DurationOver:
+		c.planHoldersTicket(p) // It needs its ticket to stay ended.
+	case stored != nil:
 		p.Ticket = nil
+		p.call(VerbRemove, step.Queue, "ticket", RemoveTicket{*stored})
 	}
 	c.planTeardown(p)
-	ticketLeft := c.Queued && p.Ticket == nil && c.seen.Ticket != nil
-	p.Released = len(p.Writes) == 0 && !ticketLeft && !c.seen.Hints.Unanswered
+	p.Released = len(p.Writes) == 0 && !c.seen.Hints.Unanswered
 }
 
 func (c *cluster) planHold(p *ClusterPlan) {
-	if c.askAsHolder(p); p.Need != 0 {
-		return
-	}
 	p.Failing = true
 	// A guard must not go on reserving a name whose Node went, since another cluster may claim it.
 	c.planGuard(p)
-	b := c.batches()
 	for _, n := range c.held {
 		if c.noticeFor(n) == nil {
 			m := c.hold(n)
-			c.add(p, &m, true, b, false)
+			c.add(p, &m, true, false)
 			continue
 		}
 		m := c.next(n, role{}, nil)
 		c.stamp(&m)
-		c.add(p, &m, false, b, false)
+		c.add(p, &m, false, false)
 	}
+	c.planHoldersTicket(p)
 }
 
-// askAsHolder sets the ticket of a cluster that asks for nothing. Its terms still bind it.
-func (c *cluster) askAsHolder(p *ClusterPlan) {
-	if c.seen.Ticket == nil {
-		return
-	}
-	p.Ticket = c.ticket(queue.Request{}, nil, c.batches())
-	if c.needsVerdict(p.Ticket) {
-		p.Need = NeedVerdict
+// planHoldersTicket keeps the ticket of a cluster that asks for nothing. Its terms still bind it.
+// One that has none gets it only with a spec to take them from.
+func (c *cluster) planHoldersTicket(p *ClusterPlan) {
+	if c.seen.Ticket != nil {
+		c.planTicket(p, nil)
 	}
 }
 
@@ -248,14 +227,13 @@ func (c *cluster) planRestore(p *ClusterPlan) {
 		m := c.restore(n)
 		p.Writes = m.appendWrites(p.Writes, false)
 	}
-	p.Short, p.Waiting = true, true
+	p.Waiting = true
 	c.describe(p)
 }
 
 // describe lists the held nodes for a plan that makes no move for them.
 func (c *cluster) describe(p *ClusterPlan) {
-	b := c.batches()
 	for _, n := range c.held {
-		p.Nodes = append(p.Nodes, NodeState{Node: n, Assigned: b.assigned(&n.Record)})
+		p.Nodes = append(p.Nodes, NodeState{Node: n, Assigned: true})
 	}
 }

@@ -28,7 +28,7 @@ type ClusterPlan struct {
 	Snubs   map[string]Snub
 	Misfits map[string]string
 
-	// Ticket is what the cluster's should be, or nil. With [NeedVerdict] it is the one to ask about.
+	// Ticket is what the cluster's should be, or nil. With [NeedStanding] it is the one to ask about.
 	Ticket *queue.Ticket
 	// Wait is set while the cluster wants nodes that it cannot claim.
 	Wait *Wait
@@ -37,10 +37,12 @@ type ClusterPlan struct {
 
 	// Outdated says that a pass with a newer spec has been here.
 	Outdated bool
-	// Short says that nodes are lacking, and Waiting that a change in the pool could help.
-	Short, Waiting bool
-	// GaveBack says that the plan gives up half a batch.
-	GaveBack bool
+	// Waiting says that a change in the pool could help.
+	Waiting bool
+	// HeldBack says that it would ask for nodes if it were not paused.
+	HeldBack bool
+	// Overstays says that it keeps nodes only for as long as they run jobs.
+	Overstays bool
 	// TaintsNoted says that no claim has taints left to adopt.
 	TaintsNoted bool
 	// Settled says that the cluster has exactly what its spec asks for.
@@ -58,10 +60,8 @@ type Need int
 const (
 	// NeedPool asks for [Observation.Pool].
 	NeedPool Need = iota + 1
-	// NeedVerdict asks for the pool with a decision on [ClusterPlan.Ticket].
-	NeedVerdict
-	// NeedRecount asks for [Observation.Recount].
-	NeedRecount
+	// NeedStanding asks for the scheduler to run, and for [Observation.Standing].
+	NeedStanding
 	// NeedFresh asks for an observation that is [Observation.Fresh].
 	NeedFresh
 )
@@ -73,7 +73,7 @@ type NodeState struct {
 	At string
 	// Ready says that the tenant can use it, and Stays that the cluster keeps it.
 	Ready, Stays bool
-	// Assigned says that its claim is final.
+	// Assigned says that the grant that it came by is complete.
 	Assigned bool
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
+	"github.com/paddock/paddock/allocator/queue"
 	"github.com/paddock/paddock/check"
 	"github.com/paddock/paddock/lifecycle/reason"
 )
@@ -16,11 +17,6 @@ import (
 // groupPlan is what a cluster's group checks ask for.
 type groupPlan struct {
 	orders map[*Node][]groupOrder
-	// borrow are idle nodes to claim as partners, and keepsPartners says that those it has are still needed.
-	borrow        []*Node
-	keepsPartners bool
-	// needsPool says that the rest is void until the pool has been observed, with a decision.
-	needsPool bool
 	Notes
 }
 
@@ -28,17 +24,6 @@ func (c *cohort) addOrders(orders map[*Node][]groupOrder) {
 	for _, e := range c.entrants {
 		orders[e.Node] = append(orders[e.Node], e.order)
 	}
-}
-
-// asBorrower returns the cluster as it is to a borrowed partner, which gets nothing of the tenant's.
-func (c *cluster) asBorrower() *cluster {
-	want := *c.Want
-	want.Caches, want.Nodes.ReplaceAfter = nil, 0
-	want.Steps = slices.DeleteFunc(slices.Clone(want.Steps), func(s Step) bool { return s.Stage >= 0 })
-	want.Checks = slices.DeleteFunc(slices.Clone(want.Checks), func(k *Check) bool { return k.Group == nil })
-	borrower := *c
-	borrower.Want, borrower.borrowing = &want, true
-	return &borrower
 }
 
 func (c *cluster) planGroups(a allocation) (g groupPlan) {
@@ -51,7 +36,7 @@ func (c *cluster) planGroups(a allocation) (g groupPlan) {
 		}
 		if most := max(c.Nodes.Count, c.Nodes.Max); most > 0 && most < int(k.Group.Size) {
 			g.Report("", k.Step, reason.GroupTooLarge, fmt.Sprintf(
-				"the check runs on groups of %d and the cluster has %d, so it can run only with idle nodes to borrow", k.Group.Size, most))
+				"the check runs on groups of %d and the cluster has %d, so it cannot run", k.Group.Size, most))
 		}
 		c.planGroup(&g, k, a)
 	}
@@ -61,29 +46,24 @@ func (c *cluster) planGroups(a allocation) (g groupPlan) {
 func (c *cluster) planGroup(g *groupPlan, k *Check, a allocation) {
 	stays := membership(a.staying, len(c.held))
 	cohort := c.newCohort(k)
-	partners, coming, needed := 0, len(a.claims) > 0, false
+	coming, needed := c.grant().Is(queue.Accepted), false
 	for _, n := range c.held {
 		r := &n.Record
-		if r.State != allocator.Preparing || !stays(n) && !r.Partner && !c.mayTakeOver(n, a) || quarantineCause(r) != nil {
+		if r.State != allocator.Preparing || !stays(n) && !c.mayTakeOver(n, a) || quarantineCause(r) != nil {
 			continue
 		}
 		m := newMove(&c.Setting, n)
 		x := c.stateOf(n, r, k)
 		next := m.nextRunWhileHeld(&x, false)
 		due := next.wanted && c.reached(next.at) || currentTrial(r, &x) != nil
-		if at := c.retryLinkAt(n, k); !at.IsZero() && c.reached(at) && !r.Partner {
+		if at := c.retryLinkAt(n, k); !at.IsZero() && c.reached(at) {
 			due = true
 		}
-		// No partner is kept for a node that cannot run, since that may last for ever.
 		canRun := c.usable(n) && !c.hasForeignPods(n, r)
-		if r.Partner {
-			partners++
-		} else if due && canRun {
-			needed = true
-		}
+		needed = needed || due && canRun
 		switch {
 		case !canRun:
-		case !c.reachedChecks(n, a):
+		case !c.reachedChecks(n):
 			coming = true
 		case due:
 			cohort.enter(n, false)
@@ -91,9 +71,8 @@ func (c *cluster) planGroup(g *groupPlan, k *Check, a allocation) {
 			cohort.enter(n, true)
 		}
 	}
-	g.keepsPartners = g.keepsPartners || needed
 	if lacking := cohort.plan(); lacking > 0 && needed && (!coming || c.tooSlowToWaitFor(cohort)) {
-		c.borrow(g, cohort, lacking, partners)
+		cohort.giveUp(true)
 	} else if lacking > 0 && needed {
 		g.LookAgainAt(c.Now.Add(slow))
 	}
@@ -106,44 +85,12 @@ func (c *cluster) tooSlowToWaitFor(cohort *cohort) bool {
 }
 
 // reachedChecks reports whether a closed node has got through all that comes before its checks.
-func (c *cluster) reachedChecks(n *Node, a allocation) bool {
+func (c *cluster) reachedChecks(n *Node) bool {
 	r := &n.Record
-	if n.missing() || n.restarted() || !n.fenced() || !c.guarded(n, r) || a.provisional(r) || c.hasLeftovers(r) {
+	if n.missing() || n.restarted() || !n.fenced() || !c.guarded(n, r) || c.claimedByGrant(n) || c.hasLeftovers(r) {
 		return false
 	}
 	return !slices.ContainsFunc(c.Steps, func(s Step) bool { return s.Stage < 0 && !c.hasDone(n, r, &s) })
-}
-
-// borrow claims idle nodes that no waiter wants, for a cohort that lacks partners, or else gives up.
-func (c *cluster) borrow(g *groupPlan, cohort *cohort, lacking, partners int) {
-	if len(g.borrow) > 0 {
-		return
-	}
-	if partners+lacking > strikesToFail*cohort.size {
-		cohort.giveUp(true)
-		return
-	}
-	if g.needsPool = c.seen.Pool == nil || !c.seen.Pool.Decided; g.needsPool {
-		return
-	}
-	borrower := c.asBorrower()
-	borrower.Nodes.Names = nil
-	ms := c.members()
-	ms.growth = growth{}
-	found := borrower.choose(&ms, lacking, func(n *Node) bool { return slices.Contains(c.seen.Pool.Spare, n.Name) && !n.has(workload) })
-	if len(found) == lacking {
-		g.borrow = found
-	} else {
-		cohort.giveUp(true)
-	}
-}
-
-// AwaitsPartners reports whether a claimed node stays closed because a group check could not tell how it is.
-func (s *Setting) AwaitsPartners(n *Node) bool {
-	return n.Record.State == allocator.Preparing && slices.ContainsFunc(s.Checks, func(k *Check) bool {
-		last := s.ResultOf(&n.Record, k.Name)
-		return k.Group != nil && last != nil && last.Verdict == string(check.Inconclusive)
-	})
 }
 
 // planGroups forms the pool's cohorts, from the idle nodes and this manager's quarantined ones.

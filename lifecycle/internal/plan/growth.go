@@ -114,7 +114,7 @@ func requiredLabels(affinity *corev1.NodeSelector) (terms []metav1.LabelSelector
 
 // prospects are the nodes that a cluster could have, as they would then be.
 type prospects struct {
-	// free has the best first. taken are those that it would have to wait for.
+	// free can be had now. taken are those that it would have to wait for.
 	free, taken []*fit.Node
 	// bought are those of free that the provisioner has made.
 	bought []*fit.Node
@@ -128,7 +128,7 @@ type prospects struct {
 func (c *cluster) prospects(ms *members, room *layout) *prospects {
 	p := &prospects{}
 	isFree := map[*Node]bool{}
-	for _, n := range c.choose(ms, len(c.seen.Pool.Nodes), func(*Node) bool { return true }) {
+	for _, n := range c.free(ms) {
 		opened := room.open(n)
 		p.free, isFree[n] = append(p.free, opened), true
 		if c.seen.Pool.Bought[n.Name] {

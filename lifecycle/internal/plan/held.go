@@ -15,11 +15,8 @@ func (c *cluster) planNodes(p *ClusterPlan, a allocation, groups groupPlan) {
 	moves := make([]move, len(c.held))
 	staying := make([]*move, 0, len(a.staying))
 	for i, n := range c.held {
-		r := role{stays: stays(n), sealsOthers: a.sealsOthers(n), uncounted: a.uncounted(&n.Record), groups: groups.orders[n]}
+		r := role{stays: stays(n), groups: groups.orders[n]}
 		switch {
-		case n.Record.Partner && groups.keepsPartners && n.Record.State == allocator.Preparing && quarantineCause(&n.Record) == nil:
-			r.stays = true
-			moves[i] = c.asBorrower().next(n, r, room)
 		case c.TenantUnknown && (r.stays || c.mayTakeOver(n, a)):
 			moves[i] = c.hold(n)
 		default:
@@ -47,14 +44,11 @@ func (c *cluster) planNodes(p *ClusterPlan, a allocation, groups groupPlan) {
 			*m = newMove(&c.Setting, m.node) // The claim is its write.
 			m.keepAllTasks()
 		}
-		if !takenOver[m.node.Name] {
-			c.seal(m, a.batches, stays)
-		}
 		c.stamp(m)
 		if !stays(m.node) {
-			c.noteLeaving(p, m, a)
+			c.noteLeaving(p, m)
 		}
-		c.add(p, m, stays(m.node), a.batches, room.crowded)
+		c.add(p, m, stays(m.node), room.crowded)
 	}
 	for i := range c.seen.Strays {
 		// A pull may hold the images of a standby node that another cluster has taken over. The pool can tell.
@@ -73,7 +67,7 @@ func (c *cluster) planNodes(p *ClusterPlan, a allocation, groups groupPlan) {
 
 // mayTakeOver reports whether a node is still on standby for a cluster that has turned active, and may yet be needed.
 func (c *cluster) mayTakeOver(n *Node, a allocation) bool {
-	return c.Mode == Active && !c.Standby && n.Record.Standby && n.Record.Takeable() && (a.short || len(a.claims) > 0)
+	return c.Mode == Active && !c.Standby && n.Record.Standby && n.Record.Takeable() && a.short
 }
 
 // stamp notes in a claim's next record which spec wrote it, which stops every pass with an older one.
@@ -96,7 +90,7 @@ func membership(some []*Node, total int) func(*Node) bool {
 }
 
 // noteLeaving tells the plan why a node goes, where later passes or people need to know.
-func (c *cluster) noteLeaving(p *ClusterPlan, m *move, a allocation) {
+func (c *cluster) noteLeaving(p *ClusterPlan, m *move) {
 	if failed := quarantineCause(m.record); failed != nil && c.Mode == Active && !c.Nodes.byName() {
 		why := reason.CheckFailed
 		if byAdministrator(*failed) {
@@ -110,11 +104,10 @@ func (c *cluster) noteLeaving(p *ClusterPlan, m *move, a allocation) {
 	if m.record.State == allocator.Draining && m.node.Record.State != allocator.Draining && !m.record.StuckSince.IsZero() {
 		p.Replaced = append(p.Replaced, m.node.Name)
 	}
-	p.GaveBack = p.GaveBack || a.short && a.provisional(m.record)
 }
 
 // add takes a held node's move into the plan.
-func (c *cluster) add(p *ClusterPlan, m *move, stays bool, b batches, hurry bool) {
+func (c *cluster) add(p *ClusterPlan, m *move, stays bool, hurry bool) {
 	before := len(p.Writes)
 	p.Writes = m.appendWrites(p.Writes, hurry)
 	for i := before; i < len(p.Writes); i++ {
@@ -123,5 +116,5 @@ func (c *cluster) add(p *ClusterPlan, m *move, stays bool, b batches, hurry bool
 	p.sites.add(m, c.noticeFor(m.node) != nil)
 	p.Lost = m.appendLost(p.Lost)
 	p.merge(&m.Notes)
-	p.Nodes = append(p.Nodes, NodeState{Node: m.node, At: m.at, Ready: m.ready, Stays: stays, Assigned: b.assigned(&m.node.Record)})
+	p.Nodes = append(p.Nodes, NodeState{Node: m.node, At: m.at, Ready: m.ready, Stays: stays, Assigned: true})
 }

@@ -169,32 +169,18 @@ func (c *cluster) doubtsByNode() map[string][]doubt {
 	for _, n := range c.held {
 		add(n)
 	}
-	if c.seen.Pool != nil {
-		for _, n := range c.seen.Pool.Nodes {
-			if n.Record.Owner.UID != c.Owner.UID && n.Record.Takeable() {
-				add(n)
-			}
+	for _, n := range c.seen.Granted {
+		if n.Record.Owner.UID != c.Owner.UID && n.Record.Takeable() {
+			add(n)
 		}
 	}
 	return doubts
 }
 
-// bringsDoubt reports whether a claim of the node could give the cluster both ends of a link.
-// Of two free ones it names only the first, so that the other is as good as any.
-func (c *cluster) bringsDoubt(n *Node) bool {
-	return slices.ContainsFunc(c.doubts[n.Name], func(d doubt) bool {
-		other := Find(c.seen.Pool.Nodes, d.other(n))
-		if other == nil {
-			return false
-		}
-		return other.Record.Owner.UID == c.Owner.UID || d.node == n.Name && other.Record.Takeable()
-	})
-}
-
 // contender returns the node at the other end of a link if it is open to the cluster or on its way there, and otherwise nil.
 func (c *cluster) contender(n *Node, d *doubt, k *Check) *Node {
 	other := Find(c.held, d.other(n))
-	if other == nil || other.Record.Partner {
+	if other == nil {
 		return nil
 	}
 	r := &other.Record
@@ -228,7 +214,7 @@ func (c *cluster) awaitsLinks(m *move) (waits bool) {
 	n := m.node
 	for _, d := range c.doubts[n.Name] {
 		k := c.Checks.Find(d.Check)
-		if k.Group == nil || !k.gates() || m.record.Partner {
+		if k.Group == nil || !k.gates() {
 			continue
 		}
 		other := c.contender(n, &d, k)

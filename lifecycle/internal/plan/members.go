@@ -3,6 +3,7 @@ package plan
 // This file decides which of its nodes a cluster keeps.
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/paddock/paddock/allocator"
+	"github.com/paddock/paddock/allocator/queue"
 	"github.com/paddock/paddock/lifecycle/step"
 )
 
@@ -20,6 +22,9 @@ type members struct {
 	// overdue holds those of them that are due for replacement.
 	overdue map[*Node]bool
 	domain  domain
+	// excess are held beyond what the ticket allows, and go. overstays says that others are too, and stay for their jobs.
+	excess    []*Node
+	overstays bool
 	// count is how many nodes the cluster must have now, and growth what it would take beyond that.
 	count  int
 	growth growth
@@ -55,9 +60,6 @@ func (c *cluster) members() members {
 			return !c.choseIt(n) && (ms.domain.key == "" || !ms.domain.contains(n))
 		})
 	}
-	if c.Nodes.Max > 0 {
-		ms = c.autoscale(ms)
-	}
 	for _, n := range ms.fit {
 		if c.overdue(n) {
 			if ms.overdue == nil {
@@ -66,14 +68,83 @@ func (c *cluster) members() members {
 			ms.overdue[n] = true
 		}
 	}
+	c.keepWithinTicket(&ms)
+	if c.Nodes.Max > 0 {
+		ms = c.autoscale(ms)
+	}
+	maps.DeleteFunc(ms.overdue, func(n *Node, _ bool) bool { return Find(ms.fit, n.String()) != n })
 	return ms
 }
 
-func (c *cluster) fits(n *Node) bool {
-	switch r := &n.Record; {
-	case r.State == allocator.Wiping || r.State == allocator.Unfencing || quarantineCause(r) != nil:
+// keepWithinTicket drops the nodes that no grant accounts for, such as those of one that was taken back. It ends no job for that.
+func (c *cluster) keepWithinTicket(ms *members) {
+	t := c.seen.Ticket
+	if t == nil || c.Standby {
+		return
+	}
+	size := t.Size
+	if c.outranked() {
+		size = 0
+	}
+	if len(ms.fit) <= size {
+		return
+	}
+	ranked := c.ranked(slices.DeleteFunc(slices.Clone(ms.fit), c.claimedByGrant), ms)
+	for _, n := range ranked[min(size, len(ranked)):] {
+		// While a grant is being claimed, the cluster counts on all that it had when it asked.
+		isNeeded := n.hasJobs() || t.Grant.Is(queue.Accepted)
+		if isNeeded && isStaying(&n.Record) && !ms.overdue[n] {
+			ms.overstays = true
+		} else {
+			ms.excess = append(ms.excess, n)
+		}
+	}
+	goes := membership(ms.excess, len(ms.fit))
+	ms.fit = slices.DeleteFunc(ms.fit, goes)
+}
+
+// outranked reports whether an older cluster took the same label at the same time.
+func (c *cluster) outranked() bool {
+	if c.rival == nil || c.rival.Unreadable != "" {
 		return false
-	case r.Partner || r.Standby != c.Standby || c.noticeFor(n) != nil:
+	}
+	other := c.rival.Record.Owner
+	return cmp.Or(other.Created.Compare(c.Owner.Created), cmp.Compare(other.UID, c.Owner.UID)) < 0
+}
+
+// allocation says which nodes stay and which are claimed.
+type allocation struct {
+	staying, claims []*Node
+	// short says that the cluster lacks nodes, before the claims.
+	short bool
+}
+
+// staying returns the members that the cluster keeps. Those of a grant all stay until it is complete.
+func (c *cluster) staying(ms *members) []*Node {
+	if len(ms.fit) <= ms.count {
+		return ms.fit
+	}
+	var granted, others []*Node
+	for _, n := range ms.fit {
+		if c.claimedByGrant(n) {
+			granted = append(granted, n)
+		} else {
+			others = append(others, n)
+		}
+	}
+	return append(granted, c.ranked(others, ms)[:min(ms.count, len(others))]...)
+}
+
+func (c *cluster) fits(n *Node) bool {
+	r := &n.Record
+	isGoing := r.State == allocator.Wiping || r.State == allocator.Unfencing || quarantineCause(r) != nil || c.noticeFor(n) != nil
+	return !isGoing && c.isAskedFor(n)
+}
+
+// isAskedFor reports whether a held node is of the kind that the spec wants.
+func (c *cluster) isAskedFor(n *Node) bool {
+	switch {
+	case n.Record.Standby != c.Standby:
 		return false
 	case c.Nodes.byName():
 		_, named := slices.BinarySearch(c.Nodes.Names, n.Name)
@@ -82,10 +153,13 @@ func (c *cluster) fits(n *Node) bool {
 	return c.choseIt(n) || c.Nodes.Selector.Matches(labels.Set(n.Labels))
 }
 
-// hasOddSurplus reports whether the cluster has too many nodes, although a pass with this very spec has
-// claimed or kept one. That pass may have known of a loss that the cache has yet to show.
+// hasOddSurplus reports whether the cluster has too many nodes, with no edit or replacement to explain it.
+// Another pass may have known of a grant or a loss that the caches have yet to show.
 func (c *cluster) hasOddSurplus(ms *members) bool {
-	if len(ms.fit) <= ms.count {
+	if slices.ContainsFunc(ms.excess, func(n *Node) bool { return isStaying(&n.Record) && n.Record.StuckSince.IsZero() }) {
+		return true
+	}
+	if len(ms.fit) <= ms.count || c.grant().Is(queue.Accepted) {
 		return false
 	}
 	kept := slices.DeleteFunc(slices.Clone(ms.fit), func(n *Node) bool { return n.Record.State == allocator.Draining })
@@ -118,18 +192,14 @@ func commonestDomain(nodes []*Node, key string) domain {
 	return best
 }
 
-// best returns as many of the nodes as there is room for, in their order.
-func (c *cluster) best(nodes []*Node, room int, ms members, b batches) []*Node {
-	if len(nodes) <= room {
-		return nodes
-	}
+// ranked returns the nodes with those last that are the least loss.
+func (c *cluster) ranked(nodes []*Node, ms *members) []*Node {
 	// A node goes before another if it is the first of the two for which one of these holds.
 	reasonsToGo := []func(*Node) bool{
 		func(n *Node) bool { return ms.overdue[n] },
 		func(n *Node) bool { return n.Record.State == allocator.Draining },
 		func(n *Node) bool { return n.Record.State != allocator.Open && !n.Record.Prepared || !c.usable(n) },
 		func(n *Node) bool { return !n.hasJobs() },
-		func(n *Node) bool { return !b.dearToLose(n) },
 	}
 	cost := make(map[*Node]int, len(nodes))
 	for _, n := range nodes {
@@ -141,8 +211,8 @@ func (c *cluster) best(nodes []*Node, room int, ms members, b batches) []*Node {
 		}
 	}
 	ranked := slices.Clone(nodes)
-	slices.SortStableFunc(ranked, func(a, b *Node) int { return cost[a] - cost[b] })
-	return ranked[:room]
+	slices.SortStableFunc(ranked, func(a, b *Node) int { return cmp.Or(cost[a]-cost[b], a.Record.Claimed.Compare(b.Record.Claimed)) })
+	return ranked
 }
 
 // replaceAt is when a stuck node is due for replacement, or zero if it is not stuck.

@@ -32,10 +32,6 @@ import (
 type role struct {
 	// stays says that the cluster keeps it.
 	stays bool
-	// sealsOthers says that other claims still rest on its seal.
-	sealsOthers bool
-	// uncounted says that its claim waits for a count of its queue's nodes.
-	uncounted bool
 	// proven says that an earlier pass found every step done in this very record.
 	proven bool
 	// groups has what each group check asks of it.
@@ -43,15 +39,15 @@ type role struct {
 }
 
 // claim takes a node that is idle or on standby. One that needs no work opens in the same write,
-// unless it is for standby or borrowed, its queue's limit has yet to be counted, or a guard has yet to cover it.
-func (c *cluster) claim(n *Node, batch int) move {
+// unless it is for standby or a guard has yet to cover it.
+func (c *cluster) claim(n *Node) move {
 	m := newMove(&c.Setting, n)
-	c.draftClaim(&m, batch)
+	c.draftClaim(&m)
 	m.record.Claimed = c.Now
 	m.record.EarlierPods = unplacedPods(n, c.Namespace)
 	c.noteTerms(&m)
 	m.save.Claim.Queue = m.record.Queue
-	if r := m.record; r.Standby || r.Partner || r.Limit > 0 || c.seen.Guarding || !c.prepared(n, r) {
+	if r := m.record; r.Standby || !c.prepared(n, r) {
 		m.store(VerbClaim, step.Claim, "")
 		return m
 	}
@@ -68,9 +64,9 @@ func (c *cluster) next(n *Node, r role, room *room) move {
 	m.noteSightings()
 	c.noteStopping(&m)
 	if r.stays {
-		c.stay(&m, r, room)
+		c.stay(&m, room)
 	} else {
-		c.leave(&m, r)
+		c.leave(&m)
 	}
 	return m
 }
@@ -89,7 +85,7 @@ func (m *move) closeIfRestarted(hasSteps bool) {
 }
 
 // stay moves a node that the cluster keeps towards Open, and keeps it there.
-func (c *cluster) stay(m *move, r role, room *room) {
+func (c *cluster) stay(m *move, room *room) {
 	n := m.node
 	var space [4]progress // Most clusters have no more steps, and so this pass allocates none.
 	work := c.followSpec(m, space[:0])
@@ -107,8 +103,6 @@ func (c *cluster) stay(m *move, r role, room *room) {
 	case !n.fenced():
 		m.refence()
 		return
-	case r.uncounted:
-		m.waitAt(step.Claim)
 	case m.record.State == allocator.Open:
 		c.keepOpen(m, work, checks, room)
 	default:
@@ -146,13 +140,14 @@ func (c *cluster) prepare(m *move, work []progress, checks []checkState, room *r
 		return
 	}
 	switch r := m.record; {
-	case r.Partner || m.inGroupRun(): // It is only borrowed for a group check, or is in one.
+	case m.inGroupRun():
 		m.waitAt(step.Open)
 	case r.Standby:
 		m.recordDone(work)
-		if !r.Prepared {
+		if recipe := c.recipe(); !r.Prepared || r.Recipe != recipe {
 			m.waitAt(step.Open)
 			m.edit().Prepared = true
+			m.record.Recipe = recipe
 			m.store(VerbRecord, step.Open, "on standby")
 		}
 	default:
@@ -182,7 +177,7 @@ func (c *cluster) keepOpen(m *move, work []progress, checks []checkState, room *
 }
 
 // leave moves a node that the cluster gives up towards the pool.
-func (c *cluster) leave(m *move, r role) {
+func (c *cluster) leave(m *move) {
 	switch n, state := m.node, m.record.State; {
 	case n.missing():
 		m.letGoOfMissing()
@@ -192,14 +187,11 @@ func (c *cluster) leave(m *move, r role) {
 		m.refence()
 	case state == allocator.Unfencing:
 		m.release()
-	case r.sealsOthers:
-		m.waitAt(step.Drain)
 	case state == allocator.Draining:
 		c.leaveDraining(m)
 	default:
 		c.leaveWiping(m)
 	}
-	c.noteEarmark(m)
 }
 
 // close comes first: only then does an empty node stay empty.
@@ -305,9 +297,8 @@ func (m *move) release() {
 		return
 	}
 	r := m.edit()
-	earmark := r.Earmark
 	*r = r.Unclaimed()
-	r.BootID, r.Earmark = "", earmark
+	r.BootID = ""
 	m.trimResults()
 	m.store(VerbRelease, step.Release, "")
 }
@@ -370,7 +361,6 @@ func (o *pool) restIdle(m *move, room *room) {
 	}
 	o.reviewLinks(m)
 	m.dropOldVerdicts()
-	o.dropOldEarmark(m)
 	m.expireIdleCaches()
 	if m.record.State == allocator.Idle {
 		o.retireIfIdle(m)

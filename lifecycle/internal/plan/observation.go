@@ -24,8 +24,6 @@ type Observation struct {
 	Fresh bool
 	// Strays are the cluster's tasks on nodes that it does not hold.
 	Strays []Task
-	// GoneSealers holds each [allocator.Record.Sealer] whose Node no longer exists.
-	GoneSealers map[paddock.NodeRef]bool
 
 	Workspace isolation.WorkspaceState
 	Volumes   []warmup.Volume
@@ -36,14 +34,16 @@ type Observation struct {
 
 	// Ticket is the one that is stored, or nil.
 	Ticket *queue.Ticket
+	// Granted are the nodes of its pending grant, sorted.
+	Granted []*Node
 	// Placed are the cluster's pods, sorted by name. They are read only for autoscaling.
 	Placed []isolation.PlacedPod
 	// Surroundings is nil unless one of them waits, and the backend can tell.
 	Surroundings *isolation.Surroundings
 
-	// Pool and Recount are nil until a plan asks for them. Recount has every node, read uncached.
-	Pool    *Choice
-	Recount []allocator.Node
+	// Pool and Standing are nil until a plan asks for them.
+	Pool     *Choice
+	Standing *queue.Standing
 	// Nonce makes this pass's claims differ from all others.
 	Nonce string
 	// LookAhead plans claims as if the workspace were there, for a dry run.
@@ -55,28 +55,14 @@ type Observation struct {
 type Choice struct {
 	// Nodes are sorted.
 	Nodes []*Node
-	// Reserved maps a node's name to the cluster that this engine is claiming it for.
-	Reserved map[string]types.UID
 	// Obtainable is what a machine that the pool can buy would be like, or nil.
 	Obtainable *allocator.Node
 	// Bought names the nodes that are such machines.
 	Bought map[string]bool
-
-	// Verdict is the answer to the ticket that the plan asked with, and Spare names the idle nodes
-	// that no waiter wants. They are set once Decided is.
-	Verdict queue.Verdict
-	Spare   []string
-	Decided bool
 }
 
 // Hints come from earlier passes and from the status. The zero Hints is always safe.
 type Hints struct {
-	// Assigned are the nodes of the last status, sorted.
-	// WasStandby says that they were only on standby then.
-	Assigned   []string
-	WasStandby bool
-	// ClaimAfter holds claims back after the cluster has given a batch back.
-	ClaimAfter time.Time
 	// Replaced names the nodes that it gave up as stuck, the latest last.
 	Replaced []string
 	// TaintsKnown says that a taint on a claim that noted none has arrived since.
@@ -194,3 +180,9 @@ func (r Runner) String() string { return strings.TrimSpace(string(r.Kind) + " " 
 
 // boot names the node's boot, for the fields of a record in which nothing means none. Not every node reports a boot ID.
 func (n *Node) boot() string { return cmp.Or(n.BootID, "unknown") }
+
+// Marked reports whether a node that its record offers has marks of a claim, or no Node, so that nobody can have it.
+func (n *Node) Marked() bool { return n.missing() || !n.Record.Standby && n.marked() }
+
+// Workloads counts the pods that make the node not empty.
+func (n *Node) Workloads() int { return len(n.podsThat(workload)) }

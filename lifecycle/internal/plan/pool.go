@@ -41,10 +41,8 @@ type PoolObservation struct {
 	// Conditions are sorted. Reporting says that the engine has a backend for them.
 	Conditions []check.Condition
 	Reporting  bool
-	// Tickets are those of all managers. Queued says that they are stored, and Idle lists
-	// those whose turn has come and whose manager has done nothing for too long.
-	Tickets, Idle []queue.Ticket
-	Queued        bool
+	// Tickets are those of all managers.
+	Tickets []queue.Ticket
 	// Machines is nil without a provisioner.
 	Machines *Machines
 }
@@ -115,7 +113,6 @@ func Pool(want *PoolWant, seen *PoolObservation) *PoolPlan {
 	if seen.Reporting {
 		o.planConditions(p)
 	}
-	o.passOver(p)
 	if seen.Machines != nil {
 		o.planMachines(p)
 	}
@@ -166,25 +163,6 @@ func (o *pool) next(n *Node, budget *Budget, room *room) move {
 // that an administrator has quarantined while it was idle is everybody's.
 func (o *pool) manages(r *allocator.Record) bool {
 	return r.Owner.Manager == o.Owner.Manager || r.Owner.Manager == ""
-}
-
-// passOver marks the tickets that hold up others for nothing.
-func (o *pool) passOver(p *PoolPlan) {
-	for _, t := range o.seen.Idle {
-		t.PassedOver = o.Now
-		p.Writes = append(p.Writes, Write{Verb: VerbEnsure, Step: step.Queue, Detail: "pass over " + t.Owner.String(), Call: PutTicket{t}})
-	}
-}
-
-// dropOldEarmark frees an idle node whose waiter no longer waits.
-func (o *pool) dropOldEarmark(m *move) {
-	waits := func(t queue.Ticket) bool {
-		return t.Owner.UID == m.record.Earmark && t.Request.Count > 0 && t.PassedOver.IsZero()
-	}
-	if m.record.Earmark != "" && o.seen.Queued && !slices.ContainsFunc(o.seen.Tickets, waits) {
-		m.edit().Earmark = ""
-		m.store(VerbRecord, step.Queue, "no longer earmarked")
-	}
 }
 
 // abandoned reports whether a cluster's task is on a node that the cluster no longer

@@ -60,7 +60,15 @@ func stepsBeforeChecks(work []progress) []progress {
 
 // prepared reports whether a node with record r could be open as it is.
 func (c *cluster) prepared(n *Node, r *allocator.Record) bool {
-	if !c.usable(n) || c.hasForeignPods(n, r) || !c.guarded(n, r) || c.hasLeftovers(r) {
+	return c.guarded(n, r) && c.preparedButForGuard(n, r)
+}
+
+func (c *cluster) onlyUnguarded(n *Node, r *allocator.Record) bool {
+	return !c.guarded(n, r) && c.preparedButForGuard(n, r)
+}
+
+func (c *cluster) preparedButForGuard(n *Node, r *allocator.Record) bool {
+	if !c.usable(n) || c.hasForeignPods(n, r) || c.hasLeftovers(r) {
 		return false
 	}
 	// Whether a link that is in doubt matters is for prepare to say, once all claims are made.

@@ -78,7 +78,7 @@ func (c *cluster) tenants(k allocator.Kept) bool {
 }
 
 func (c *cluster) hasOthersData(r *allocator.Record) bool {
-	return !c.borrowing && slices.ContainsFunc(r.Kept, func(k allocator.Kept) bool { return !c.tenants(k) })
+	return slices.ContainsFunc(r.Kept, func(k allocator.Kept) bool { return !c.tenants(k) })
 }
 
 // isVersionOf reports whether a version is the one that a cache asks for.
@@ -114,19 +114,6 @@ func (c *cluster) wants(k allocator.Kept) bool {
 	return cache != nil && c.isVersionOf(cache, k)
 }
 
-// warmth counts the cluster's caches that a node holds, and is -1 if it holds another tenant's.
-func (c *cluster) warmth(n *Node) (warmth int) {
-	for _, k := range n.Record.Kept {
-		if !c.tenants(k) {
-			return -1
-		}
-		if c.wants(k) && filled(k) {
-			warmth++
-		}
-	}
-	return warmth
-}
-
 // takeOverCaches deals with the versions that another cluster had in use on standby.
 func (c *cluster) takeOverCaches(m *move) {
 	was := &m.node.Record
@@ -149,9 +136,6 @@ func (c *cluster) takeOverCaches(m *move) {
 // followCaches brings a claim's versions in line with the spec. It returns
 // how many it has taken up ready for use, and how many that are to be kept it has to fill.
 func (c *cluster) followCaches(m *move) (hits, misses int) {
-	if c.borrowing {
-		return 0, 0
-	}
 	if m.hasUnaccountedData() {
 		m.addKept(m.unaccountedData())
 		m.hide(len(m.record.Kept) - 1)

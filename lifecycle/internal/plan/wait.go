@@ -3,56 +3,53 @@ package plan
 // This file says why a cluster does not get the nodes that it wants.
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/allocator/queue"
+	"github.com/paddock/paddock/isolation"
 	"github.com/paddock/paddock/lifecycle/reason"
 	"github.com/paddock/paddock/lifecycle/step"
 )
 
 // Wait says why a cluster does not get nodes.
 type Wait struct {
-	Reason   queue.Reason
-	Message  string
-	Position int
-	Estimate time.Time
+	queue.Standing
 	Shortfall
-	// InLine says that only a change of the verdict can help it.
+	// InLine says that only a change of its ticket or its standing can help it.
 	InLine bool
 }
 
 // Shortfall is a lifecycle.Shortfall.
 type Shortfall struct {
-	Needed, Matching                                                      int
-	Free, Reserved, Held, Quarantined, Cordoned, Tainted, NotReady, Other int
+	Needed, Matching                                                                int
+	Free, Reserved, Held, Quarantined, Cordoned, Tainted, NotReady, Occupied, Other int
 }
 
-// explainWait tells the plan why the cluster gets no nodes in this pass.
+// explainWait tells the plan why the cluster has no grant.
 func (c *cluster) explainWait(p *ClusterPlan, ms *members) {
-	v := &c.seen.Pool.Verdict
-	w := &Wait{Reason: v.Reason, Message: v.Message, Position: v.Position, Estimate: v.Estimate, InLine: len(v.Nodes) == 0 && !c.Nodes.byName()}
-	if w.Reason == "" {
-		w.Reason = queue.WaitingForNodes
-	}
-	if c.Paused {
-		w.Position, w.Estimate = 0, time.Time{} // It is not in line, so nothing would keep them current.
-	}
+	v := c.seen.Standing
+	w := &Wait{Standing: *v, InLine: !c.Nodes.byName()}
+	w.Reason = cmp.Or(w.Reason, queue.WaitingForNodes)
 	p.Wait = w
-	tainted := c.takeCensus(&w.Shortfall, ms)
-	found := c.choose(ms, w.Needed, func(*Node) bool { return true })
-	if len(found) == w.Needed {
-		w.Free, w.Reserved = 0, w.Reserved+w.Free
+	remark := c.takeCensus(&w.Shortfall, ms)
+	found := c.largestDomain(c.free(ms))
+	if len(found) >= w.Needed {
+		w.Free, w.Reserved = 0, w.Free
 	}
 	switch {
-	case !p.Ticket.PassedOver.IsZero():
-		p.Report("", step.Queue, reason.PassedOver, "its turn came and it made no claim for a minute, so others go first for as long")
+	case c.grant().Is(queue.Lapsed):
 	case v.Reason == queue.OverQuota:
 		p.Report("", step.Queue, reason.OverQuota, v.Message)
 	case v.Reason == queue.Unsatisfiable && v.Message != "":
 		p.Report("", step.Queue, reason.QueueRefused, v.Message)
-	case len(found) == w.Needed:
+	case len(found) >= w.Needed:
 		p.Report("", step.Claim, reason.NotEnoughNodes, withDetail(fmt.Sprintf("the cluster needs %d more, and it is not its turn; %s", w.Needed, w.Shortfall), v.Message))
 	case c.Nodes.byName():
 		c.explainNames(p, ms)
@@ -60,8 +57,28 @@ func (c *cluster) explainWait(p *ClusterPlan, ms *members) {
 		p.Report("", step.Claim, reason.NoReplacement, c.where(ms.domain, found)+" has no free node to replace a stuck one")
 	default:
 		p.Report("", step.Claim, reason.NotEnoughNodes, withDetail(fmt.Sprintf("short by %d: the cluster needs %d more, and %s has %d free that match; %s%s",
-			w.Needed-len(found), w.Needed, c.where(ms.domain, found), len(found), w.Shortfall, tainted), v.Message))
+			w.Needed-len(found), w.Needed, c.where(ms.domain, found), len(found), w.Shortfall, remark), v.Message))
 	}
+}
+
+// free returns the nodes of the pool that the cluster asks for and could claim.
+func (c *cluster) free(ms *members) []*Node {
+	return slices.DeleteFunc(slices.Clone(c.seen.Pool.Nodes), func(n *Node) bool {
+		if !n.Record.Takeable() || !c.asksFor(n, ms) {
+			return true
+		}
+		why, _ := c.unavailable(n)
+		return why != ""
+	})
+}
+
+// largestDomain returns as many of the nodes as the cluster could have together.
+func (c *cluster) largestDomain(nodes []*Node) []*Node {
+	if c.Nodes.TopologyKey == "" {
+		return nodes
+	}
+	d := commonestDomain(nodes, c.Nodes.TopologyKey)
+	return slices.DeleteFunc(nodes, func(n *Node) bool { return d.key == "" || !d.contains(n) })
 }
 
 func withDetail(message, detail string) string {
@@ -71,8 +88,8 @@ func withDetail(message, detail string) string {
 	return message + "; " + detail
 }
 
-// takeCensus counts the nodes that the cluster asks for by what has become of them. It describes one that a taint rules out.
-func (c *cluster) takeCensus(s *Shortfall, ms *members) (tainted string) {
+// takeCensus counts the nodes that the cluster asks for by what has become of them. It describes one that a taint or a pod rules out.
+func (c *cluster) takeCensus(s *Shortfall, ms *members) (remark string) {
 	if s.Needed = ms.lacking(); s.Needed == 0 {
 		s.Needed = ms.wanted()
 	}
@@ -98,14 +115,16 @@ func (c *cluster) takeCensus(s *Shortfall, ms *members) (tainted string) {
 		case reason.NodeNotReady, reason.NodeMissing, reason.NodeTerminating:
 			s.NotReady++
 		case reason.NodeTainted:
-			if s.Tainted++; tainted == "" {
-				tainted = fmt.Sprintf("; node %q %s", n.Name, message)
-			}
+			s.Tainted++
+			remark = cmp.Or(remark, fmt.Sprintf("; node %q %s", n.Name, message))
+		case reason.ForeignPods:
+			s.Occupied++
+			remark = cmp.Or(remark, fmt.Sprintf("; node %q %s", n.Name, message))
 		default:
 			s.Other++
 		}
 	}
-	return tainted
+	return remark
 }
 
 // String returns a line such as "12 match: 9 held, 2 quarantined, 1 cordoned".
@@ -116,7 +135,7 @@ func (s Shortfall) String() string {
 		what  string
 	}{
 		{s.Free, "free"}, {s.Reserved, "reserved"}, {s.Held, "held"}, {s.Quarantined, "quarantined"},
-		{s.Cordoned, "cordoned"}, {s.Tainted, "tainted"}, {s.NotReady, "not ready"}, {s.Other, "otherwise unavailable"},
+		{s.Cordoned, "cordoned"}, {s.Tainted, "tainted"}, {s.NotReady, "not ready"}, {s.Occupied, "occupied"}, {s.Other, "otherwise unavailable"},
 	} {
 		if part.count > 0 {
 			parts = append(parts, fmt.Sprint(part.count, " ", part.what))
@@ -150,4 +169,42 @@ func (c *cluster) explainNames(p *ClusterPlan, ms *members) {
 			p.Report(name, step.Claim, why, fmt.Sprintf("node %q %s", name, message))
 		}
 	}
+}
+
+// asksFor reports whether a node of the pool is of the kind that the cluster wants, whatever state it is in.
+func (c *cluster) asksFor(n *Node, ms *members) bool {
+	if c.Nodes.byName() {
+		_, named := slices.BinarySearch(c.Nodes.Names, n.Name)
+		return named
+	}
+	return n.InPool && c.Nodes.Selector.Matches(labels.Set(n.Labels)) && ms.domain.contains(n) && ms.growth.suits(n, ms)
+}
+
+// unavailable says why a node cannot be claimed, in a reason and in words that follow its name.
+func (c *cluster) unavailable(n *Node) (why, message string) {
+	r := &n.Record
+	own := r.Owner.UID == c.Owner.UID
+	switch {
+	case n.Unreadable != "":
+		return reason.UnreadableRecord, "is left alone: " + n.Unreadable
+	case r.State == allocator.Quarantined:
+		return reason.NodeQuarantined, "is quarantined: " + r.Message
+	case quarantineCause(r) != nil && (own || r.Owner.UID == ""):
+		return reason.NodeQuarantined, "is on its way to quarantine: " + quarantineCause(r).Failure
+	case !r.Takeable() && (own || r.Owner.UID == ""):
+		return reason.NodeLeaving, "is being released, and is claimed again after that"
+	case !r.Takeable(), r.Standby && c.Standby:
+		return reason.NodeTaken, fmt.Sprintf("is claimed by cluster %q; release it there or choose another", r.Owner.String())
+	case !n.InPool:
+		return reason.NotInPool, "is not in the pool; an administrator can add it"
+	case !c.usable(n):
+		return c.unusable(n)
+	case n.Marked():
+		return reason.NodeMarked, "has Paddock's label, taints or annotations but no claim; an administrator can remove them"
+	case slices.ContainsFunc(r.Undo, func(u allocator.Undo) bool { return c.UndoTimeouts[u.Step] == 0 }), len(r.Kept) > 0 && c.CacheRoot == "":
+		return reason.NoBackend, "holds work of another program, which this one has no backend to clear away"
+	case c.ForeignPods == isolation.Wait && n.has(workload):
+		return reason.ForeignPods, "is occupied, " + waitingFor(n.podsThat(workload))
+	}
+	return "", ""
 }

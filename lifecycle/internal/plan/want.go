@@ -99,8 +99,6 @@ type Want struct {
 	Tenant        types.UID
 	TenantUnknown bool
 
-	// Queued says that tickets are stored. Otherwise they only order this engine's clusters.
-	Queued bool
 	// Terms are those that the spec asks for.
 	Terms queue.Terms
 	// PrepareDeadline is zero for none.

@@ -31,7 +31,7 @@ func (c *cluster) lacksVolume() bool {
 // awaitsVolumes reports whether claims wait for that, because a node on standby would open in the write that claims it.
 func (c *cluster) awaitsVolumes() bool {
 	onStandby := func(n *Node) bool { return n.Record.Standby && n.Record.Namespace == c.Namespace }
-	return !c.seen.LookAhead && c.lacksVolume() && slices.ContainsFunc(c.seen.Pool.Nodes, onStandby)
+	return !c.seen.LookAhead && c.lacksVolume() && slices.ContainsFunc(c.seen.Granted, onStandby)
 }
 
 // hasAllBesidesNodes reports whether the workspace, the volumes and the guard are as they should be.
@@ -112,11 +112,8 @@ func (p *ClusterPlan) removeVolumes(volumes []warmup.Volume) {
 	}
 }
 
-// forTenant reports whether a claim is one that the tenant will use: neither on standby nor borrowed.
-func forTenant(r *allocator.Record) bool { return !r.Standby && !r.Partner }
-
 // guardChange returns the guard that the cluster should have, or nil if it has it. A node is
-// guarded for as long as it has the cluster's label, and so is unguarded well before its
+// guarded from when it is about to be claimed for as long as it has the cluster's label, and so is unguarded well before its
 // release: its next tenant must not be refused.
 func (c *cluster) guardChange() *isolation.Guarded {
 	if !c.seen.Guarding {
@@ -124,10 +121,17 @@ func (c *cluster) guardChange() *isolation.Guarded {
 	}
 	want := isolation.Guarded{Owner: c.Owner}
 	for _, n := range c.held {
-		if r := &n.Record; n.Name != "" && r.State != allocator.Wiping && r.State != allocator.Unfencing && forTenant(r) {
+		if r := &n.Record; n.Name != "" && r.State != allocator.Wiping && r.State != allocator.Unfencing && !r.Standby {
 			want.Namespace = r.Namespace
 			want.Nodes = append(want.Nodes, n.Name)
 		}
+	}
+	if len(c.coming) > 0 && !c.Standby {
+		want.Namespace = c.Namespace
+		for _, n := range c.coming {
+			want.Nodes = append(want.Nodes, n.Name)
+		}
+		slices.Sort(want.Nodes)
 	}
 	switch have := c.seen.Guard; {
 	case have == nil && len(want.Nodes) == 0:
@@ -152,7 +156,7 @@ func (c *cluster) planGuard(p *ClusterPlan) {
 
 // guarded reports whether a node with record r need not wait for the guard.
 func (c *cluster) guarded(n *Node, r *allocator.Record) bool {
-	if !c.seen.Guarding || !forTenant(r) {
+	if !c.seen.Guarding || r.Standby {
 		return true
 	}
 	guard := c.seen.Guard

@@ -14,7 +14,7 @@ import (
 	"github.com/paddock/paddock/warmup"
 )
 
-// Write is one thing to do to the world. The writes of a plan do not depend on each other, except for a seal.
+// Write is one thing to do to the world. The writes of a plan do not depend on each other.
 type Write struct {
 	// These describe it to people. Node is empty for a write that concerns the whole cluster.
 	Verb               Verb
@@ -37,8 +37,6 @@ type Write struct {
 	IfEmpty *Pods
 	// IfGone names a Node that an uncached read must not find.
 	IfGone string
-	// Seals says that this claim is made only after all others have succeeded.
-	Seals bool
 	// Tidies says that nothing waits for this write.
 	Tidies bool
 	// Agreed says that the cluster has agreed to it in its terms, so that a pause does not hold it back.

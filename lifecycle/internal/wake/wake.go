@@ -50,7 +50,7 @@ const (
 	ForNothing Waiting = iota
 	// ForPool is woken by every change.
 	ForPool
-	// InLine is helped only by a new verdict. A change wakes the oldest few of these, whose decisions wake the others.
+	// InLine is helped only by the scheduler, which wakes it. A change also wakes the oldest few of these, to count the nodes again.
 	InLine
 )
 

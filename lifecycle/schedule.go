@@ -1,0 +1,270 @@
+package lifecycle
+
+// This file runs the scheduler for the whole pool, and stores what it decides.
+//
+// A round runs at the start of each pass over the pool, and in a cluster's pass while that waits. An engine
+// has one at a time. Only the holder of the pool's lease writes; any other engine learns how its waiters stand.
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/allocator"
+	"github.com/paddock/paddock/allocator/queue"
+	"github.com/paddock/paddock/lifecycle/internal/pace"
+	"github.com/paddock/paddock/lifecycle/internal/plan"
+	"github.com/paddock/paddock/lifecycle/internal/wake"
+)
+
+// wipeAllowance is how long the scheduler reckons for wiping a node once its pods have gone.
+const wipeAllowance = 30 * time.Second
+
+// scheduler is what one round tells the next.
+type scheduler struct {
+	mu sync.Mutex
+	// term is that of the lease under which every write of a ticket is known to the cache. It is 0 if one may not be.
+	term  int64
+	retry pace.Retry
+}
+
+// round is one run of the scheduler.
+type round struct {
+	// tickets are sorted, and as they were before it.
+	tickets   []queue.Ticket
+	standings map[types.UID]queue.Standing
+	// changed are the tickets that it has decided to store, and done what has come of that.
+	changed []queue.Ticket
+	done    []outcome
+	// again is when time alone calls for another round, or zero.
+	again time.Time
+}
+
+// schedule runs a round. unstored, if it is not nil, is a ticket that is yet to be stored: the round then writes nothing.
+func (e *Engine) schedule(ctx context.Context, unstored *queue.Ticket) (*round, error) {
+	s := &e.scheduler
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	term, err := e.term(ctx)
+	if err != nil {
+		return nil, err
+	}
+	leads := term != 0 && unstored == nil
+
+	// 1. Read the tickets, and then the nodes, so that the nodes of a complete grant are seen to be claimed.
+	tickets, err := e.readTickets(ctx, queue.Query{Fresh: leads && term != s.term})
+	if err != nil {
+		return nil, err
+	}
+	if unstored != nil {
+		tickets = append(slices.DeleteFunc(tickets, func(t queue.Ticket) bool { return t.Owner.UID == unstored.Owner.UID }), *unstored)
+	}
+	slices.SortFunc(tickets, func(a, b queue.Ticket) int { return wake.CompareOwners(a.Owner, b.Owner) })
+	r := &round{tickets: tickets}
+	if leads {
+		s.term = term
+	}
+	if len(tickets) == 0 {
+		return r, nil
+	}
+	pool, err := e.observeForRound(ctx, tickets)
+	if err != nil {
+		return nil, err
+	}
+
+	// 2. Decide.
+	decision, err := e.askQueue(ctx, pool)
+	if err != nil {
+		return nil, err
+	}
+	r.standings, r.changed, r.again = decision.Standings, decision.Changed, decision.Again
+	if unstored != nil {
+		return r, nil
+	}
+
+	// 3. Store the grants and notices, and tell the other waiters.
+	if leads {
+		e.store(ctx, r)
+	} else {
+		r.awaitLeader()
+	}
+	news, again := e.told.Review(r.standings, pool.Now)
+	r.runAgainAt(again)
+	for _, owner := range news {
+		e.router.Dispatch(paddock.Event{Owner: owner})
+	}
+	return r, nil
+}
+
+func (e *Engine) term(ctx context.Context) (int64, error) {
+	if e.backends.Lease == nil {
+		return 1, nil
+	}
+	term, err := e.backends.Lease.Term(ctx)
+	if err != nil {
+		return 0, fmt.Errorf("read the pool's lease: %w", err)
+	}
+	return term, nil
+}
+
+// observeForRound reads the nodes. Pods matter only while somebody asks for nodes or may get notice, and only on the nodes that could be had.
+func (e *Engine) observeForRound(ctx context.Context, tickets []queue.Ticket) (queue.Pool, error) {
+	if err := e.settleDoubts(ctx); err != nil {
+		return queue.Pool{}, err
+	}
+	list, err := e.list(ctx, allocator.Query{})
+	if err != nil {
+		return queue.Pool{}, err
+	}
+	isAsked, consents := false, map[types.UID]bool{}
+	for i := range tickets {
+		t := &tickets[i]
+		isAsked = isAsked || t.Request.Count > 0
+		consents[t.Owner.UID] = t.Terms.Preemptible
+	}
+	nodes := sortedNodes(list)
+	err = e.observeNodes(ctx, slices.DeleteFunc(slices.Clone(nodes), func(n *plan.Node) bool {
+		return !(isAsked && n.Record.Takeable()) && !consents[n.Record.Owner.UID]
+	}))
+	return e.queuePool(e.now(), nodes, tickets), err
+}
+
+func (e *Engine) queuePool(now time.Time, nodes []*plan.Node, tickets []queue.Ticket) queue.Pool {
+	pool := queue.Pool{Now: now, Tickets: tickets, Margin: e.opts.MaxGrace + wipeAllowance, Nodes: make([]queue.Node, len(nodes))}
+	for i, n := range nodes {
+		pool.Nodes[i] = queue.Node{Node: n.Node, Pods: n.Workloads(), Marked: n.Record.Takeable() && n.Marked()}
+	}
+	return pool
+}
+
+func (e *Engine) askQueue(ctx context.Context, pool queue.Pool) (queue.Decision, error) {
+	decision, err := e.backends.Queue.Decide(ctx, pool)
+	if err != nil {
+		return decision, fmt.Errorf("ask the queue: %w", err)
+	}
+	return decision, nil
+}
+
+// store writes the tickets that a round has changed.
+func (e *Engine) store(ctx context.Context, r *round) {
+	writes := make([]outcome, len(r.changed))
+	for i := range r.changed {
+		w := plan.TicketWrite(&r.changed[i])
+		w.Detail += " for " + r.changed[i].Owner.String()
+		writes[i].Write = &w
+	}
+	r.done = e.writeAll(ctx, writes, e.now().Add(passTime))
+	failed := 0
+	for _, o := range r.done {
+		if o.err != nil {
+			failed++
+			e.scheduler.term = 0
+		}
+	}
+	e.scheduler.retry.Note(len(writes), len(r.done), failed)
+	if failed > 0 || len(r.done) < len(writes) {
+		r.runAgainAt(e.now().Add(e.scheduler.retry.Pause()))
+	}
+}
+
+// awaitLeader gives a standing to those that would have been granted nodes if this engine held the lease.
+func (r *round) awaitLeader() {
+	for i := range r.changed {
+		if t := &r.changed[i]; t.Grant.Is(queue.Offered) {
+			if r.standings == nil {
+				r.standings = map[types.UID]queue.Standing{}
+			}
+			r.standings[t.Owner.UID] = queue.Standing{
+				Reason: queue.WaitingForNodes, Position: 1, Message: "it waits for a grant from the manager that schedules the pool; if that lasts, see whether that manager runs",
+			}
+		}
+	}
+}
+
+func (r *round) runAgainAt(t time.Time) {
+	if !t.IsZero() && (r.again.IsZero() || t.Before(r.again)) {
+		r.again = t
+	}
+}
+
+func (r *round) standingOf(owner types.UID) *queue.Standing {
+	standing := r.standings[owner]
+	return &standing
+}
+
+// actions returns the writes of a round, which may be nil.
+func (r *round) actions() []Action {
+	if r == nil {
+		return nil
+	}
+	return actionsOf(r.done)
+}
+
+// problems returns the errors of those writes.
+func (r *round) problems() []plan.Problem { return errorsOf(r.actions()).Problems }
+
+// scheduleFor runs a round for a cluster that waits, and reports whether that has changed the cluster's ticket.
+func (e *Engine) scheduleFor(ctx context.Context, p *pass) (changed bool, err error) {
+	var unstored *queue.Ticket
+	if p.dry {
+		unstored = p.plan.Ticket
+	}
+	if p.round, err = e.schedule(ctx, unstored); err != nil {
+		return false, err
+	}
+	i := slices.IndexFunc(p.round.changed, func(t queue.Ticket) bool { return t.Owner.UID == p.Owner.UID })
+	if i >= 0 && p.dry {
+		p.assumed = &p.round.changed[i]
+		if grant := p.assumed.Grant; grant.Is(queue.Offered) {
+			grant.State, p.assumed.Generation = queue.Accepted, p.Generation
+		}
+	}
+	return i >= 0, nil
+}
+
+// readTicket returns the cluster's own, or nil.
+func (e *Engine) readTicket(ctx context.Context, p *pass, fresh bool) (*queue.Ticket, error) {
+	if p.assumed != nil {
+		return p.assumed, nil
+	}
+	tickets, err := e.readTickets(ctx, queue.Query{Owner: p.Owner.UID, Fresh: fresh})
+	if len(tickets) == 0 {
+		return nil, err
+	}
+	return &tickets[0], nil
+}
+
+func (e *Engine) readTickets(ctx context.Context, q queue.Query) ([]queue.Ticket, error) {
+	tickets, err := e.backends.Queue.Tickets(ctx, q)
+	if err != nil {
+		return nil, fmt.Errorf("read tickets: %w", err)
+	}
+	return slices.Clone(tickets), nil
+}
+
+// noteWaiting tells the router and the line how a pass has left its cluster. status is the one that stands after it.
+func (e *Engine) noteWaiting(p *pass, status *Status) {
+	uid, wait := p.Owner.UID, p.plan.Wait
+	if p.seen.Standing == nil {
+		e.told.Forget(uid)
+	} else {
+		told := *p.seen.Standing
+		if q := status.Queue; q != nil {
+			told.Position, told.Estimate = int(q.Position), timeOf(q.EstimatedStart)
+		}
+		e.told.Set(uid, told)
+	}
+	switch {
+	case wait != nil && wait.InLine:
+		e.router.End(uid, wake.InLine)
+	case p.plan.Waiting:
+		e.router.End(uid, wake.ForPool)
+	default:
+		e.router.End(uid, wake.ForNothing)
+	}
+}
