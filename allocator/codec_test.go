@@ -13,6 +13,21 @@ import (
 	"github.com/paddock/paddock/allocator"
 )
 
+// upgraded returns a sample as today's version, without the fields that are no longer read.
+func upgraded(t *testing.T, sample string, retired ...string) string {
+	t.Helper()
+	var fields map[string]json.RawMessage
+	require.NoError(t, json.Unmarshal([]byte(sample), &fields))
+	for _, name := range retired {
+		require.Contains(t, fields, name)
+		delete(fields, name)
+	}
+	fields["version"] = json.RawMessage("4")
+	data, err := json.Marshal(fields)
+	require.NoError(t, err)
+	return string(data)
+}
+
 // The sample is what version 1 stores. It never changes: later formats get samples of their own.
 func TestAVersion1RecordOpensWhole(t *testing.T) {
 	sample, err := os.ReadFile("testdata/record-v1.json")
@@ -24,11 +39,11 @@ func TestAVersion1RecordOpensWhole(t *testing.T) {
 	// Copying field by field leaves behind whatever was only carried along as unknown.
 	stored, err := allocator.Encode(allocator.Record{
 		State: r.State, Since: r.Since, Owner: r.Owner, Namespace: r.Namespace, Claim: r.Claim, Generation: r.Generation,
-		Selector: r.Selector, Batch: r.Batch, Sealed: r.Sealed, Epoch: r.Epoch, NodeUID: r.NodeUID, BootID: r.BootID,
+		Selector: r.Selector, Epoch: r.Epoch, NodeUID: r.NodeUID, BootID: r.BootID,
 		Steps: r.Steps, Unwiped: r.Unwiped, StuckSince: r.StuckSince, Checks: r.Checks, Reason: r.Reason, Message: r.Message,
 	})
 	require.NoError(t, err)
-	assert.JSONEq(t, strings.Replace(string(sample), `"version": 1`, `"version": 3`, 1), stored)
+	assert.JSONEq(t, upgraded(t, string(sample), "batch", "sealed"), stored)
 }
 
 // The sample has every field that version 2 came with, although no node has them all at once. It never changes either.
@@ -46,8 +61,8 @@ func TestAVersion2RecordOpensWhole(t *testing.T) {
 	assert.Equal(t, r, known)
 	stored, err := allocator.Encode(known)
 	require.NoError(t, err)
-	upgraded := strings.NewReplacer(`"version": 2`, `"version": 3`, `"needs": ["undo", "kept", "repair"],`, "", `"name": "model",`, `"name": "model", "inputs": "0123",`)
-	assert.JSONEq(t, upgraded.Replace(string(sample)), stored)
+	withInputs := strings.Replace(string(sample), `"name": "model",`, `"name": "model", "inputs": "0123",`, 1)
+	assert.JSONEq(t, upgraded(t, withInputs, "needs", "sealer", "limit", "earmark", "partner"), stored)
 }
 
 // The sample has the fields of a cache that version 3 came with. It never changes either.
@@ -58,7 +73,7 @@ func TestAVersion3RecordOpensWhole(t *testing.T) {
 	require.NoError(t, err)
 	stored, err := allocator.Encode(allocator.Record{Kept: r.Kept})
 	require.NoError(t, err)
-	assert.JSONEq(t, string(sample), stored)
+	assert.JSONEq(t, upgraded(t, string(sample)), stored)
 }
 
 func TestFieldsOfANewerVersionSurviveARewrite(t *testing.T) {
@@ -68,7 +83,7 @@ func TestFieldsOfANewerVersionSurviveARewrite(t *testing.T) {
 	stored, err := allocator.Encode(r)
 	require.NoError(t, err)
 	assert.Equal(t, //nolint:testifylint // JSONEq would round the number.
-		`{"version":3,"state":"Draining","owner":{"manager":"m","name":"a","uid":"u"},"lease":{"ends":9007199254740993}}`, stored)
+		`{"version":4,"state":"Draining","owner":{"manager":"m","name":"a","uid":"u"},"lease":{"ends":9007199254740993}}`, stored)
 }
 
 func TestNoRecordIsStoredAsNothing(t *testing.T) {
@@ -83,7 +98,7 @@ func TestNoRecordIsStoredAsNothing(t *testing.T) {
 
 func TestARecordThatIsNotUnderstoodIsRefused(t *testing.T) {
 	for stored, want := range map[string]string{
-		`{"version":4,"state":7}`:           "version 4",
+		`{"version":5,"state":7}`:           "version 5",
 		`{}`:                                "version 0",
 		`null`:                              "version 0",
 		`taken`:                             "not valid",

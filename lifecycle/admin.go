@@ -43,29 +43,22 @@ func (e *Engine) ExpireCaches(ctx context.Context, name string) error {
 	return e.editRecord(ctx, name, func(n *allocator.Node) (allocator.Record, error) { return plan.ExpireCaches(n, e.now()), nil })
 }
 
-// Line is who holds nodes through the queue, and who waits in it.
+// Line is who holds nodes, and who waits for them.
 type Line struct {
 	// Tickets are those of all managers, sorted by owner.
 	Tickets []queue.Ticket
-	// Verdicts has the queue's answer to each that waits.
-	Verdicts map[types.UID]queue.Verdict
+	// Standings has the scheduler's word to each that waits.
+	Standings map[types.UID]queue.Standing
 }
 
-// Line asks the queue how things stand, and writes nothing.
-// Without [Backends.Queue] it knows only of this engine's waiting clusters.
+// Line asks the scheduler how things stand, and writes nothing.
 func (e *Engine) Line(ctx context.Context) (Line, error) {
-	list, err := e.list(ctx, allocator.Query{})
+	r, err := e.decideRound(ctx, false, nil)
 	if err != nil {
 		return Line{}, err
 	}
-	tickets, err := e.readTickets(ctx, "")
-	if err != nil {
-		return Line{}, err
-	}
-	tickets = slices.SortedFunc(slices.Values(tickets), func(a, b queue.Ticket) int { return wake.CompareOwners(a.Owner, b.Owner) })
-	setting := e.setting(e.poolOwner(), e.now(), nil)
-	decision, err := e.askQueue(ctx, e.queuePool(&setting, sortedNodes(list), tickets, ""))
-	return Line{Tickets: tickets, Verdicts: decision.Verdicts}, err
+	r.awaitLeader()
+	return Line{Tickets: r.tickets, Standings: r.standings}, nil
 }
 
 // Unquarantine takes back an [Engine.Quarantine], and overrules the checks that failed on a node. The next pool pass

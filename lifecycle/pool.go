@@ -35,7 +35,7 @@ type poolPass struct {
 // not observe the nodes. Writes that fail are in the result.
 func (e *Engine) ReconcilePool(ctx context.Context) (PoolResult, error) {
 	// 1. Schedule, observe, and plan.
-	round, err := e.schedule(ctx, nil)
+	round, err := e.schedule(ctx)
 	if err != nil {
 		return PoolResult{}, err
 	}

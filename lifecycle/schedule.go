@@ -45,60 +45,59 @@ type round struct {
 	again time.Time
 }
 
-// schedule runs a round. unstored, if it is not nil, is a ticket that is yet to be stored: the round then writes nothing.
-func (e *Engine) schedule(ctx context.Context, unstored *queue.Ticket) (*round, error) {
+// schedule runs a round.
+func (e *Engine) schedule(ctx context.Context) (*round, error) {
 	s := &e.scheduler
 	s.mu.Lock()
 	defer s.mu.Unlock()
+
+	// 1. Decide. A new holder of the lease must see all that the last one granted.
 	term, err := e.term(ctx)
 	if err != nil {
 		return nil, err
 	}
-	leads := term != 0 && unstored == nil
+	r, err := e.decideRound(ctx, term != 0 && term != s.term, nil)
+	if err != nil {
+		return nil, err
+	}
+	s.term = term
 
-	// 1. Read the tickets, and then the nodes, so that the nodes of a complete grant are seen to be claimed.
-	tickets, err := e.readTickets(ctx, queue.Query{Fresh: leads && term != s.term})
+	// 2. Store the grants and notices.
+	if term != 0 {
+		e.store(ctx, r)
+	} else {
+		r.awaitLeader()
+	}
+
+	// 3. Tell the other waiters.
+	news, again := e.told.Review(r.standings, e.now())
+	r.runAgainAt(again)
+	for _, owner := range news {
+		e.router.Dispatch(paddock.Event{Owner: owner})
+	}
+	return r, nil
+}
+
+// decideRound reads and decides, and writes nothing. unstored, if it is not nil, takes the place of its owner's ticket.
+func (e *Engine) decideRound(ctx context.Context, fresh bool, unstored *queue.Ticket) (*round, error) {
+	// The tickets are read before the nodes, so that the nodes of a complete grant are seen to be claimed.
+	tickets, err := e.readTickets(ctx, queue.Query{Fresh: fresh})
 	if err != nil {
 		return nil, err
 	}
 	if unstored != nil {
 		tickets = append(slices.DeleteFunc(tickets, func(t queue.Ticket) bool { return t.Owner.UID == unstored.Owner.UID }), *unstored)
 	}
-	slices.SortFunc(tickets, func(a, b queue.Ticket) int { return wake.CompareOwners(a.Owner, b.Owner) })
-	r := &round{tickets: tickets}
-	if leads {
-		s.term = term
-	}
 	if len(tickets) == 0 {
-		return r, nil
+		return &round{}, nil
 	}
+	slices.SortFunc(tickets, func(a, b queue.Ticket) int { return wake.CompareOwners(a.Owner, b.Owner) })
 	pool, err := e.observeForRound(ctx, tickets)
 	if err != nil {
 		return nil, err
 	}
-
-	// 2. Decide.
 	decision, err := e.askQueue(ctx, pool)
-	if err != nil {
-		return nil, err
-	}
-	r.standings, r.changed, r.again = decision.Standings, decision.Changed, decision.Again
-	if unstored != nil {
-		return r, nil
-	}
-
-	// 3. Store the grants and notices, and tell the other waiters.
-	if leads {
-		e.store(ctx, r)
-	} else {
-		r.awaitLeader()
-	}
-	news, again := e.told.Review(r.standings, pool.Now)
-	r.runAgainAt(again)
-	for _, owner := range news {
-		e.router.Dispatch(paddock.Event{Owner: owner})
-	}
-	return r, nil
+	return &round{tickets: tickets, standings: decision.Standings, changed: decision.Changed, again: decision.Again}, err
 }
 
 func (e *Engine) term(ctx context.Context) (int64, error) {
@@ -210,11 +209,12 @@ func (r *round) problems() []plan.Problem { return errorsOf(r.actions()).Problem
 
 // scheduleFor runs a round for a cluster that waits, and reports whether that has changed the cluster's ticket.
 func (e *Engine) scheduleFor(ctx context.Context, p *pass) (changed bool, err error) {
-	var unstored *queue.Ticket
 	if p.dry {
-		unstored = p.plan.Ticket
+		p.round, err = e.decideRound(ctx, false, p.plan.Ticket)
+	} else {
+		p.round, err = e.schedule(ctx)
 	}
-	if p.round, err = e.schedule(ctx, unstored); err != nil {
+	if err != nil {
 		return false, err
 	}
 	i := slices.IndexFunc(p.round.changed, func(t queue.Ticket) bool { return t.Owner.UID == p.Owner.UID })

@@ -133,7 +133,7 @@ func (s *Sim) doCheck(c command) {
 
 func (s *Sim) printStatus(c *cluster) {
 	s.printf("%s with %v, %d ready", c.Status.Phase, c.Status.AssignedNodes, c.Status.ReadyNodes)
-	if q := c.Status.Queue; q != nil && s.options.queue {
+	if q := c.Status.Queue; q != nil {
 		s.printf("  number %d in line, %s, to start %s", q.Position, q.Reason, s.fromNow(q.EstimatedStart))
 	}
 	if c.Status.EndsAt != nil {

@@ -111,7 +111,7 @@ func (s *Sim) setOptions(c command) {
 	o := &s.options
 	o.inventory, o.guard = o.inventory || c.has("inventory"), o.guard || c.has("guard")
 	o.releaseOrphans, o.bare = o.releaseOrphans || c.has("release-orphans"), o.bare || c.has("bare")
-	o.steps, o.queue = o.steps || c.has("steps"), o.queue || c.has("queue")
+	o.steps, o.noLease = o.steps || c.has("steps"), o.noLease || c.has("no-lease")
 	o.exclusive = o.exclusive || c.has("exclusive")
 	if most, ok := c.keys["provision"]; ok {
 		o.provision = must(strconv.Atoi(most))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/allocator/provision"
+	"github.com/paddock/paddock/allocator/queue"
 	"github.com/paddock/paddock/check"
 	"github.com/paddock/paddock/internal/world"
 	"github.com/paddock/paddock/isolation"
@@ -100,7 +101,7 @@ func (o *oracle) lacking(s *world.State) (nodes int) {
 			most = max(most, largest(&c.specs[i]))
 		}
 		for _, m := range fitFor(&c.Spec, holds(s, c.Owner.UID)) {
-			if m.Record.Sealed && m.Record.StuckSince.IsZero() && len(c.specs) == 1 && !o.sim.options.queue {
+			if t := s.Ticket(c.Owner.UID); t.Grant.Is(queue.Claimed) && t.Notice == nil && m.Record.StuckSince.IsZero() && len(c.specs) == 1 {
 				most--
 			}
 		}

@@ -86,7 +86,6 @@ func (o *oracle) judgeClaim(p *pass, m *world.Machine) {
 		o.broken(takeEffect, p, "claimed %s though it wants no nodes", m.Name)
 	case m.Record.State != allocator.Idle && !m.Record.Standby:
 		o.broken(exclusive, p, "claimed %s, which is %s", m.Name, m.Record.State)
-	case o.sim.world.Machine(m.Name).Record.Partner:
 	case !o.ever(p.cached, m.Name, func(_ *world.State, m *world.Machine) bool {
 		return usable(m) && m.Pooled && matches(&p.cluster.Spec, m) && !barred(m, p.cluster.Spec.Nodes.Tolerations)
 	}):
@@ -138,7 +137,7 @@ func (o *oracle) judgeFenced(p *pass, m *world.Machine) {
 }
 
 func (o *oracle) judgeOpen(p *pass, m *world.Machine) {
-	if p.cluster == nil || p.cluster.Spec.DesiredState == lifecycle.Standby || m.Record.Standby || m.Record.Partner {
+	if p.cluster == nil || p.cluster.Spec.DesiredState == lifecycle.Standby || m.Record.Standby {
 		o.broken(prepared, p, "opened %s", m.Name)
 		return
 	}

@@ -131,7 +131,7 @@ func atGoal(phase lifecycle.Phase) bool {
 // demandLimits is for a world at rest, in which quotas and ends must hold if every operator could see them.
 func (s *Sim) demandLimits() {
 	hindered := func(r *replica) bool { return r.lags() || len(r.passes)+len(r.failures) > 0 }
-	if s.options.queue && !slices.ContainsFunc(s.replicas, hindered) {
+	if !slices.ContainsFunc(s.replicas, hindered) {
 		s.oracle.judgeRest()
 	}
 }

@@ -102,9 +102,9 @@ func TestAPassThatIsValidForAWhile(t *testing.T) {
 		w.complete()
 		w.wants(1)
 	}
-	closed := lines{"claim a Claim > Preparing [seals]"}
+	closed := lines{"claim a Claim > Preparing"}
 	table{
-		"stands for the next claim":       {writes: lines{"claim a Claim (open) > Open [seals]"}},
+		"stands for the next claim":       {writes: lines{"claim a Claim (open) > Open"}},
 		"but not once it has lapsed":      {given: func(w *world) { w.after(time.Hour) }, writes: closed},
 		"nor after a reboot":              {given: func(w *world) { w.node("a").BootID = "boot-2" }, writes: closed},
 		"nor after an edit of the check":  {given: func(w *world) { w.gpuCheck().Inputs = "diag:2" }, writes: closed},
@@ -228,7 +228,7 @@ func TestACheckThatReadsACondition(t *testing.T) {
 		w.node("a").Conditions = []allocator.Condition{{Type: "GpuXid", Status: corev1.ConditionTrue, Since: noon.Add(-lasted), Message: "Xid 79"}}
 	}
 	table{
-		"costs a healthy node no write": {writes: lines{"claim a Claim (open) > Open [seals]"}},
+		"costs a healthy node no write": {writes: lines{"claim a Claim (open) > Open"}},
 		"keeps a faulty one closed": {
 			given:  func(w *world) { faulty(w, time.Hour); w.clusterPass() },
 			writes: lines{"record a Check/gpu (Fail)"}, problems: lines{"a Check/gpu CheckFailed"},

@@ -36,7 +36,7 @@ func TestWhatIsOwedIsRecordedFirst(t *testing.T) {
 	table{
 		"a version, in the claim": {
 			given:  func(w *world) { w.idle("a"); w.warms("1", 0) },
-			writes: lines{"claim a Claim > Preparing [seals]"},
+			writes: lines{"claim a Claim > Preparing"},
 			then:   func(t *testing.T, w *world) { assert.Len(t, w.record("a").Kept, 1) },
 		},
 		"a version that an edit adds, before its directory is made": {

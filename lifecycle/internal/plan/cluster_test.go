@@ -24,7 +24,7 @@ func TestTheWorkspace(t *testing.T) {
 		},
 		"is taken for made in a dry run": {
 			given:  func(w *world) { w.idle("a"); w.seen.LookAhead = true },
-			writes: lines{"ensure Workspace (team)", "claim a Claim (open) > Open [seals]"},
+			writes: lines{"ensure Workspace (team)", "claim a Claim (open) > Open"},
 		},
 		"keeps the cluster from claiming if it is refused": {
 			given: func(w *world) {
@@ -39,7 +39,7 @@ func TestTheWorkspace(t *testing.T) {
 func TestTheGuard(t *testing.T) {
 	table{
 		"keeps a new claim closed": {
-			writes: lines{"claim a Claim > Preparing [seals]"},
+			writes: lines{"claim a Claim > Preparing"},
 		},
 		"covers the node next": {
 			given:  func(w *world) { w.clusterPass() },

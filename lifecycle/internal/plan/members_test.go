@@ -74,11 +74,11 @@ func TestWhichNodesStillFitTheSpec(t *testing.T) {
 				w.label("gpu", "h100", "b", "d")
 				w.selects("gpu", "h100")
 			},
-			writes: lines{"claim d Claim (open) > Open [seals]", "close a Drain > Draining", "record b Claim (matches the new selector)"},
+			writes: lines{"claim d Claim (open) > Open", "close a Drain > Draining", "record b Claim (matches the new selector)"},
 		},
 		"a node that is no longer named is replaced by the one that is": {
 			given:  func(w *world) { w.open("a"); w.idle("b", "c"); w.wantsNamed("c") },
-			writes: lines{"claim c Claim (open) > Open [seals]", "close a Drain > Draining"},
+			writes: lines{"claim c Claim (open) > Open", "close a Drain > Draining"},
 		},
 		"a new topology key keeps the domain that has most of the nodes": {
 			given: func(w *world) {
@@ -90,7 +90,7 @@ func TestWhichNodesStillFitTheSpec(t *testing.T) {
 				w.Nodes.TopologyKey, w.Nodes.SelectorHash = "rack", "by rack"
 			},
 			writes: lines{
-				"claim e Claim (open) > Open [seals]", "close a Drain > Draining",
+				"claim e Claim (open) > Open", "close a Drain > Draining",
 				"record b Claim (matches the new selector)", "record c Claim (matches the new selector)",
 			},
 		},
@@ -110,7 +110,7 @@ func TestWhichNodesStillFitTheSpec(t *testing.T) {
 		},
 		"a node that is being wiped is not": {
 			given:  func(w *world) { w.idle("a"); w.holds(allocator.Wiping, "b") },
-			writes: lines{"claim a Claim (open) > Open [seals]", "release b Release > Idle [if empty]"},
+			writes: lines{"claim a Claim (open) > Open", "release b Release > Idle [if empty]"},
 		},
 	}.ofCluster(t)
 }
@@ -176,7 +176,7 @@ func TestOthersTaints(t *testing.T) {
 	table{
 		"a node with no taint is claimed first": {
 			given:  func(w *world) { w.idle("a", "b"); w.taint("a", "spot") },
-			writes: lines{"claim b Claim (open) > Open [seals]"},
+			writes: lines{"claim b Claim (open) > Open"},
 		},
 		"a taint that was there at the claim only gets a warning": {
 			given:    func(w *world) { w.idle("a"); w.taint("a", "spot"); w.settle() },

@@ -14,11 +14,11 @@ func TestTheNextMoveOfANodeThatStays(t *testing.T) {
 	table{
 		"idle with nothing to do: it opens in the write that claims it": {
 			given:  func(w *world) { w.idle("a") },
-			writes: lines{"claim a Claim (open) > Open [seals]"},
+			writes: lines{"claim a Claim (open) > Open"},
 		},
 		"idle with steps to run: it is claimed closed": {
 			given:  func(w *world) { w.idle("a"); w.pulls() },
-			writes: lines{"claim a Claim > Preparing [seals]"},
+			writes: lines{"claim a Claim > Preparing"},
 		},
 		"preparing with nothing left: it opens": {
 			given:  func(w *world) { w.holds(allocator.Preparing, "a") },
@@ -111,7 +111,7 @@ func TestAFenceThatIsKeptApartFromTheRecord(t *testing.T) {
 	}
 	table{
 		"follows the record, under a new epoch": {
-			writes: lines{"claim a Claim (open) > Open [seals, then the fence]"}, then: hasEpoch(1),
+			writes: lines{"claim a Claim (open) > Open [then the fence]"}, then: hasEpoch(1),
 		},
 		"is set alone if it never arrived": {
 			given:  func(w *world) { w.settle(); w.node("a").Fence = isolation.FenceState{} },
@@ -147,19 +147,19 @@ func TestStandby(t *testing.T) {
 		},
 		"opens each in one write when it turns active": {
 			given:  func(w *world) { prepared(w); w.Standby = false },
-			writes: lines{"claim b Claim (open) > Open [seals]"},
+			writes: lines{"claim b Claim (open) > Open"},
 		},
 		"gives them in one write to the same tenant with the same steps": {
 			given:  func(w *world) { prepared(w); successor(w) },
-			writes: lines{"claim b Claim (open) > Open [seals]"},
+			writes: lines{"claim b Claim (open) > Open"},
 		},
 		"is another tenant's last choice": {
 			given:  func(w *world) { prepared(w); successor(w); w.Namespace = "rivals" },
-			writes: lines{"claim a Claim > Preparing [seals]"},
+			writes: lines{"claim a Claim > Preparing"},
 		},
 		"which takes over none of its proofs": {
 			given:  func(w *world) { prepared(w); successor(w); w.Namespace, w.node("a").Ready = "rivals", false },
-			writes: lines{"claim b Claim [seals]"},
+			writes: lines{"claim b Claim"},
 			then:   func(t *testing.T, w *world) { assert.Empty(t, w.record("b").Steps) },
 		},
 		"drains a node that was open": {

@@ -17,6 +17,7 @@ import (
 	"github.com/paddock/paddock/allocator/queue"
 	"github.com/paddock/paddock/isolation"
 	"github.com/paddock/paddock/lifecycle/internal/plan"
+	"github.com/paddock/paddock/lifecycle/step"
 	"github.com/paddock/paddock/warmup"
 )
 
@@ -52,6 +53,19 @@ func (w *world) repeat(pass func() outcome, atRest func() (changed bool)) {
 }
 
 func (w *world) clusterPass() outcome {
+	isTicket := func(write plan.Write) bool { return write.Step == step.Queue }
+	p := w.planCluster()
+	for passes := 0; !w.showsTicket && slices.ContainsFunc(p.Writes, isTicket); passes++ {
+		require.Less(w.t, passes, maxPasses, "the ticket does not come to rest")
+		w.perform(slices.DeleteFunc(p.Writes, func(write plan.Write) bool { return !isTicket(write) }))
+		p = w.planCluster()
+	}
+	w.plan, w.seen.Hints.Snubs, w.seen.Hints.Misfits = p, p.Snubs, p.Misfits
+	w.perform(p.Writes)
+	return outcome{p.Writes, p.Notes}
+}
+
+func (w *world) planCluster() *plan.ClusterPlan {
 	seen := w.seen
 	seen.Nonce = fmt.Sprint(w.Now, len(w.started))
 	w.observeVolumes()
@@ -66,43 +80,46 @@ func (w *world) clusterPass() outcome {
 			seen.Strays = append(seen.Strays, t)
 		}
 	}
+	seen.Granted = w.granted(all)
 	w.needs = nil
 	p := purely(w.t, plan.Cluster, &w.Want, &seen)
 	for p.Need != 0 {
 		require.NotContains(w.t, w.needs, p.Need, "the plan asks again for what it was given")
 		w.needs = append(w.needs, p.Need)
-		w.supply(&seen, p, all)
+		switch p.Need {
+		case plan.NeedFresh:
+			seen.Fresh = true
+		case plan.NeedPool:
+			seen.Pool = &plan.Choice{Nodes: all, Obtainable: w.obtainable, Bought: w.boughtNodes}
+		case plan.NeedStanding:
+			standing := w.schedule()
+			seen.Standing, seen.Ticket, seen.Granted = &standing, w.seen.Ticket, w.granted(all)
+		}
 		p = purely(w.t, plan.Cluster, &w.Want, &seen)
 	}
-	w.plan, w.seen.Hints.Snubs, w.seen.Hints.Misfits = p, p.Snubs, p.Misfits
-	if !w.Queued {
-		w.seen.Ticket = p.Ticket
-	}
-	w.perform(p.Writes)
-	return outcome{p.Writes, p.Notes}
+	return p
 }
 
-func (w *world) supply(seen *plan.Observation, p *plan.ClusterPlan, all []*plan.Node) {
-	var stored []*allocator.Node
-	for _, n := range all {
-		stored = append(stored, n.Node)
+func (w *world) granted(all []*plan.Node) []*plan.Node {
+	t := w.seen.Ticket
+	return slices.DeleteFunc(slices.Clone(all), func(n *plan.Node) bool { return t == nil || !t.Grant.Pending() || !t.Grant.Has(n.Name) })
+}
+
+// schedule runs the scheduler, stores what it changes, and returns the cluster's standing.
+func (w *world) schedule() queue.Standing {
+	pool := queue.Pool{Now: w.Now, Tickets: append(slices.Clip(w.otherTickets), *w.seen.Ticket)}
+	for _, n := range w.nodes {
+		pool.Nodes = append(pool.Nodes, queue.Node{Node: n.Node, Pods: n.Workloads(), Marked: n.Record.Takeable() && n.Marked()})
 	}
-	switch p.Need {
-	case plan.NeedFresh:
-		seen.Fresh = true
-	case plan.NeedRecount:
-		for _, n := range stored {
-			seen.Recount = append(seen.Recount, *n)
-		}
-	case plan.NeedPool:
-		seen.Pool = &plan.Choice{Nodes: all, Reserved: w.reserved, Obtainable: w.obtainable, Bought: w.boughtNodes}
-	case plan.NeedVerdict:
-		tickets := append(slices.Clip(w.otherTickets), *p.Ticket)
-		d := queue.Decide(queue.Pool{Now: w.Now, Nodes: stored, Tickets: tickets, For: w.Owner.UID}, w.queues)
-		seen.Pool = &plan.Choice{
-			Nodes: all, Reserved: w.reserved, Obtainable: w.obtainable, Bought: w.boughtNodes, Verdict: d.Verdicts[w.Owner.UID], Spare: d.Spare, Decided: true,
+	d := queue.Decide(pool, w.queues)
+	for _, t := range d.Changed {
+		if i := slices.IndexFunc(w.otherTickets, func(other queue.Ticket) bool { return other.Owner == t.Owner }); i >= 0 {
+			w.otherTickets[i] = t
+		} else {
+			w.seen.Ticket = &t
 		}
 	}
+	return d.Standings[w.Owner.UID]
 }
 
 func (w *world) poolPass() outcome {

@@ -91,7 +91,7 @@ func TestAnAdministratorsQuarantine(t *testing.T) {
 	table{
 		"closes a claimed node, which is replaced": {
 			given:    func(w *world) { w.open("a"); w.idle("b"); w.setAside("a") },
-			writes:   lines{"claim b Claim (open) > Open [seals]", "close a Drain > Draining"},
+			writes:   lines{"claim b Claim (open) > Open", "close a Drain > Draining"},
 			problems: lines{"a Quarantine ByAdministrator"}, says: "fan rattles",
 		},
 		"takes that node once it has drained": {

@@ -98,7 +98,6 @@ func conditionsOf(w *plan.Write) (conditions []string) {
 			conditions = append(conditions, condition)
 		}
 	}
-	add(w.Seals, "seals")
 	add(w.IfUnchanged != nil, "if unchanged")
 	add(w.IfEmpty != nil, "if empty")
 	add(w.IfGone != "", "if gone")

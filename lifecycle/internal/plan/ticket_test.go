@@ -16,7 +16,7 @@ import (
 // inQueue has the cluster's ticket stored, and the queue named default defined with these limits.
 func (w *world) inQueue(limits queue.Limits) {
 	limits.Name = queue.Default
-	w.Queued, w.queues = true, []queue.Limits{limits}
+	w.showsTicket, w.queues = true, []queue.Limits{limits}
 }
 
 func TestATicket(t *testing.T) {
@@ -26,22 +26,22 @@ func TestATicket(t *testing.T) {
 			writes: asks,
 			then:   func(t *testing.T, w *world) { assert.Equal(t, train.Created, w.seen.Ticket.Arrived) },
 		},
-		"takes its queue's defaults": {
-			given:  func(w *world) { w.inQueue(queue.Limits{MaxDuration: time.Hour}) },
-			writes: asks,
+		"accepts a grant, with its queue's duration, before it claims": {
+			given:  func(w *world) { w.inQueue(queue.Limits{MaxDuration: time.Hour}); w.clusterPass() },
+			writes: lines{"ensure Queue (accept 1) [agreed]"},
 			then: func(t *testing.T, w *world) {
-				assert.Equal(t, queue.Terms{Queue: queue.Default, Duration: *lasting(time.Hour)}, w.seen.Ticket.Terms)
+				assert.Equal(t, queue.Terms{Duration: *lasting(time.Hour)}, w.seen.Ticket.Terms)
 			},
 		},
 		"then lets the cluster claim, for its queue": {
-			given:  func(w *world) { w.clusterPass() },
-			writes: lines{"claim a Claim (open) > Open [seals]"},
+			given:  func(w *world) { w.clusterPass(); w.clusterPass() },
+			writes: lines{"claim a Claim (open) > Open"}, wake: 2 * time.Minute,
 			then: func(t *testing.T, w *world) {
 				assert.Equal(t, &plan.ClaimStats{Queue: queue.Default, Waited: ptr.To(time.Hour)}, w.plan.Writes[0].Claim)
 			},
 		},
 		"notes the start and the size": {
-			given:  func(w *world) { w.clusterPass(); w.clusterPass(); w.after(time.Second) },
+			given:  func(w *world) { w.clusterPass(); w.clusterPass(); w.clusterPass(); w.after(time.Second) },
 			writes: lines{"ensure Queue (hold 1) [agreed]"},
 			then:   func(t *testing.T, w *world) { assert.Equal(t, noon, w.seen.Ticket.Started) },
 		},
@@ -60,23 +60,21 @@ func TestATicket(t *testing.T) {
 		},
 		"asks for nothing while the cluster is paused": {
 			given:  func(w *world) { w.nodes = nil; w.clusterPass(); w.Paused = true },
-			writes: lines{"ensure Queue (hold 0) [agreed]"}, problems: lines{"Claim NotEnoughNodes"},
+			writes: lines{"ensure Queue (hold 0) [agreed]"},
+			then:   func(t *testing.T, w *world) { assert.True(t, w.plan.HeldBack) },
 		},
 		"says when the queue is full": {
 			given: func(w *world) {
 				w.inQueue(queue.Limits{Max: ptr.To[int32](1)})
 				w.heldBy(other, allocator.Open, "b")
 				w.record("b").Queue = queue.Default
+				w.settle()
 			},
-			writes: asks, problems: lines{"Queue OverQuota"},
+			problems: lines{"Queue OverQuota"},
 		},
 		"says when the queue refuses it": {
-			given:  func(w *world) { w.Terms.Queue = "nowhere" },
-			writes: asks, problems: lines{"Queue QueueRefused"}, says: `there is no queue "nowhere"`,
-		},
-		"sits out a minute once it was passed over": {
-			given:    func(w *world) { w.clusterPass(); w.seen.Ticket.PassedOver = noon; w.settle() },
-			problems: lines{"Queue PassedOver"}, wake: time.Minute,
+			given:    func(w *world) { w.Terms.Queue = "nowhere"; w.settle() },
+			problems: lines{"Queue QueueRefused"}, says: `there is no queue "nowhere"`,
 		},
 		"stops a pass with an older spec": {
 			given:    func(w *world) { w.Generation = 2; w.clusterPass(); w.Generation = 1 },
@@ -152,11 +150,11 @@ func TestADuration(t *testing.T) {
 			writes: holds, wake: time.Minute,
 		},
 		"can be lengthened if the queue allows": {
-			given:  func(w *world) { w.Terms.Duration.Duration = 2 * time.Hour },
-			writes: holds, wake: 2 * time.Hour,
+			given: func(w *world) { w.Terms.Duration.Duration = 2 * time.Hour; w.clusterPass() },
+			wake:  2 * time.Hour,
 		},
 		"stands if it does not": {
-			given:    func(w *world) { w.Terms.Duration.Duration = 9 * time.Hour },
+			given:    func(w *world) { w.Terms.Duration.Duration = 9 * time.Hour; w.clusterPass() },
 			problems: lines{"Queue ExtensionRefused"}, says: "the duration stays at 1h0m0s", wake: time.Hour,
 		},
 		"cannot be lengthened once it is over": {
@@ -179,34 +177,35 @@ func TestADuration(t *testing.T) {
 func TestBeingPreempted(t *testing.T) {
 	urgent := func(w *world, count int) {
 		w.otherTickets = []queue.Ticket{{Owner: other, Terms: queue.Terms{Priority: 9}, Request: queue.Request{Count: count}}}
+		w.schedule()
 	}
-	notice := lines{"ensure Queue (notice) [agreed]"}
+	closesAll := lines{"close a Drain > Draining [agreed]", "close b Drain > Draining [agreed]", "ensure Queue (notice) [agreed]"}
 	preempted := lines{"Queue Preempted"}
 	table{
-		"the notice is stored first": {
+		"a cluster that loses all closes its nodes": {
 			given:  func(w *world) { urgent(w, 2) },
-			writes: notice, problems: preempted, says: "gives up its nodes and waits again",
+			writes: closesAll, problems: preempted, says: "gives up its nodes and waits again",
 		},
 		"a cluster that can shrink closes only the nodes that it names": {
-			given:  func(w *world) { urgent(w, 1); w.clusterPass() },
-			writes: lines{"close a Drain > Draining [agreed]"}, problems: preempted, says: "gives up 1 nodes",
+			given:  func(w *world) { urgent(w, 1) },
+			writes: lines{"close a Drain > Draining [agreed]", "ensure Queue (notice) [agreed]"}, problems: preempted, says: "gives up 1 nodes",
 		},
-		"the freed nodes are earmarked, and the victim waits in its old place with a new duration": {
+		"the freed nodes go to the waiter, and the victim waits in its old place with a new duration": {
 			given:    func(w *world) { urgent(w, 2); w.after(time.Minute); w.settle() },
 			problems: lines{"Claim NotEnoughNodes"},
 			then: func(t *testing.T, w *world) {
-				assert.Equal(t, allocator.Record{Earmark: other.UID}, *w.record("a"))
+				assert.Equal(t, []string{"a", "b"}, w.otherTickets[0].Grant.Nodes)
 				assert.Equal(t, train.Created, w.seen.Ticket.Arrived)
 				assert.Zero(t, w.seen.Ticket.Started)
 			},
 		},
 		"an edit does not take the consent back": {
-			given:  func(w *world) { urgent(w, 2); w.Terms = queue.Terms{} },
-			writes: notice, problems: lines{"Queue Preempted", "Queue TermsFixed"},
+			given:  func(w *world) { w.Terms = queue.Terms{}; w.settle(); urgent(w, 2) },
+			writes: closesAll, problems: lines{"Queue Preempted", "Queue TermsFixed"},
 		},
 		"nor does a refused spec": {
-			given:  func(w *world) { urgent(w, 1); w.isRefused(); w.clusterPass() },
-			writes: lines{"close a Drain > Draining [agreed]"}, problems: lines{"Spec InvalidSpec", "Queue Preempted"}, failing: true,
+			given:  func(w *world) { urgent(w, 1); w.isRefused() },
+			writes: lines{"close a Drain > Draining [agreed]", "ensure Queue (notice) [agreed]"}, problems: lines{"Spec InvalidSpec", "Queue Preempted"}, failing: true,
 		},
 	}.ofCluster(t, func(w *world) {
 		w.inQueue(queue.Limits{})

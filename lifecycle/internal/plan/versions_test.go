@@ -46,11 +46,11 @@ func TestClaimingANodeWithAKeptCache(t *testing.T) {
 			assert.Equal(t, "team", warmup.TenantOf(w.record("a").Kept[0].Path))
 		}
 	}
-	closed := lines{"claim a Claim > Preparing [seals]"}
+	closed := lines{"claim a Claim > Preparing"}
 	table{
 		"the same tenant takes it first, and only looks at it": {
 			given:  func(w *world) { w.idle("a"); w.idleWith("b", keptFor("team", time.Hour)) },
-			writes: lines{"claim b Claim > Preparing [seals]"},
+			writes: lines{"claim b Claim > Preparing"},
 			then: func(t *testing.T, w *world) {
 				assert.Equal(t, 1, w.plan.Writes[0].Claim.Hits)
 				assert.Zero(t, w.record("b").Kept[0].Until, "a cache in use does not expire")
@@ -83,7 +83,7 @@ func TestClaimingANodeWithAKeptCache(t *testing.T) {
 		},
 		"another tenant takes it last": {
 			given:  func(w *world) { w.idleWith("a", keptFor("stranger", time.Hour)); w.idle("b") },
-			writes: lines{"claim b Claim > Preparing [seals]"},
+			writes: lines{"claim b Claim > Preparing"},
 			then:   func(t *testing.T, w *world) { assert.Equal(t, 1, w.plan.Writes[0].Claim.Misses) },
 		},
 		"and runs nothing on it before the cache is deleted": {
@@ -187,7 +187,7 @@ func TestTakingOverAStandbyNodesCache(t *testing.T) {
 	table{
 		"a finished one is used as it is": {
 			given:  func(w *world) { w.complete(); successor(w) },
-			writes: lines{"claim a Claim (open) > Open [seals]"}, then: doomed(false),
+			writes: lines{"claim a Claim (open) > Open"}, then: doomed(false),
 		},
 		"but not before its pods have a volume to mount": {
 			given:  func(w *world) { w.complete(); successor(w); w.seen.Volumes = nil },
@@ -195,11 +195,11 @@ func TestTakingOverAStandbyNodesCache(t *testing.T) {
 		},
 		"an unfinished one is deleted, since it may still be written to": {
 			given:  successor,
-			writes: lines{"claim a Claim [seals]"}, then: doomed(true),
+			writes: lines{"claim a Claim"}, then: doomed(true),
 		},
 		"one that the tenant does not need now is kept for later": {
 			given:  func(w *world) { w.complete(); successor(w); w.Steps, w.Caches, w.seen.Volumes = nil, nil, nil },
-			writes: lines{"claim a Claim (open) > Open [seals]"},
+			writes: lines{"claim a Claim (open) > Open"},
 			then:   func(t *testing.T, w *world) { assert.Equal(t, noon.Add(24*time.Hour), w.record("a").Kept[0].Until) },
 		},
 	}.ofCluster(t, func(w *world) { w.Standby = true; w.keepsModel(); w.idle("a"); w.settle() })

@@ -52,9 +52,10 @@ type world struct {
 	nodes    []*plan.Node
 	tasks    []plan.Task
 
+	// showsTicket has each write of the ticket take a pass, as it does in the engine. Otherwise they are made beforehand, and not listed.
+	showsTicket  bool
 	queues       []queue.Limits
 	otherTickets []queue.Ticket
-	reserved     map[string]types.UID
 	obtainable   *allocator.Node
 	boughtNodes  map[string]bool
 	budget       intstr.IntOrString
@@ -115,7 +116,7 @@ func (w *world) idle(names ...string) {
 	slices.SortFunc(w.nodes, func(a, b *plan.Node) int { return strings.Compare(a.Name, b.Name) })
 }
 
-// holds adds nodes that the cluster has claimed just now, in a batch that is final.
+// holds adds nodes that the cluster has claimed just now.
 func (w *world) holds(state allocator.State, names ...string) { w.heldBy(train, state, names...) }
 
 func (w *world) open(names ...string) { w.holds(allocator.Open, names...) }
@@ -126,9 +127,12 @@ func (w *world) heldBy(holder paddock.Owner, state allocator.State, names ...str
 		n := w.node(name)
 		n.Record = allocator.Record{
 			State: state, Since: w.Now, Claimed: w.Now, Owner: holder, Namespace: "team", Claim: "claim-" + name, Generation: 1,
-			Selector: w.Nodes.SelectorHash, Batch: 1, Sealed: true, Taints: []string{}, NodeUID: n.UID, BootID: n.BootID,
+			Selector: w.Nodes.SelectorHash, Taints: []string{}, NodeUID: n.UID, BootID: n.BootID,
 		}
 		n.Fence.Fence = n.Record.Fence()
+	}
+	if t := w.seen.Ticket; t != nil && holder == train {
+		t.Size += len(names)
 	}
 }
 

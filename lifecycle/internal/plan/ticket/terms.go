@@ -67,11 +67,21 @@ func (d *draft) followTerms() {
 	}
 }
 
+// claimWithin is how long a grant may take to complete before the cluster's clocks run all the same.
+const claimWithin = 2 * queue.AcceptWithin
+
 // noteStart dates a cluster that has nodes from no grant that it completed, and notes when it has first been available.
 func (d *draft) noteStart() {
 	t := &d.Ticket
-	if t.Started.IsZero() && t.Ended == "" && !t.Grant.Is(queue.Accepted) {
+	switch {
+	case !t.Started.IsZero() || t.Ended != "":
+	case !t.Grant.Is(queue.Accepted):
 		t.Started = d.Holds.Since
+	case t.Request.Standby:
+	case d.reached(t.Grant.At.Add(claimWithin)):
+		t.Started = t.Grant.At
+	default:
+		d.wakeAt(t.Grant.At.Add(claimWithin))
 	}
 	if d.Spec != nil && !t.Started.IsZero() && d.Holds.Ready >= max(d.Spec.MinReady, 1) {
 		t.Available = true
