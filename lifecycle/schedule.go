@@ -45,6 +45,16 @@ type round struct {
 	again time.Time
 }
 
+// Schedule runs the scheduler once, for a program that holds the pool's lease and does not call [Engine.ReconcilePool].
+// Call it whenever the pool is woken, and after the time that it returns, which is zero for never.
+func (e *Engine) Schedule(ctx context.Context) (again time.Duration, err error) {
+	r, err := e.schedule(ctx)
+	if err != nil {
+		return 0, err
+	}
+	return e.until(r.again), nil
+}
+
 // schedule runs a round.
 func (e *Engine) schedule(ctx context.Context) (*round, error) {
 	s := &e.scheduler
@@ -111,7 +121,7 @@ func (e *Engine) term(ctx context.Context) (int64, error) {
 	return term, nil
 }
 
-// observeForRound reads the nodes. Pods matter only while somebody asks for nodes or may get notice, and only on the nodes that could be had.
+// observeForRound reads the nodes. Pods matter only on those that could be had, and only while somebody asks for nodes or may get notice.
 func (e *Engine) observeForRound(ctx context.Context, tickets []queue.Ticket) (queue.Pool, error) {
 	if err := e.settleDoubts(ctx); err != nil {
 		return queue.Pool{}, err
@@ -128,7 +138,9 @@ func (e *Engine) observeForRound(ctx context.Context, tickets []queue.Ticket) (q
 	}
 	nodes := sortedNodes(list)
 	err = e.observeNodes(ctx, slices.DeleteFunc(slices.Clone(nodes), func(n *plan.Node) bool {
-		return !(isAsked && n.Record.Takeable()) && !consents[n.Record.Owner.UID]
+		mayComeFree := n.Record.Takeable() || n.Record.State == allocator.Draining
+		matters := isAsked && mayComeFree || consents[n.Record.Owner.UID]
+		return !matters
 	}))
 	return e.queuePool(e.now(), nodes, tickets), err
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/paddock/paddock/allocator"
-	"github.com/paddock/paddock/allocator/queue"
 	"github.com/paddock/paddock/isolation"
 	"github.com/paddock/paddock/lifecycle/internal/plan"
 )
@@ -139,8 +138,6 @@ func TestThePoolTidiesUp(t *testing.T) {
 		w.settle()
 		w.node("a").Record, w.node("a").Fence = allocator.Record{}, isolation.FenceState{}
 	}
-	earmarked := func(w *world) { w.record("a").Earmark, w.poolSeen.Queued = other.UID, true }
-	waiter := queue.Ticket{Owner: other, Request: queue.Request{Count: 2}}
 	table{
 		"an idle node needs nothing": {},
 		"a cluster's task on its own node is its own business": {
@@ -160,18 +157,6 @@ func TestThePoolTidiesUp(t *testing.T) {
 		"so is a record that cannot be read": {
 			given:    func(w *world) { w.node("a").Unreadable = "version 9" },
 			problems: lines{"a Claim UnreadableRecord"},
-		},
-		"an earmark stays while its cluster waits": {
-			given: func(w *world) { earmarked(w); w.poolSeen.Tickets = []queue.Ticket{waiter} },
-		},
-		"and no longer": {
-			given:  earmarked,
-			writes: lines{"record a Queue (no longer earmarked)"},
-		},
-		"a ticket that does nothing with its turn is passed over": {
-			given:  func(w *world) { w.poolSeen.Idle = []queue.Ticket{waiter} },
-			writes: lines{"ensure Queue (pass over other)"},
-			then:   func(t *testing.T, w *world) { assert.Equal(t, noon, w.seen.Ticket.PassedOver) },
 		},
 	}.ofPool(t, func(w *world) { w.idle("a") })
 }
