@@ -11,13 +11,17 @@ import (
 	"github.com/paddock/paddock"
 )
 
-// Demand is a [Drainer] that can tell how much room a cluster's pods need. Autoscaling needs one.
+// Demand is the part of a [Drainer] that tells how much room a cluster's pods need.
+// The engine reads it only for a cluster that autoscales.
 type Demand interface {
 	// PlacedPods returns, in any order, the unfinished pods of a namespace whose placement
 	// names the owner, other than Paddock's own, DaemonSet pods and those that are terminating.
 	// From the first call on, the backend wakes the owner when its answer changes.
 	PlacedPods(ctx context.Context, owner paddock.Owner, namespace string) ([]PlacedPod, error)
-	// Unwatch ends that. It is cheap, and an owner that is not watched is no error.
+	// Survey returns what else decides where the pods fit that PlacedPods has just returned for the owner.
+	// Until the next call of that, the backend wakes the owner when this may have changed.
+	Survey(ctx context.Context, owner paddock.Owner, namespace string) (*Surroundings, error)
+	// Unwatch ends the wake-ups of both. It is cheap, and an owner that is not watched is no error.
 	Unwatch(owner types.UID)
 }
 
@@ -49,14 +53,6 @@ type PlacedPod struct {
 	Spread      []corev1.TopologySpreadConstraint
 	// Gates names its scheduling gates.
 	Gates []string
-}
-
-// Surveyor is a [Demand] that can tell what else decides where a pod fits. Without one, autoscaling
-// counts no pods but the cluster's own, and adds no node for a pod that has claims.
-type Surveyor interface {
-	// Survey returns the surroundings of the pods that PlacedPods has just returned for the owner.
-	// Until the next call of that, the backend wakes the owner when they may have changed.
-	Survey(ctx context.Context, owner paddock.Owner, namespace string) (*Surroundings, error)
 }
 
 // Surroundings is what the scheduler reads beside a pod and a node. All that it refers to is shared.

@@ -7,9 +7,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Drainer finds and removes pods. It holds no policy. As a [paddock.Notifier] it
-// need not tell of exempt or static pods.
+// Drainer finds and removes pods, and tells what they ask for. It holds no policy. As a
+// [paddock.Notifier] it need not tell a node's holder of exempt or static pods.
 type Drainer interface {
+	GraceLimiter
+	Demand
+
 	// Pods returns the pods that have not finished, in any order. One that it has
 	// listed stays listed, as [Pod.Gone], if it is deleted by force and may still run.
 	Pods(ctx context.Context, q PodQuery) ([]Pod, error)
@@ -21,8 +24,8 @@ type Drainer interface {
 	Delete(ctx context.Context, pod Pod) error
 }
 
-// GraceLimiter is a [Drainer] that can bound a pod's grace period. Without one, a pod
-// with a long grace period can outstay an end that its cluster has agreed to.
+// GraceLimiter is the part of a [Drainer] that bounds a pod's grace period, so that
+// no pod can outstay an end that its cluster has agreed to.
 type GraceLimiter interface {
 	// EvictWithin is Evict with at most this much grace, and never none.
 	EvictWithin(ctx context.Context, pod Pod, grace time.Duration) error

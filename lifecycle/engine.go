@@ -197,9 +197,7 @@ func (e *Engine) forget(owner types.UID) {
 	if memory, ok := e.backends.Queue.(*line.Memory); ok {
 		memory.Forget(owner)
 	}
-	if demand, ok := e.backends.Drainer.(isolation.Demand); ok {
-		demand.Unwatch(owner)
-	}
+	e.backends.Drainer.Unwatch(owner)
 	if e.backends.Volumes != nil {
 		e.backends.Volumes.Unwatch(owner)
 	}

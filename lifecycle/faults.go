@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/paddock/paddock/allocator"
-	"github.com/paddock/paddock/isolation"
 	"github.com/paddock/paddock/lifecycle/internal/plan"
 	"github.com/paddock/paddock/lifecycle/step"
 )
@@ -49,9 +48,6 @@ func (e *Engine) platformFaults(c *Cluster, checks plan.Checks) field.ErrorList 
 	}
 	if (len(c.Rules) > 0 || c.Spec.DeleteNamespace || c.Spec.ServiceAccountName != "") && b.Workspace == nil {
 		f.add(field.Forbidden(specPath.Child("namespace"), "this platform has no backend that manages namespaces and rights"))
-	}
-	if _, tells := b.Drainer.(isolation.Demand); c.Spec.Nodes.Autoscale != nil && !tells {
-		f.add(field.Forbidden(specPath.Child("nodes", "autoscale"), "this platform has no backend that tells which pods are waiting"))
 	}
 	if !e.queued {
 		f.needQueue(c)

@@ -208,10 +208,7 @@ func (e *Engine) observeGuard(ctx context.Context, p *pass) error {
 }
 
 func (e *Engine) observeDemand(ctx context.Context, p *pass) error {
-	demand, tells := e.backends.Drainer.(isolation.Demand)
-	if !tells {
-		return nil
-	}
+	demand := e.backends.Drainer
 	if p.want.Mode != plan.Active || p.want.Nodes.Max == 0 {
 		if !p.dry {
 			demand.Unwatch(p.Owner.UID)
@@ -223,11 +220,10 @@ func (e *Engine) observeDemand(ctx context.Context, p *pass) error {
 		return fmt.Errorf("list placed pods: %w", err)
 	}
 	p.seen.Placed = slices.SortedFunc(slices.Values(placed), func(a, b isolation.PlacedPod) int { return strings.Compare(a.Name, b.Name) })
-	surveyor, surveys := demand.(isolation.Surveyor)
-	if !surveys || !slices.ContainsFunc(placed, func(pod isolation.PlacedPod) bool { return pod.Unschedulable }) {
+	if !slices.ContainsFunc(placed, func(pod isolation.PlacedPod) bool { return pod.Unschedulable }) {
 		return nil
 	}
-	if p.seen.Surroundings, err = surveyor.Survey(ctx, p.Owner, p.Spec.Namespace); err != nil {
+	if p.seen.Surroundings, err = demand.Survey(ctx, p.Owner, p.Spec.Namespace); err != nil {
 		return fmt.Errorf("read what bears on waiting pods: %w", err)
 	}
 	return nil

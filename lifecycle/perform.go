@@ -10,7 +10,6 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/check"
-	"github.com/paddock/paddock/isolation"
 	"github.com/paddock/paddock/lifecycle/internal/plan"
 	"github.com/paddock/paddock/lifecycle/reason"
 	"github.com/paddock/paddock/lifecycle/step"
@@ -106,11 +105,11 @@ func (b *Backends) call(ctx context.Context, call plan.Call) error {
 }
 
 func (b *Backends) evict(ctx context.Context, e plan.Evict) error {
-	switch limiter, limits := b.Drainer.(isolation.GraceLimiter); {
-	case e.Delete && e.Grace > 0 && limits:
-		return limiter.DeleteWithin(ctx, e.Pod, e.Grace)
-	case e.Grace > 0 && limits:
-		return limiter.EvictWithin(ctx, e.Pod, e.Grace)
+	switch {
+	case e.Delete && e.Grace > 0:
+		return b.Drainer.DeleteWithin(ctx, e.Pod, e.Grace)
+	case e.Grace > 0:
+		return b.Drainer.EvictWithin(ctx, e.Pod, e.Grace)
 	case e.Delete:
 		return b.Drainer.Delete(ctx, e.Pod)
 	}

@@ -37,9 +37,7 @@ func (e *Engine) resolve(ctx context.Context, p *pass, checks plan.Checks, label
 		Setting: e.setting(p.Owner, p.now, checks), Generation: p.Generation, Expires: expiry(&p.Cluster),
 		Namespace: p.Spec.Namespace, Tenancy: isolation.Tenancy{Owner: p.Owner},
 		ForeignPods: e.opts.ForeignPods, ScaleIn: isolation.BlockIfRunning, Paused: p.Spec.Paused, Queued: e.queued,
-	}
-	if _, limits := e.backends.Drainer.(isolation.GraceLimiter); limits {
-		want.MaxGrace = e.opts.MaxGrace
+		MaxGrace: e.opts.MaxGrace,
 	}
 	for _, name := range p.Spec.Checks {
 		if k := checks.Find(name); k != nil {

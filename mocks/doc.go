@@ -6,7 +6,7 @@ package mocks
 
 //go:generate go tool -modfile=../tools/go.mod mockgen -package=mocks -write_package_comment=false -write_command_comment=false -destination=paddock.go github.com/paddock/paddock Notifier,Poller
 //go:generate go tool -modfile=../tools/go.mod mockgen -package=mocks -write_package_comment=false -write_command_comment=false -destination=allocator.go github.com/paddock/paddock/allocator NodeStore
-//go:generate go tool -modfile=../tools/go.mod mockgen -package=mocks -write_package_comment=false -write_command_comment=false -destination=isolation.go github.com/paddock/paddock/isolation Isolator,Drainer,Workspace,Guard,Demand,GraceLimiter
+//go:generate go tool -modfile=../tools/go.mod mockgen -package=mocks -write_package_comment=false -write_command_comment=false -destination=isolation.go github.com/paddock/paddock/isolation Isolator,Drainer,Workspace,Guard
 //go:generate go tool -modfile=../tools/go.mod mockgen -package=mocks -write_package_comment=false -write_command_comment=false -destination=prepull.go github.com/paddock/paddock/prepull ImageWarmer
 //go:generate go tool -modfile=../tools/go.mod mockgen -package=mocks -write_package_comment=false -write_command_comment=false -destination=warmup.go github.com/paddock/paddock/warmup CacheWarmer,Volumes
 //go:generate go tool -modfile=../tools/go.mod mockgen -package=mocks -write_package_comment=false -write_command_comment=false -destination=check.go -mock_names=Drainer=MockCheckDrainer,Source=MockCheckSource github.com/paddock/paddock/check Checker,Drainer,Source,Reporter,GroupChecker,Repairer

@@ -93,9 +93,7 @@ func (w *World) announceDemand(p *Pod) {
 func (d drainer) PlacedPods(ctx context.Context, owner paddock.Owner, namespace string) ([]isolation.PlacedPod, error) {
 	return read(ctx, d.backend, Call{Method: "PlacedPods", Kind: Pods, Arg: owner}, func() (out []isolation.PlacedPod) {
 		d.demanded[owner.UID] = owner.Label()
-		counts := func(p *Pod) bool {
-			return p.Namespace == namespace && p.Cluster == owner.Label() && !p.DaemonSet && p.StopBy.IsZero()
-		}
+		counts := func(p *Pod) bool { return p.placedOn(owner, namespace) && p.StopBy.IsZero() }
 		view := d.view(Pods)
 		for _, p := range view.Pending {
 			if counts(&p.Pod) {
@@ -114,6 +112,44 @@ func (d drainer) PlacedPods(ctx context.Context, owner paddock.Owner, namespace 
 		}
 		return out
 	})
+}
+
+// Survey has nodes' labels and others' pods, since the world has no DaemonSets, volumes of tenants or devices.
+func (d drainer) Survey(ctx context.Context, owner paddock.Owner, namespace string) (*isolation.Surroundings, error) {
+	return read(ctx, d.backend, Call{Method: "Survey", Kind: Pods, Arg: owner}, func() *isolation.Surroundings {
+		around := &isolation.Surroundings{NodeLabels: map[string]map[string]string{}}
+		view := d.view(Pods)
+		for _, m := range view.Machines {
+			around.NodeLabels[m.Name] = m.Node.Labels
+			for _, p := range m.Pods {
+				if p.StopBy.IsZero() && !p.placedOn(owner, namespace) {
+					pod := &isolation.PlacedPod{Namespace: p.Namespace, Name: p.Name, Node: m.Name, Requests: p.requests()}
+					around.Neighbours = append(around.Neighbours, isolation.Neighbour{PlacedPod: pod, Resident: view.resident(&p)})
+				}
+			}
+		}
+		return around
+	})
+}
+
+func (p *Pod) placedOn(owner paddock.Owner, namespace string) bool {
+	return p.Namespace == namespace && p.Cluster == owner.Label() && !p.DaemonSet
+}
+
+// resident reports whether a pod stays on its node whichever cluster has that.
+func (s *State) resident(p *Pod) bool { return p.Static || p.DaemonSet || s.Exempt(p.Namespace) }
+
+// announceResidents wakes the owners whose pods are watched, if a machine's resident pods have changed.
+func (w *World) announceResidents(before, after []Pod) {
+	passing := func(p Pod) bool { return !w.state.resident(&p) }
+	if slices.Equal(except(before, passing), except(after, passing)) {
+		return
+	}
+	for _, c := range w.conns {
+		for _, uid := range sortedKeys(c.demanded) {
+			c.emit(Pods, "Drainer", paddock.Event{Owner: uid})
+		}
+	}
 }
 
 func (d drainer) Unwatch(owner types.UID) {

@@ -121,6 +121,7 @@ func (w *World) edit(name string, change func(*Machine)) {
 	w.state.put(&m)
 	w.announceNode(old, &m)
 	w.announcePods(old, &m)
+	w.announceResidents(old.Pods, m.Pods)
 	w.announceTasks(old, &m)
 	w.announceLosses(old, &m)
 }

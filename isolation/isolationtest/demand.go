@@ -1,6 +1,7 @@
 package isolationtest
 
 import (
+	"maps"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -21,16 +22,14 @@ type DemandHarness interface {
 	AddWaitingPod(t *testing.T, namespace string, pod isolation.PlacedPod)
 }
 
-// RunDemand checks a drainer that is an [isolation.Demand].
+// RunDemand checks the methods of [isolation.Demand].
 func RunDemand(t *testing.T, h DemandHarness) {
 	t.Helper()
 	drainer := h.NewDrainer(t)
-	demand, ok := drainer.(isolation.Demand)
-	require.True(t, ok, "%T is no isolation.Demand", drainer)
 	setUp := func(t *testing.T) *demandSuite {
-		s := &demandSuite{drainerSuite: drainerSuite{t: t, h: h, drainer: drainer}, harness: h, demand: demand}
+		s := &demandSuite{drainerSuite: drainerSuite{t: t, h: h, drainer: drainer}, harness: h}
 		s.owner, s.namespace = conformance.Owner(), conformance.Name()
-		t.Cleanup(func() { demand.Unwatch(s.owner.UID) })
+		t.Cleanup(func() { drainer.Unwatch(s.owner.UID) })
 		return s
 	}
 	conformance.Run(t, setUp, []conformance.Rule[*demandSuite]{
@@ -38,20 +37,23 @@ func RunDemand(t *testing.T, h DemandHarness) {
 		{Text: "only the owner's own pods in its namespace are listed", Check: (*demandSuite).selectsPlaced},
 		{Text: "a pod that ends or is told to is no longer listed", Check: (*demandSuite).dropsEnding},
 		{Text: "an owner that is unwatched does not disturb another, and can ask again", Check: (*demandSuite).unwatches},
+		{Text: "a survey has others' unfinished pods, and tells which stay on their nodes", Check: (*demandSuite).surveysNeighbours},
+		{Text: "an owner that has surveyed hears of a new pod that stays on its node", Check: (*demandSuite).announcesResidents},
 	})
 }
 
 type demandSuite struct {
 	drainerSuite
 	harness   DemandHarness
-	demand    isolation.Demand
 	owner     paddock.Owner
 	namespace string
 }
 
 func (s *demandSuite) awaitPlaced(what string, ok func([]isolation.PlacedPod) bool) []isolation.PlacedPod {
 	s.t.Helper()
-	return conformance.Await(s.t, what, func() ([]isolation.PlacedPod, error) { return s.demand.PlacedPods(s.t.Context(), s.owner, s.namespace) }, ok)
+	return conformance.Await(s.t, what, func() ([]isolation.PlacedPod, error) {
+		return s.drainer.PlacedPods(s.t.Context(), s.owner, s.namespace)
+	}, ok)
 }
 
 func (s *demandSuite) awaitCount(count int) []isolation.PlacedPod {
@@ -123,14 +125,57 @@ func (s *demandSuite) dropsEnding() {
 
 func (s *demandSuite) unwatches() {
 	neighbour := conformance.Owner()
-	_, err := s.demand.PlacedPods(s.t.Context(), neighbour, s.namespace)
+	_, err := s.drainer.PlacedPods(s.t.Context(), neighbour, s.namespace)
 	require.NoError(s.t, err)
 	s.awaitCount(0)
-	s.demand.Unwatch(neighbour.UID)
-	s.demand.Unwatch(neighbour.UID)
+	s.drainer.Unwatch(neighbour.UID)
+	s.drainer.Unwatch(neighbour.UID)
 	s.addWaiting()
 
-	s.demand.Unwatch(s.owner.UID)
+	s.drainer.Unwatch(s.owner.UID)
 	s.awaitCount(1)
 	s.addWaiting()
+}
+
+// awaitNeighbours waits until a survey has just these pods on a node. It maps their names to whether they are resident.
+func (s *demandSuite) awaitNeighbours(node string, want map[string]bool) {
+	s.t.Helper()
+	survey := func() (map[string]bool, error) {
+		around, err := s.drainer.Survey(s.t.Context(), s.owner, s.namespace)
+		if err != nil {
+			return nil, err
+		}
+		found := map[string]bool{}
+		for _, pod := range around.Neighbours {
+			if pod.Node == node {
+				found[pod.Name] = pod.Resident
+			}
+		}
+		return found, nil
+	}
+	conformance.Await(s.t, "the survey has just the node's other pods", survey, func(found map[string]bool) bool { return maps.Equal(found, want) })
+}
+
+func (s *demandSuite) surveysNeighbours() {
+	node := s.add(s.placed()).Node
+	beside := func(pod isolation.Pod) isolation.Pod {
+		pod.Namespace, pod.Name, pod.Node = conformance.Name(), conformance.Name(), node
+		return s.add(pod)
+	}
+	passing, agent, exempt := beside(isolation.Pod{}), beside(isolation.Pod{DaemonSet: true}), beside(isolation.Pod{Exempt: true})
+	s.awaitCount(1)
+	s.awaitNeighbours(node, map[string]bool{passing.Name: false, agent.Name: true, exempt.Name: true})
+	s.finish(passing)
+	s.awaitNeighbours(node, map[string]bool{agent.Name: true, exempt.Name: true})
+}
+
+func (s *demandSuite) announcesResidents() {
+	agent := s.plain()
+	agent.DaemonSet = true
+	s.awaitCount(0)
+	await := conformance.Watch(s.t, s.drainer)
+	s.awaitNeighbours(agent.Node, nil)
+	s.add(agent)
+	await(func(e paddock.Event) bool { return e.Owner == s.owner.UID })
+	s.awaitNeighbours(agent.Node, map[string]bool{agent.Name: true})
 }

@@ -13,36 +13,27 @@ import (
 	"github.com/paddock/paddock/isolation"
 )
 
-// RunGraceLimiter checks a drainer that is an [isolation.GraceLimiter]. The harness's pods must have a grace period of 30 seconds.
+// RunGraceLimiter checks the methods of [isolation.GraceLimiter]. The harness's pods must have a grace period of 30 seconds.
 func RunGraceLimiter(t *testing.T, h DrainerHarness) {
 	t.Helper()
 	drainer := h.NewDrainer(t)
-	limiter, ok := drainer.(isolation.GraceLimiter)
-	require.True(t, ok, "%T is no isolation.GraceLimiter", drainer)
-	setUp := func(t *testing.T) *graceSuite {
-		return &graceSuite{drainerSuite{t: t, h: h, drainer: drainer}, limiter}
-	}
-	conformance.Run(t, setUp, []conformance.Rule[*graceSuite]{
-		{Text: "a pod gets the lesser of its own grace and the bound, and never none", Check: (*graceSuite).boundsGrace},
-		{Text: "a deletion brings forward the end of a terminating pod", Check: (*graceSuite).shortens},
-		{Text: "a disruption budget refuses an eviction with a bound too", Check: (*graceSuite).keepsBudgets},
+	setUp := func(t *testing.T) *drainerSuite { return &drainerSuite{t: t, h: h, drainer: drainer} }
+	conformance.Run(t, setUp, []conformance.Rule[*drainerSuite]{
+		{Text: "a pod gets the lesser of its own grace and the bound, and never none", Check: (*drainerSuite).boundsGrace},
+		{Text: "a deletion brings forward the end of a terminating pod", Check: (*drainerSuite).shortens},
+		{Text: "a disruption budget refuses an eviction with a bound too", Check: (*drainerSuite).keepsBudgets},
 	})
 }
 
-type graceSuite struct {
-	drainerSuite
-	limiter isolation.GraceLimiter
-}
-
-func (s *graceSuite) stopBy(pod isolation.Pod) time.Time {
+func (s *drainerSuite) stopBy(pod isolation.Pod) time.Time {
 	s.t.Helper()
 	require.True(s.t, s.stopping(pod), "the next read must show StopBy")
 	return s.pods(where(pod))[0].StopBy
 }
 
 // boundsGrace compares a pod with one that is deleted after it, since the backend's clock is not the suite's.
-func (s *graceSuite) boundsGrace() {
-	for _, end := range []func(context.Context, isolation.Pod, time.Duration) error{s.limiter.EvictWithin, s.limiter.DeleteWithin} {
+func (s *drainerSuite) boundsGrace() {
+	for _, end := range []func(context.Context, isolation.Pod, time.Duration) error{s.drainer.EvictWithin, s.drainer.DeleteWithin} {
 		hurried, unhurried, later := s.add(s.plain()), s.add(s.plain()), s.add(s.plain())
 		require.NoError(s.t, end(s.t.Context(), hurried, time.Millisecond))
 		require.NoError(s.t, end(s.t.Context(), unhurried, time.Hour))
@@ -52,17 +43,17 @@ func (s *graceSuite) boundsGrace() {
 	}
 }
 
-func (s *graceSuite) shortens() {
+func (s *drainerSuite) shortens() {
 	pod := s.add(s.plain())
 	require.NoError(s.t, s.drainer.Evict(s.t.Context(), pod))
 	first := s.stopBy(pod)
-	require.NoError(s.t, s.limiter.DeleteWithin(s.t.Context(), pod, time.Second))
+	require.NoError(s.t, s.drainer.DeleteWithin(s.t.Context(), pod, time.Second))
 	assert.True(s.t, s.stopBy(pod).Before(first))
 }
 
-func (s *graceSuite) keepsBudgets() {
+func (s *drainerSuite) keepsBudgets() {
 	pod := s.add(s.plain())
 	s.h.Protect(s.t, pod.Namespace)
-	require.ErrorAs(s.t, s.limiter.EvictWithin(s.t.Context(), pod, time.Second), new(*paddock.RefusedError))
+	require.ErrorAs(s.t, s.drainer.EvictWithin(s.t.Context(), pod, time.Second), new(*paddock.RefusedError))
 	assert.False(s.t, s.stopping(pod))
 }

@@ -1,6 +1,6 @@
 // Package isolationtest tests the backends of package isolation against their
 // contracts: [Run] an Isolator, and [RunDrainer], [RunWorkspace] and [RunGuard] the others.
-// [RunGraceLimiter] and [RunDemand] are for a drainer that has those optional parts.
+// A drainer must also pass [RunGraceLimiter] and [RunDemand].
 //
 // The engine's promises rest on those contracts, so no rule can be skipped. The
 // in-memory backends and the Kubernetes ones keep the same rules.

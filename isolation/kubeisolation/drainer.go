@@ -22,7 +22,7 @@ import (
 // fewNodes is the most nodes for which a fresh read asks node by node.
 const fewNodes = 8
 
-// Drainer is an [isolation.Drainer], an [isolation.GraceLimiter], an [isolation.Demand] and an [isolation.Surveyor].
+// Drainer is an [isolation.Drainer].
 //
 // It goes on reporting a pod that was deleted by force while it ran, until its grace
 // period has ended. It knows only of such pods as it has seen since it started: the engine
@@ -44,11 +44,8 @@ type Drainer struct {
 }
 
 var (
-	_ isolation.Drainer      = (*Drainer)(nil)
-	_ isolation.GraceLimiter = (*Drainer)(nil)
-	_ isolation.Demand       = (*Drainer)(nil)
-	_ isolation.Surveyor     = (*Drainer)(nil)
-	_ paddock.Notifier       = (*Drainer)(nil)
+	_ isolation.Drainer = (*Drainer)(nil)
+	_ paddock.Notifier  = (*Drainer)(nil)
 )
 
 // NewDrainer returns a Drainer.

@@ -83,7 +83,7 @@ type reading struct {
 	err     error
 }
 
-// Survey implements [isolation.Surveyor]. A kind that may not be listed is a gap, and no error.
+// Survey implements [isolation.Demand]. A kind that may not be listed is a gap, and no error.
 func (d *Drainer) Survey(ctx context.Context, owner paddock.Owner, namespace string) (*isolation.Surroundings, error) {
 	own, err := d.PlacedPods(ctx, owner, namespace)
 	if err != nil {
