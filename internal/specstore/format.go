@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -28,6 +29,8 @@ const (
 
 	dataKey       = "cluster.json"
 	formatVersion = 1
+	// extrasKey is where an earlier release stored the notes, the placement and the launchers. The next write moves them.
+	extrasKey = "extras.json"
 )
 
 // Entry is one cluster.
@@ -38,14 +41,23 @@ type Entry struct {
 	Generation int64 `json:"generation"`
 	Releasing  bool  `json:"releasing,omitempty"`
 	Site
-	Spec   lifecycle.Spec      `json:"spec"`
-	Rules  []rbacv1.PolicyRule `json:"rules,omitempty"`
-	Extras `json:"-"`
+	Spec  lifecycle.Spec      `json:"spec"`
+	Rules []rbacv1.PolicyRule `json:"rules,omitempty"`
+	// Notes are the manager's. No pass depends on them.
+	Notes map[string]string `json:"notes,omitempty"`
+	// Served is as of the last time that the cluster was Ready. It is zero while the cluster takes no pods.
+	Served Served `json:"served,omitzero"`
 
 	// object is what was read, or nil for a cluster that is not stored yet.
 	object *corev1.ConfigMap
 	// damage is nil unless a value in the stored spec could not be decoded.
 	damage *damage
+}
+
+// Served is where a cluster's workloads go, for programs that cannot see its status.
+type Served struct {
+	Namespace string            `json:"namespace"`
+	Placement paddock.Placement `json:"placement"`
 }
 
 // damage keeps a spec that could not be decoded, until the entry is given another.
@@ -110,6 +122,8 @@ type document struct {
 	*Entry
 	// Spec hides the entry's, so that it can be decoded by itself.
 	Spec json.RawMessage `json:"spec"`
+	// Launchers has that of each warm-up, by its name. The spec's JSON leaves them out.
+	Launchers map[string][]string `json:"launchers,omitempty"`
 }
 
 func encode(e *Entry) (string, error) {
@@ -120,7 +134,13 @@ func encode(e *Entry) (string, error) {
 	if e.damaged() {
 		spec = e.damage.stored
 	}
-	data, err := json.Marshal(document{formatVersion, e, spec})
+	launchers := map[string][]string{}
+	for _, w := range e.Spec.Warmups {
+		if len(w.Launcher) > 0 {
+			launchers[w.Name] = w.Launcher
+		}
+	}
+	data, err := json.Marshal(document{formatVersion, e, spec, launchers})
 	return string(data), err
 }
 
@@ -134,7 +154,8 @@ func Read(cm *corev1.ConfigMap) (*Entry, error) {
 	doc := document{Entry: &Entry{Owner: OwnerOf(cm), object: cm}}
 	unknown, err := kjson.UnmarshalStrict([]byte(cm.Data[dataKey]), &doc)
 	if err == nil && len(unknown) == 0 {
-		unknown, err = doc.decodeSpec(doc.Spec)
+		doc.adopt(cm.Data[extrasKey])
+		unknown, err = doc.decodeSpec()
 	}
 	switch {
 	case doc.Version > formatVersion:
@@ -146,25 +167,50 @@ func Read(cm *corev1.ConfigMap) (*Entry, error) {
 	case doc.Version != formatVersion || doc.Generation < 1:
 		err = errors.New("it lacks a version or a generation; mend it")
 	default:
-		doc.readExtras(cm)
 		return doc.Entry, nil
 	}
 	return nil, fmt.Errorf("read %s of ConfigMap %s/%s: %w", dataKey, cm.Namespace, cm.Name, err)
 }
 
-func (e *Entry) decodeSpec(stored json.RawMessage) (unknown []error, err error) {
+// adopt takes in what was stored under extrasKey, unless it is damaged or an edit has left it behind.
+func (d *document) adopt(stored string) {
+	extras := document{Entry: &Entry{}}
+	if json.Unmarshal([]byte(stored), &extras) == nil && extras.Generation == d.Generation {
+		d.Notes, d.Served, d.Launchers = extras.Notes, extras.Served, extras.Launchers
+	}
+}
+
+func (d *document) decodeSpec() (unknown []error, err error) {
 	var fields map[string]any
-	if unknown, err = kjson.UnmarshalStrict(stored, &fields); err != nil {
+	if unknown, err = kjson.UnmarshalStrict(d.Spec, &fields); err != nil {
 		return nil, err
 	}
-	report := decode.Into(fields, &e.Spec, field.NewPath("spec"))
+	spec := &d.Entry.Spec
+	report := decode.Into(fields, spec, field.NewPath("spec"))
 	for _, u := range report.Unknown {
 		unknown = append(unknown, fmt.Errorf("unknown field %q", u.Path))
 	}
+	for i := range spec.Warmups {
+		spec.Warmups[i].Launcher = d.Launchers[spec.Warmups[i].Name]
+	}
 	if faults := report.Faults(); len(faults) > 0 {
 		// Were it left as read, a request that only drops the bad value would look like no edit.
-		e.Spec.Nodes = lifecycle.Nodes{Count: new(int32)}
-		e.damage = &damage{stored, faults, e.Spec.DeepCopy()}
+		spec.Nodes = lifecycle.Nodes{Count: new(int32)}
+		d.damage = &damage{d.Spec, faults, spec.DeepCopy()}
 	}
 	return unknown, nil
+}
+
+// SameSpec reports whether two ConfigMaps, of which either may be nil, hold one cluster
+// and ask the same for it. To publish a placement is no edit.
+func SameSpec(a, b *corev1.ConfigMap) bool {
+	if a == nil || b == nil || OwnerOf(a) != OwnerOf(b) {
+		return false
+	}
+	first, firstErr := Read(a)
+	second, secondErr := Read(b)
+	if firstErr != nil || secondErr != nil {
+		return false
+	}
+	return first.Site == second.Site && reflect.DeepEqual(first.Cluster(), second.Cluster())
 }

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/diff"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/kubernetes/fake"
 	"sigs.k8s.io/randfill"
 	"sigs.k8s.io/yaml"
 
@@ -111,26 +112,50 @@ const extras1 = `  extras.json: |
     {"generation": 3, "notes": {"a": "b"}, "served": {"namespace": "team", "placement": {"serviceAccountName": "etl"}}}
 `
 
-func TestExtrasCountOnlyForTheSpecThatTheyWereStoredWith(t *testing.T) {
+func TestNotesAndPlacementUnderTheirOwnKeyAreMovedByTheNextWrite(t *testing.T) {
 	cm := configMap(t, version1+extras1)
-	e, err := Read(cm)
-	require.NoError(t, err)
-	assert.Equal(t, Extras{
-		Notes:  map[string]string{"a": "b"},
-		Served: Served{Namespace: "team", Placement: paddock.Placement{ServiceAccountName: "etl"}},
-	}, e.Extras)
-	again, err := encodeExtras(e)
-	require.NoError(t, err)
-	assert.JSONEq(t, cm.Data["extras.json"], again)
+	store := Store{
+		Client: fake.NewClientset(cm).CoreV1(), Namespace: cm.Namespace, Manager: "paddockctl",
+		Site: Site{Store: "nodes", CacheRoot: "/var/lib/paddock", Guard: true},
+	}
+	for range 2 {
+		e, err := store.Get(t.Context(), "etl")
+		require.NoError(t, err)
+		assert.Equal(t, map[string]string{"a": "b"}, e.Notes)
+		assert.Equal(t, Served{Namespace: "team", Placement: paddock.Placement{ServiceAccountName: "etl"}}, e.Served)
+		require.NoError(t, store.Put(t.Context(), e))
+		assert.NotContains(t, e.object.Data, "extras.json")
+	}
+}
 
+func TestLaunchersUnderTheirOwnKeyAreRead(t *testing.T) {
+	text := strings.Replace(version1, `"ttl": "12h0m0s"`, `"warmups": [{"name": "jars"}]`, 1) +
+		strings.Replace(extras1, `"notes"`, `"launchers": {"jars": ["env"]}, "notes"`, 1)
+	e, err := Read(configMap(t, text))
+	require.NoError(t, err)
+	assert.Equal(t, []warmup.Spec{{Name: "jars", Launcher: []string{"env"}}}, e.Spec.Warmups)
+}
+
+func TestExtrasCountOnlyForTheSpecThatTheyWereStoredWith(t *testing.T) {
 	for name, text := range map[string]string{
 		"edited by a version that has no extras": strings.Replace(version1, `"generation": 3`, `"generation": 4`, 1) + extras1,
 		"damaged":                                version1 + strings.Replace(extras1, `"team"`, "7", 1),
 	} {
 		e, err := Read(configMap(t, text))
 		require.NoError(t, err, name)
-		assert.Zero(t, e.Extras, name)
+		assert.Zero(t, e.Notes, name)
+		assert.Zero(t, e.Served, name)
 	}
+}
+
+func TestAPlacementIsNoEditOfTheSpec(t *testing.T) {
+	edited := func(from, to string) *corev1.ConfigMap { return configMap(t, strings.Replace(version1, from, to, 1)) }
+	stored := configMap(t, version1)
+	assert.True(t, SameSpec(stored, edited(`"rules"`, `"served": {"namespace": "team"}, "rules"`)))
+	assert.False(t, SameSpec(stored, edited(`"app:1"`, `"app:2"`)), "by hand, with the same generation")
+	assert.False(t, SameSpec(stored, edited(`uid: 0b5c`, `uid: 1c6d`)))
+	assert.False(t, SameSpec(edited(`"ttl"`, `"noSuchField"`), stored), "mended")
+	assert.False(t, SameSpec(stored, nil))
 }
 
 func TestEveryFieldOfASpecIsReadAsItWasStored(t *testing.T) {
@@ -149,10 +174,8 @@ func TestEveryFieldOfASpecIsReadAsItWasStored(t *testing.T) {
 		filler.Fill(&stored.Site)
 		data, err := encode(stored)
 		require.NoError(t, err)
-		extras, err := encodeExtras(stored)
-		require.NoError(t, err)
 
-		read, err := Read(&corev1.ConfigMap{Data: map[string]string{dataKey: data, extrasKey: extras}})
+		read, err := Read(&corev1.ConfigMap{Data: map[string]string{dataKey: data}})
 		require.NoError(t, err)
 		require.Empty(t, read.Cluster().Faults)
 		require.True(t, equality.Semantic.DeepEqual(stored.Spec, read.Spec), diff.Diff(stored.Spec, read.Spec))

@@ -84,13 +84,10 @@ func (s *Store) Put(ctx context.Context, e *Entry) error {
 	if err != nil {
 		return err
 	}
-	extras, err := encodeExtras(e)
-	if err != nil {
-		return err
-	}
 	cm := e.object.DeepCopy()
 	if cm != nil {
-		cm.Data[dataKey], cm.Data[extrasKey] = data, extras
+		cm.Data[dataKey] = data
+		delete(cm.Data, extrasKey)
 		cm, err = s.Client.ConfigMaps(s.Namespace).Update(ctx, cm, metav1.UpdateOptions{})
 	} else {
 		cm, err = s.create(ctx, &corev1.ConfigMap{
@@ -99,7 +96,7 @@ func (s *Store) Put(ctx context.Context, e *Entry) error {
 				Labels:      map[string]string{ManagerLabel: s.Manager},
 				Annotations: map[string]string{NameAnnotation: e.Owner.Name},
 			},
-			Data: map[string]string{dataKey: data, extrasKey: extras},
+			Data: map[string]string{dataKey: data},
 		})
 	}
 	if err != nil {

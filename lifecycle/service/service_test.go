@@ -151,9 +151,8 @@ func TestOtherProgramsCanReadThePlacementWhileTheClusterTakesPods(t *testing.T) 
 	status, err := svc.Acquire(s.ctx(), request, nil)
 	require.NoError(t, err)
 	entry, writes := stored()
-	assert.Equal(t, specstore.Extras{
-		Notes: request.Notes, Served: specstore.Served{Namespace: "paddock-train", Placement: status.Placement},
-	}, entry.Extras)
+	assert.Equal(t, request.Notes, entry.Notes)
+	assert.Equal(t, specstore.Served{Namespace: "paddock-train", Placement: status.Placement}, entry.Served)
 
 	_, err = svc.Acquire(s.ctx(), request, nil)
 	require.NoError(t, err)
@@ -164,7 +163,8 @@ func TestOtherProgramsCanReadThePlacementWhileTheClusterTakesPods(t *testing.T) 
 	_, err = svc.Acquire(s.ctx(), request, nil)
 	require.NoError(t, err)
 	entry, _ = stored()
-	assert.Zero(t, entry.Extras)
+	assert.Zero(t, entry.Notes)
+	assert.Zero(t, entry.Served)
 }
 
 func TestAWarmupKeepsItsLauncherThroughARestart(t *testing.T) {

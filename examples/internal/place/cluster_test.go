@@ -62,9 +62,9 @@ func TestAServicesClusterHasItsSparkSettingsWithoutTheRepositorysPassword(t *tes
 	}})
 	require.NoError(t, err)
 	entry := &specstore.Entry{
-		Owner:  paddock.Owner{Name: "etl", Manager: "trainer"},
-		Spec:   lifecycle.Spec{Warmups: []warmup.Spec{{Name: "models", MountPath: "/cache"}}},
-		Extras: specstore.Extras{Notes: notes, Served: specstore.Served{Namespace: "team", Placement: etl().Placement}},
+		Owner: paddock.Owner{Name: "etl", Manager: "trainer"},
+		Spec:  lifecycle.Spec{Warmups: []warmup.Spec{{Name: "models", MountPath: "/cache"}}},
+		Notes: notes, Served: specstore.Served{Namespace: "team", Placement: etl().Placement},
 	}
 	want := etl()
 	want.Spark = Spark{RunAsUser: 1000, Version: "4.1.2", Conf: map[string]string{"spark.jars.repositories": "https://maven.example.com/"}}
