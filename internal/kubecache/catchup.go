@@ -6,7 +6,9 @@ import (
 	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // catchUp lets callers share a list, but only one that began after their call.
@@ -81,18 +83,18 @@ func (v *View[T]) findChanged(ctx context.Context) ([]Key, error) {
 		return nil, err
 	}
 	if at < r.reached {
-		v.link.contradict()
+		v.link.sever(errRestored)
 		return nil, nil
 	}
 	for _, key := range v.missing(r, at, func(key Key, _ T) bool { return stamps[key] == stamp{} }) {
-		v.take(r, key, entry[T]{version: at})
+		v.take(r, entry[T]{key: key, version: at})
 	}
 
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	var changed []Key
 	for key, listed := range stamps {
-		have := v.entries[key]
+		have := v.get(key)
 		overtaken := listed.version <= max(r.listed, r.learned[key].version)
 		if !overtaken && listed != (stamp{have.uid, have.version}) {
 			changed = append(changed, key)
@@ -104,24 +106,15 @@ func (v *View[T]) findChanged(ctx context.Context) ([]Key, error) {
 // stamps returns that of each object, and the version of the list.
 func (v *View[T]) stamps(ctx context.Context) (map[Key]stamp, uint64, error) {
 	objects := v.cache.metadata.Resource(v.rest.APIVersion().WithResource(v.resource)).Namespace(v.scope.Namespace)
-	opts := metav1.ListOptions{LabelSelector: v.scope.Labels, FieldSelector: v.scope.Fields, Limit: 4 * pageSize}
-	stamps := map[Key]stamp{}
-	for {
-		page, err := objects.List(ctx, opts)
-		if err != nil {
-			return nil, 0, err
-		}
-		for i := range page.Items {
-			item := &page.Items[i]
-			version, err := parseVersion(item.ResourceVersion)
-			if err != nil {
-				return nil, 0, err
-			}
-			stamps[Key{Namespace: item.Namespace, Name: item.Name}] = stamp{item.UID, version}
-		}
-		if opts.Continue = page.Continue; opts.Continue == "" {
-			at, err := parseVersion(page.ResourceVersion)
-			return stamps, at, err
-		}
+	page := func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+		opts.LabelSelector, opts.FieldSelector = v.scope.Labels, v.scope.Fields
+		return objects.List(ctx, opts)
 	}
+	stamps := map[Key]stamp{}
+	at, err := eachItem(ctx, 4*pageSize, page, func(obj client.Object) error {
+		version, err := parseVersion(obj.GetResourceVersion())
+		stamps[client.ObjectKeyFromObject(obj)] = stamp{obj.GetUID(), version}
+		return err
+	})
+	return stamps, at, err
 }

@@ -8,6 +8,9 @@
 //	byOwner := maps.Index(func(m *corev1.ConfigMap) []string { return []string{m.Labels["owner"]} })
 //	maps.OnChange(func(before, after *corev1.ConfigMap) { ... })
 //
+// A view needs the rights list and watch. Every client here waits and asks
+// again after a 429, except for an eviction, where it is a budget's answer.
+//
 // # Reads
 //
 // [View.Get], [View.List] and [Index.Get] make no request and no copy: the
@@ -31,6 +34,20 @@
 // contents. A view therefore lists again whenever its watch ends before its time,
 // and whenever a reply contradicts it. At rest it only renews the watch.
 //
-// A view needs the rights list and watch. Every client here waits and asks
-// again after a 429, except for an eviction, where it is a budget's answer.
+// # Why a view is not an informer
+//
+// A view is made of an informer's parts: client-go's reflector, indexer and
+// pager, and apimachinery's back-off. It leaves out the queue between reflector
+// and indexer, because the rule above needs one store that replies write too:
+//
+//   - Only its watch may write an informer's store. client-go's MutationCache lays
+//     replies over that, but prefers the higher resourceVersion. After a restore it
+//     would answer a write or a fresh read with what etcd has lost. It also cannot
+//     show that an object is gone, and calls no handler.
+//   - An informer resumes a broken watch, which after a restore reports no error.
+//     It also shows a new list one object at a time, so readers would see two
+//     histories mixed.
+//   - An informer calls its transform only when it has the whole list, unless the
+//     server streams lists. A view trims each page as it arrives, which is what
+//     bounds the memory for a large pool.
 package kubecache

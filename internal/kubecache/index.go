@@ -1,26 +1,31 @@
 package kubecache
 
-import "context"
+import (
+	"context"
+	"slices"
+	"strconv"
+
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	toolscache "k8s.io/client-go/tools/cache"
+)
 
 // Index finds a view's objects by values that are computed from them.
 type Index[T comparable] struct {
-	view    *View[T]
-	values  func(T) []string
-	buckets map[string]map[Key]T
+	view *View[T]
+	name string
 }
 
 // Index adds an index. values runs under the view's lock, so it reads nothing
-// but its argument. Empty values are not indexed.
+// but its argument. Empty values find nothing.
 func (v *View[T]) Index(values func(T) []string) *Index[T] {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	index := &Index[T]{view: v, values: values, buckets: map[string]map[Key]T{}}
-	var none T
-	for key, e := range v.entries {
-		index.move(key, none, e.value)
-	}
-	v.trackers = append(v.trackers, index.move)
-	return index
+	name := strconv.Itoa(len(v.objects.GetIndexers()))
+	// The indexer's only errors are for a name that is taken, or that it does not know.
+	utilruntime.Must(v.objects.AddIndexers(toolscache.Indexers{name: func(stored any) ([]string, error) {
+		return slices.DeleteFunc(slices.Clone(values(stored.(entry[T]).value)), func(value string) bool { return value == "" }), nil
+	}}))
+	return &Index[T]{v, name}
 }
 
 // Get returns the objects under each of the values, in any order.
@@ -35,37 +40,11 @@ func (i *Index[T]) Get(ctx context.Context, values ...string) ([]T, error) {
 func (i *Index[T]) Peek(values ...string) []T {
 	i.view.mu.RLock()
 	defer i.view.mu.RUnlock()
-	size := 0
+	found := []T{}
 	for _, value := range values {
-		size += len(i.buckets[value])
-	}
-	found := make([]T, 0, size)
-	for _, value := range values {
-		for _, obj := range i.buckets[value] {
-			found = append(found, obj)
-		}
+		entries, err := i.view.objects.ByIndex(i.name, value)
+		utilruntime.Must(err)
+		found = appendValues(found, entries)
 	}
 	return found
-}
-
-func (i *Index[T]) move(key Key, before, after T) {
-	var none T
-	if before != none {
-		for _, value := range i.values(before) {
-			if delete(i.buckets[value], key); len(i.buckets[value]) == 0 {
-				delete(i.buckets, value)
-			}
-		}
-	}
-	if after != none {
-		for _, value := range i.values(after) {
-			if value == "" {
-				continue
-			}
-			if i.buckets[value] == nil {
-				i.buckets[value] = map[Key]T{}
-			}
-			i.buckets[value][key] = after
-		}
-	}
 }

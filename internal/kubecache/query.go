@@ -1,10 +1,9 @@
 package kubecache
 
 import (
-	"slices"
-
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/paddock/paddock"
 )
@@ -23,13 +22,9 @@ func Pool(selector labels.Selector) labels.Selector {
 
 // Keys returns the keys of cluster-scoped objects, without empty or repeated names.
 func Keys(names []string) []Key {
-	names = slices.Clone(names)
-	slices.Sort(names)
 	keys := make([]Key, 0, len(names))
-	for _, name := range slices.Compact(names) {
-		if name != "" {
-			keys = append(keys, Key{Name: name})
-		}
+	for _, name := range sets.List(sets.New(names...).Delete("")) {
+		keys = append(keys, Key{Name: name})
 	}
 	return keys
 }
@@ -39,13 +34,13 @@ func Union[T any](a, b []T, name func(T) string) []T {
 	if len(b) == 0 {
 		return a
 	}
-	seen := make(map[string]bool, len(a))
+	seen := make(sets.Set[string], len(a))
 	for _, item := range a {
-		seen[name(item)] = true
+		seen.Insert(name(item))
 	}
 	for _, item := range b {
-		if !seen[name(item)] {
-			seen[name(item)] = true
+		if !seen.Has(name(item)) {
+			seen.Insert(name(item))
 			a = append(a, item)
 		}
 	}

@@ -10,7 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/pager"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -33,15 +35,15 @@ func (v *View[T]) Fetch(ctx context.Context, key Key) (T, error) {
 	r := v.begin()
 	defer v.end(r)
 	scope := v.narrow(Scope{Namespace: key.Namespace, Fields: fields.OneTermEqualSelector("metadata.name", key.Name).String()})
-	version, err := v.pages(ctx, scope, func(key Key, e entry[T]) {
+	version, err := v.read(ctx, scope, func(e entry[T]) {
 		found = true
-		v.take(r, key, e)
+		v.take(r, e)
 	})
 	if err != nil {
 		return none, fmt.Errorf("read %s %q: %w", v.resource, key.Name, err)
 	}
 	if !found {
-		v.take(r, key, entry[T]{version: version})
+		v.take(r, entry[T]{key: key, version: version})
 	}
 	return v.Peek(key), nil
 }
@@ -74,26 +76,26 @@ func (v *View[T]) Refresh(ctx context.Context, scope Scope, covers func(T) bool)
 	if err := v.wait(ctx); err != nil {
 		return err
 	}
-	seen := map[Key]bool{}
+	seen := sets.New[Key]()
 	r := v.begin()
 	defer v.end(r)
-	version, err := v.pages(ctx, v.narrow(scope), func(key Key, e entry[T]) {
-		seen[key] = true
-		v.take(r, key, e)
+	version, err := v.read(ctx, v.narrow(scope), func(e entry[T]) {
+		seen.Insert(e.key)
+		v.take(r, e)
 	})
 	if err != nil {
 		return fmt.Errorf("list %s: %w", v.resource, err)
 	}
 
 	missing := v.missing(r, version, func(key Key, value T) bool {
-		return (covers == nil || covers(value)) && (scope.Namespace == "" || scope.Namespace == key.Namespace) && !seen[key]
+		return (covers == nil || covers(value)) && (scope.Namespace == "" || scope.Namespace == key.Namespace) && !seen.Has(key)
 	})
 	if scope.Labels != "" || scope.Fields != "" {
 		// They may still exist, outside the selection.
 		return v.FetchAll(ctx, missing)
 	}
 	for _, key := range missing {
-		v.take(r, key, entry[T]{version: version})
+		v.take(r, entry[T]{key: key, version: version})
 	}
 	return nil
 }
@@ -103,10 +105,9 @@ func (v *View[T]) missing(r *request[T], version uint64, leftOut func(Key, T) bo
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	var keys []Key
-	var none T
-	for key, e := range v.entries {
-		if e.value != none && leftOut(key, e.value) && !r.overtaken(key, entry[T]{version: version}) {
-			keys = append(keys, key)
+	for _, stored := range v.objects.List() {
+		if e := stored.(entry[T]); leftOut(e.key, e.value) && !r.overtaken(entry[T]{key: e.key, version: version}) {
+			keys = append(keys, e.key)
 		}
 	}
 	return keys
@@ -126,32 +127,37 @@ func (v *View[T]) narrow(scope Scope) Scope {
 	}
 }
 
-// pages makes a consistent list, and returns its version.
-func (v *View[T]) pages(ctx context.Context, scope Scope, each func(Key, entry[T])) (uint64, error) {
-	opts := metav1.ListOptions{Limit: pageSize}
-	for {
+// read makes a consistent list, and returns its version.
+func (v *View[T]) read(ctx context.Context, scope Scope, each func(entry[T])) (uint64, error) {
+	page := func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
 		list := v.list.DeepCopyObject()
-		if err := v.collection(scope, opts).Do(ctx).Into(list); err != nil {
-			return 0, err
-		}
-		// Without the copy, one item that is kept would hold on to its whole page.
-		if err := meta.EachListItemWithAlloc(list, func(item runtime.Object) error {
-			key, e, err := v.entryOf(item.(client.Object))
-			if err == nil {
-				each(key, e)
-			}
-			return err
-		}); err != nil {
-			return 0, err
-		}
-		page, err := meta.ListAccessor(list)
-		if err != nil {
-			return 0, err
-		}
-		if opts.Continue = page.GetContinue(); opts.Continue == "" {
-			return parseVersion(page.GetResourceVersion())
-		}
+		return list, v.collection(scope, opts).Do(ctx).Into(list)
 	}
+	return eachItem(ctx, pageSize, page, func(obj client.Object) error {
+		e, err := v.entryOf(obj)
+		if err == nil {
+			each(e)
+		}
+		return err
+	})
+}
+
+// eachItem goes through a list in pages of a size, and returns the list's version.
+func eachItem(ctx context.Context, size int64, page pager.ListPageFunc, each func(client.Object) error) (uint64, error) {
+	var version string
+	pages := pager.ListPager{PageSize: size, PageFn: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+		list, err := page(ctx, opts)
+		if err == nil {
+			version, err = meta.NewAccessor().ResourceVersion(list)
+		}
+		return list, err
+	}}
+	// Without the copy, one item that is kept would hold on to its whole page.
+	err := pages.EachListItemWithAlloc(ctx, metav1.ListOptions{}, func(item runtime.Object) error { return each(item.(client.Object)) })
+	if err != nil {
+		return 0, err
+	}
+	return parseVersion(version)
 }
 
 func (v *View[T]) collection(scope Scope, opts metav1.ListOptions) *rest.Request {

@@ -36,7 +36,9 @@ type server struct {
 	// failure, if set, is the status code of every reply.
 	failure int
 	// mute keeps events from the watches.
-	mute     bool
+	mute bool
+	// endless keeps new watches open past their timeout, as a dead connection does.
+	endless  bool
 	watches  []*openWatch
 	requests []string
 }
@@ -194,9 +196,13 @@ func (s *server) watch(req *http.Request) *http.Response {
 	w := &openWatch{sent: from, events: make(chan event, 1024)}
 	resp.Body, w.body = io.Pipe()
 	s.watches = append(s.watches, w)
+	var timeout <-chan time.Time
+	if !s.endless {
+		timeout = time.After(time.Duration(seconds) * time.Second)
+	}
 	go func() {
 		defer w.body.Close()
-		for timeout := time.After(time.Duration(seconds) * time.Second); ; {
+		for {
 			select {
 			case e := <-w.events:
 				_ = json.NewEncoder(w.body).Encode(e)

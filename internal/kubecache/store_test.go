@@ -18,7 +18,7 @@ func (h history) now() uint64 { return uint64(len(h) - 1) }
 // write gives an object a new version, which is also its value, or deletes it.
 func (h *history) write(key Key, deleted bool) entry[uint64] {
 	state, version := maps.Clone((*h)[h.now()]), h.now()+1
-	e := entry[uint64]{value: version, uid: state[key].uid, version: version}
+	e := entry[uint64]{key: key, value: version, uid: state[key].uid, version: version}
 	if e.uid == "" {
 		e.uid = types.UID(fmt.Sprint(version))
 	}
@@ -34,7 +34,7 @@ func (h history) at(key Key, version uint64) entry[uint64] {
 	if e, ok := h[version][key]; ok {
 		return e
 	}
-	return entry[uint64]{version: version}
+	return entry[uint64]{key: key, version: version}
 }
 
 func TestAStoreNeverGoesBackAndEndsAsTheServerIs(t *testing.T) {
@@ -51,14 +51,14 @@ func TestAStoreNeverGoesBackAndEndsAsTheServerIs(t *testing.T) {
 			version := view.reached + 1
 			for _, key := range keys {
 				if server[version][key] != server[version-1][key] {
-					view.watched(key, server.at(key, version))
+					view.watched(server.at(key, version))
 				}
 			}
 		}
 		read := func(r *request[uint64], key Key) {
 			version := server.now()
 			replies = append(replies, func() {
-				require.False(t, view.replied(r, key, server.at(key, version)), "one history has no contradiction")
+				require.False(t, view.replied(r, server.at(key, version)), "one history has no contradiction")
 				view.end(r)
 				floor[key] = max(floor[key], version)
 			})
@@ -140,6 +140,11 @@ func TestAStoreNeverGoesBackAndEndsAsTheServerIs(t *testing.T) {
 			deliver()
 		}
 		view.bookmark(server.now())
-		require.Equal(t, server[server.now()], view.entries, "nothing is missing or left over")
+		left := maps.Clone(view.absences)
+		for _, stored := range view.objects.List() {
+			e := stored.(entry[uint64])
+			left[e.key] = e
+		}
+		require.Equal(t, server[server.now()], left, "nothing is missing or left over")
 	})
 }

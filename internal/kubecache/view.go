@@ -44,7 +44,6 @@ type View[T comparable] struct {
 	// deletions is guarded by the store's lock.
 	deletions []func(last T)
 
-	synced chan struct{}
 	// failed ends with the first list or watch that fails.
 	failed  context.Context
 	fail    context.CancelFunc
@@ -91,7 +90,7 @@ func newView[O client.Object, T comparable](c *Cache, empty O, scope Scope, trim
 	resource, _ := meta.UnsafeGuessKindToResource(kind)
 	v := &View[T]{
 		store: newStore[T](), link: newLink(), life: c.life,
-		cache: c, resource: resource.Resource, scope: scope, empty: empty, synced: make(chan struct{}),
+		cache: c, resource: resource.Resource, scope: scope, empty: empty,
 		catchUp: catchUp{turn: make(chan struct{}, 1)},
 		trim:    func(obj client.Object) T { return trim(obj.(O)) },
 	}
@@ -128,7 +127,7 @@ func (v *View[T]) OnChange(fn func(before, after T)) {
 func (v *View[T]) Track(fn func(before, after T)) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.trackers = append(v.trackers, func(_ Key, before, after T) { fn(before, after) })
+	v.trackers = append(v.trackers, fn)
 }
 
 // OnDeletion adds a function that gets an object's last state when the watch
@@ -167,27 +166,18 @@ func (v *View[T]) List(ctx context.Context) ([]T, error) {
 	}
 	v.mu.RLock()
 	defer v.mu.RUnlock()
-	var none T
-	all := make([]T, 0, len(v.entries))
-	for _, e := range v.entries {
-		if e.value != none {
-			all = append(all, e.value)
-		}
-	}
-	return all, nil
+	return appendValues([]T{}, v.objects.List()), nil
 }
 
 func (v *View[T]) wait(ctx context.Context) error {
 	if v.life.Err() != nil {
 		return context.Cause(v.life)
 	}
-	select {
-	case <-v.synced:
+	if v.link.isSynced() {
 		return nil
-	default:
 	}
 	select {
-	case <-v.synced:
+	case <-v.link.synced:
 		return nil
 	case <-v.life.Done():
 		return context.Cause(v.life)
@@ -200,21 +190,21 @@ func (v *View[T]) wait(ctx context.Context) error {
 }
 
 // entryOf trims obj. If the view already has just that, it returns the view's entry.
-func (v *View[T]) entryOf(obj client.Object) (Key, entry[T], error) {
+func (v *View[T]) entryOf(obj client.Object) (entry[T], error) {
 	key := client.ObjectKeyFromObject(obj)
 	version, err := parseVersion(obj.GetResourceVersion())
 	if err != nil {
-		return key, entry[T]{}, err
+		return entry[T]{}, err
 	}
 	// Only some replies carry the kind, and it must not make them differ.
 	obj.GetObjectKind().SetGroupVersionKind(v.empty.GetObjectKind().GroupVersionKind())
-	e := entry[T]{uid: obj.GetUID(), version: version}
+	e := entry[T]{key: key, uid: obj.GetUID(), version: version}
 	e.value = v.trim(obj)
 	// After a restore of etcd the same version can stand for other contents.
 	if have := v.peek(key); have.version == e.version && have.uid == e.uid && reflect.DeepEqual(have.value, e.value) {
-		return key, have, nil
+		return have, nil
 	}
-	return key, e, nil
+	return e, nil
 }
 
 // parseVersion relies on the order of resourceVersions within a resource,

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
 )
 
 type configMaps = *View[*corev1.ConfigMap]
@@ -90,6 +91,31 @@ func TestAViewListsAgainWhenItsVersionHasExpired(t *testing.T) {
 		time.Sleep(31 * time.Minute)
 		assert.Empty(t, valuesOf(t, view))
 		assert.Equal(t, []string{"watch", "list", "watch"}, s.takeRequests())
+	})
+}
+
+func TestAViewListsAgainWhenItsWatchOutstaysItsTimeout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &server{endless: true, mute: true}
+		view := s.startView(t)
+		s.put("a", "first")
+		time.Sleep(2*minWatchTimeout + 2*time.Minute)
+		assert.Equal(t, s.values(), valuesOf(t, view))
+	})
+}
+
+func TestABookmarkFreesWhatWasKeptOfMissingObjects(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &server{}
+		view := s.startView(t)
+		s.change(func() { s.log = append(s.log, event{}) })
+		_, err := view.Fetch(t.Context(), Key{Name: "missing"})
+		require.NoError(t, err)
+		require.Len(t, view.absences, 1)
+
+		s.change(func() { s.record(watch.Bookmark, "", "") })
+		synctest.Wait()
+		assert.Empty(t, view.absences)
 	})
 }
 

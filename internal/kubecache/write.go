@@ -52,14 +52,14 @@ func (v *View[T]) wrote(r *request[T], obj client.Object) (T, error) {
 		v.bury(client.ObjectKeyFromObject(obj), obj.GetUID())
 		return v.trim(obj), nil
 	}
-	key, e, err := v.entryOf(obj)
+	e, err := v.entryOf(obj)
 	switch {
 	case err != nil:
 		return e.value, err
 	case inScope:
-		v.take(r, key, e)
+		v.take(r, e)
 	default:
-		v.take(r, key, entry[T]{version: e.version})
+		v.take(r, entry[T]{key: e.key, version: e.version})
 	}
 	return e.value, nil
 }
