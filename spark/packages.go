@@ -9,9 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/ivy"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/warmup"
-	"github.com/paddock/paddock/warmup/ivy"
 )
 
 // Every resolve writes to Ivy's home, and Spark's user has no home of its own.

@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/paddock/paddock"
-	"github.com/paddock/paddock/warmup/ivy"
+	"github.com/paddock/paddock/internal/ivy"
 )
 
 // PodOptions adjust the pods that this package places.

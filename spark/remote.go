@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/paddock/paddock"
-	"github.com/paddock/paddock/warmup/ivy"
+	"github.com/paddock/paddock/internal/ivy"
 )
 
 // withCacheInDriver is [Conf.WithCache] for a submitter that cannot see the cache, and

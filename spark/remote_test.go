@@ -9,8 +9,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/ivy"
 	"github.com/paddock/paddock/spark"
-	"github.com/paddock/paddock/warmup/ivy"
 )
 
 func resolvingArgs(settings string) []string {

@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/ivy"
 	"github.com/paddock/paddock/spark"
-	"github.com/paddock/paddock/warmup/ivy"
 )
 
 func submit(t *testing.T, job spark.Job) spark.Submission {

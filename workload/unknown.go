@@ -3,22 +3,23 @@ package workload
 import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // passive are kinds that describe pods and run none.
-var passive = map[schema.GroupKind]bool{
-	{Group: trainerGroup, Kind: "TrainingRuntime"}:                    true,
-	{Group: trainerGroup, Kind: "ClusterTrainingRuntime"}:             true,
-	{Group: argoGroup, Kind: "ClusterWorkflowTemplate"}:               true,
-	{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}: true,
-	{Group: "kyverno.io", Kind: "Policy"}:                             true,
-	{Group: "kyverno.io", Kind: "ClusterPolicy"}:                      true,
-}
+var passive = sets.New(
+	schema.GroupKind{Group: trainerGroup, Kind: "TrainingRuntime"},
+	schema.GroupKind{Group: trainerGroup, Kind: "ClusterTrainingRuntime"},
+	schema.GroupKind{Group: argoGroup, Kind: "ClusterWorkflowTemplate"},
+	schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"},
+	schema.GroupKind{Group: "kyverno.io", Kind: "Policy"},
+	schema.GroupKind{Group: "kyverno.io", Kind: "ClusterPolicy"},
+)
 
 // Guess returns what looks like a pod template in an object whose kind is not [Known]: whatever has
 // a list of containers with an image. The templates are only to be read.
 func Guess(obj *unstructured.Unstructured) []Template {
-	if passive[obj.GroupVersionKind().GroupKind()] {
+	if passive.Has(obj.GroupVersionKind().GroupKind()) {
 		return nil
 	}
 	return guess(location{value: obj.Object})

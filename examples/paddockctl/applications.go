@@ -12,9 +12,9 @@ import (
 	"github.com/paddock/paddock/examples/internal/place"
 	"github.com/paddock/paddock/examples/operator/api/v1alpha1"
 	"github.com/paddock/paddock/examples/paddockctl/internal/manifest"
+	"github.com/paddock/paddock/internal/ivy"
 	"github.com/paddock/paddock/spark"
 	"github.com/paddock/paddock/warmup"
-	"github.com/paddock/paddock/warmup/ivy"
 	"github.com/paddock/paddock/workload"
 )
 

@@ -13,6 +13,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/paddock/paddock/internal/duration"
@@ -124,7 +125,7 @@ func Find[T any](name string) string {
 		t    reflect.Type
 		path string
 	}
-	seen := map[reflect.Type]bool{}
+	seen := sets.New[reflect.Type]()
 	for queue := []place{{t: reflect.TypeFor[T]()}}; len(queue) > 0; queue = queue[1:] {
 		at := queue[0]
 		fields := fieldsOf(at.t)
@@ -137,8 +138,8 @@ func Find[T any](name string) string {
 			if t.Kind() == reflect.Slice {
 				t, path = t.Elem(), path+"[]"
 			}
-			if isObject(t) && !seen[t] && path != "status" {
-				seen[t] = true
+			if isObject(t) && !seen.Has(t) && path != "status" {
+				seen.Insert(t)
 				queue = append(queue, place{t, path + "."})
 			}
 		}

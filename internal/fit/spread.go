@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 )
 
@@ -15,7 +16,7 @@ type spread struct {
 	*tally
 	constraint *corev1.TopologySpreadConstraint
 	// domains are those of the nodes that count, also where they have none of the pods.
-	domains map[string]bool
+	domains sets.Set[string]
 	// self is 1 if the pod is itself one of those that are spread.
 	self int
 }
@@ -47,7 +48,7 @@ func (s *Snapshot) spreadOf(pod *Pod, constraint *corev1.TopologySpreadConstrain
 			selector = selector.Add(same...)
 		}
 	}
-	sp := spread{constraint: constraint, domains: map[string]bool{}}
+	sp := spread{constraint: constraint, domains: sets.New[string]()}
 	if selector.Matches(labels.Set(pod.Labels)) {
 		sp.self = 1
 	}
@@ -61,7 +62,7 @@ func (s *Snapshot) spreadOf(pod *Pod, constraint *corev1.TopologySpreadConstrain
 	for _, n := range s.nodes {
 		if counts(n) {
 			domain, _ := n.domain(constraint.TopologyKey)
-			sp.domains[domain] = true
+			sp.domains.Insert(domain)
 		}
 	}
 	return sp

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/paddock/paddock/isolation"
@@ -131,14 +132,15 @@ func (st *storage) match(pod *Pod, n *Node) (chosen map[string]*corev1.Persisten
 		return a.Spec.Resources.Requests.Storage().Cmp(*b.Spec.Resources.Requests.Storage())
 	})
 	chosen = map[string]*corev1.PersistentVolume{}
-	taken := map[*corev1.PersistentVolume]bool{}
+	taken := sets.New[*corev1.PersistentVolume]()
 	for _, claim := range unbound {
 		if node, underWay := claim.Annotations[selectedNode]; underWay && node != n.Name {
 			return nil, fmt.Sprintf("the volume of its PersistentVolumeClaim %q is being made for another node", claim.Name)
 		}
-		i := slices.IndexFunc(st.spare, func(v *corev1.PersistentVolume) bool { return !taken[v] && serves(v, claim) && reaches(n, v) })
+		i := slices.IndexFunc(st.spare, func(v *corev1.PersistentVolume) bool { return !taken.Has(v) && serves(v, claim) && reaches(n, v) })
 		if i >= 0 {
-			chosen[claim.Name], taken[st.spare[i]] = st.spare[i], true
+			chosen[claim.Name] = st.spare[i]
+			taken.Insert(st.spare[i])
 		} else if !provisions(st.classes[classOf(claim)], n) {
 			return nil, fmt.Sprintf("no volume for its PersistentVolumeClaim %q is to be had at the node", claim.Name)
 		}

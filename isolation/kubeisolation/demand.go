@@ -13,6 +13,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/internal/fit"
@@ -61,7 +62,7 @@ type demand struct {
 	namespaces map[types.UID]string
 	// surveying has the owners that have surveyed since they last asked for their pods. The survey's
 	// watches start with the first that needs each, and end with the last of all owners.
-	surveying map[types.UID]bool
+	surveying sets.Set[types.UID]
 	watches   *surveyWatches
 }
 
@@ -84,7 +85,7 @@ func (d *demand) watch(owner paddock.Owner, namespace string) (*kubecache.Index[
 	if d.namespaces[owner.UID] != namespace {
 		d.drop(owner.UID)
 	}
-	delete(d.surveying, owner.UID)
+	d.surveying.Delete(owner.UID)
 	tenant := d.tenants[namespace]
 	if tenant == nil {
 		view, stop, err := kubecache.WatchUntilStopped(d.cache, &corev1.Pod{}, kubecache.Scope{Namespace: namespace, Fields: unfinished}, trimPlaced)
@@ -117,7 +118,7 @@ func (d *demand) drop(owner types.UID) {
 		tenant.stop()
 		delete(d.tenants, namespace)
 	}
-	delete(d.surveying, owner)
+	d.surveying.Delete(owner)
 	if len(d.tenants) == 0 && d.watches != nil {
 		d.watches.stop()
 		d.watches = nil

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 
 	"github.com/paddock/paddock"
@@ -52,7 +53,7 @@ var (
 func NewDrainer(c *kube.Client) (*Drainer, error) {
 	cache := kubecache.Of(c)
 	d := &Drainer{own: cache.Namespace(), further: cache.Exempt(), rest: cache.Clientset().CoreV1().RESTClient()}
-	d.demand = demand{cache: cache, events: &d.events, tenants: map[string]*tenantPods{}, namespaces: map[types.UID]string{}, surveying: map[types.UID]bool{}}
+	d.demand = demand{cache: cache, events: &d.events, tenants: map[string]*tenantPods{}, namespaces: map[types.UID]string{}, surveying: sets.New[types.UID]()}
 	var err error
 	if d.pods, err = cache.Pods(); err != nil {
 		return nil, err

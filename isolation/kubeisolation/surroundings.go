@@ -20,6 +20,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock"
@@ -211,7 +212,7 @@ func startSurvey[O client.Object, T comparable](r *reading, slot **kubecache.Vie
 func (d *demand) beginSurvey(owner types.UID) *surveyWatches {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.surveying[owner] = true
+	d.surveying.Insert(owner)
 	d.watches = cmp.Or(d.watches, &surveyWatches{})
 	return d.watches
 }
@@ -220,7 +221,7 @@ func (d *demand) beginSurvey(owner types.UID) *surveyWatches {
 func (d *demand) wakeSurveying() {
 	d.mu.Lock()
 	owners := d.surveying
-	d.surveying = map[types.UID]bool{}
+	d.surveying = sets.New[types.UID]()
 	d.mu.Unlock()
 	for owner := range owners {
 		d.events.wake(owner)

@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/internal/kubecache"
@@ -36,7 +37,7 @@ type lossFinder struct {
 	timerSet  bool
 	listeners []func(paddock.Event)
 	// announced is what the last search found.
-	announced map[ownedLoss]bool
+	announced sets.Set[ownedLoss]
 }
 
 type ownedLoss struct {
@@ -133,20 +134,20 @@ func (f *lossFinder) search() {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	claims, err := f.claims.List(ctx)
-	found := map[ownedLoss]bool{}
+	found := sets.New[ownedLoss]()
 	for _, claim := range claims {
 		for _, loss := range f.of(ctx, claim.id) {
-			found[ownedLoss{claim.id.owner, loss}] = true
+			found.Insert(ownedLoss{claim.id.owner, loss})
 		}
 	}
 
 	f.mu.Lock()
 	// Under the lock, a new pod is either seen here or sets the timer itself.
-	waiting := map[types.UID]bool{}
+	waiting := sets.New[types.UID]()
 	for _, pod := range f.mounting.Peek(anyClaim) {
-		waiting[pod.UID] = true
+		waiting.Insert(pod.UID)
 	}
-	maps.DeleteFunc(f.since, func(pod types.UID, _ time.Time) bool { return !waiting[pod] })
+	maps.DeleteFunc(f.since, func(pod types.UID, _ time.Time) bool { return !waiting.Has(pod) })
 	// A list that fails without a time-out means that the cache has stopped.
 	stopped := err != nil && ctx.Err() == nil
 	f.timerSet = len(waiting) > 0 && !stopped
@@ -157,10 +158,7 @@ func (f *lossFinder) search() {
 	f.announced = found
 	f.mu.Unlock()
 
-	for loss := range found {
-		if announced[loss] {
-			continue
-		}
+	for loss := range found.Difference(announced) {
 		for _, wake := range listeners {
 			wake(paddock.Event{Owner: loss.owner, Node: loss.Node})
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/internal/conformance"
@@ -123,7 +124,7 @@ func (s *volumesSuite) selects() {
 	sibling, successor := s.want, s.want
 	sibling.Name, successor.Owner = "other", conformance.Successor(s.want.Owner)
 	all := []warmup.Volume{s.ready(s.want), s.ready(sibling), s.ready(successor)}
-	assert.Len(s.t, map[string]bool{all[0].ClaimName: true, all[1].ClaimName: true, all[2].ClaimName: true}, len(all), "distinct claim names")
+	assert.Len(s.t, sets.New(all[0].ClaimName, all[1].ClaimName, all[2].ClaimName), len(all), "distinct claim names")
 	assert.ElementsMatch(s.t, all[:2], s.list(s.want.Owner), "the owner's volumes")
 	assert.Subset(s.t, s.list(paddock.Owner{Manager: s.want.Owner.Manager}), all, "the manager's volumes")
 	assert.Empty(s.t, s.list(paddock.Owner{Manager: conformance.Name()}), "another manager's volumes")
@@ -153,7 +154,7 @@ func (s *volumesSuite) coexist() {
 	edited, plain := s.want, s.want
 	edited.Path, plain.Path = warmup.FillingLink(newTenant(), cacheName), ""
 	all := []warmup.Volume{s.ready(s.want), s.ready(edited), s.ready(plain)}
-	assert.Len(s.t, map[string]bool{all[0].ClaimName: true, all[1].ClaimName: true, all[2].ClaimName: true}, len(all), "distinct claim names")
+	assert.Len(s.t, sets.New(all[0].ClaimName, all[1].ClaimName, all[2].ClaimName), len(all), "distinct claim names")
 	require.NoError(s.t, s.volumes.Remove(s.t.Context(), all[0]))
 	require.NotContains(s.t, s.list(s.want.Owner), all[0], "the read after a Remove")
 	s.await(s.volumes, "is gone", func(state warmup.VolumeState) bool { return state == "" })

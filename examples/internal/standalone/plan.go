@@ -12,6 +12,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -153,13 +154,15 @@ func (o observed) upgrade(want desired) step {
 }
 
 func (o observed) podsOnLeavingNodes(nodes []lifecycle.NodeStatus) []client.Object {
-	leaves := map[string]bool{}
+	leaving := sets.New[string]()
 	for _, n := range nodes {
-		leaves[n.Name] = n.State == allocator.Draining || n.State == allocator.Wiping
+		if n.State == allocator.Draining || n.State == allocator.Wiping {
+			leaving.Insert(n.Name)
+		}
 	}
 	var pods []client.Object
 	for i, pod := range o.pods {
-		if leaves[pod.Spec.NodeName] {
+		if leaving.Has(pod.Spec.NodeName) {
 			pods = append(pods, &o.pods[i])
 		}
 	}

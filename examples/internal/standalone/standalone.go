@@ -12,7 +12,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -26,6 +25,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	expiring "k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
@@ -143,37 +143,37 @@ func wakeWithin(result *lifecycle.Result, limit time.Duration) {
 
 func (r *Runner) observe(ctx context.Context, reader client.Reader, vc *v1alpha1.VirtualCluster, tenant string) (observed, error) {
 	var (
-		services corev1.ServiceList
-		sets     appsv1.StatefulSetList
-		pods     corev1.PodList
+		services     corev1.ServiceList
+		statefulSets appsv1.StatefulSetList
+		pods         corev1.PodList
 	)
-	for _, list := range []client.ObjectList{&services, &sets, &pods} {
+	for _, list := range []client.ObjectList{&services, &statefulSets, &pods} {
 		if err := reader.List(ctx, list, client.MatchingLabels{ownerLabel: string(vc.UID)}); err != nil {
 			return observed{}, fmt.Errorf("find the master and the workers: %w", err)
 		}
 	}
 	// Anyone can copy a label, so only the pods of the sets count.
 	pods.Items = slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool {
-		return pod.DeletionTimestamp != nil || !slices.ContainsFunc(sets.Items, func(set appsv1.StatefulSet) bool {
+		return pod.DeletionTimestamp != nil || !slices.ContainsFunc(statefulSets.Items, func(set appsv1.StatefulSet) bool {
 			return set.Namespace == pod.Namespace && metav1.IsControlledBy(&pod, &set)
 		})
 	})
 	slices.SortFunc(pods.Items, func(a, b corev1.Pod) int { return strings.Compare(a.Name, b.Name) })
-	slices.SortFunc(sets.Items, func(a, b appsv1.StatefulSet) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(statefulSets.Items, func(a, b appsv1.StatefulSet) int { return strings.Compare(a.Name, b.Name) })
 	have := observed{
-		services: services.Items, sets: sets.Items, pods: pods.Items,
+		services: services.Items, sets: statefulSets.Items, pods: pods.Items,
 		ask: func(master *corev1.Pod) (answer, error) { return ask(ctx, forwardTo(r.config, master)) },
 	}
 
 	// The Service is made first and removed last, so a cluster without Spark costs no request.
-	namespaces := map[string]bool{}
+	namespaces := sets.New[string]()
 	if wantsSpark(vc) && tenant != "" {
-		namespaces[tenant] = true
+		namespaces.Insert(tenant)
 	}
 	for _, obj := range slices.Concat(objects(have.services), objects(have.sets)) {
-		namespaces[obj.GetNamespace()] = true
+		namespaces.Insert(obj.GetNamespace())
 	}
-	for _, namespace := range slices.Sorted(maps.Keys(namespaces)) {
+	for _, namespace := range sets.List(namespaces) {
 		key := client.ObjectKey{Namespace: namespace, Name: sharedName(vc.Name)}
 		secrets, secretErr := getOwn[corev1.Secret](ctx, r.fresh, key, vc)
 		policies, policyErr := getOwn[networkingv1.NetworkPolicy](ctx, r.fresh, key, vc)

@@ -10,8 +10,8 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/internal/digest"
+	"github.com/paddock/paddock/internal/ivy"
 	"github.com/paddock/paddock/warmup"
-	"github.com/paddock/paddock/warmup/ivy"
 )
 
 func Example() {
