@@ -193,9 +193,7 @@ func (e *Engine) forget(owner types.UID) {
 	e.router.Forget(owner)
 	e.memories.forget(owner)
 	e.told.Forget(owner)
-	if demand, ok := e.backends.Drainer.(isolation.Demand); ok {
-		demand.Unwatch(owner)
-	}
+	e.backends.Drainer.Unwatch(owner)
 	if e.backends.Volumes != nil {
 		e.backends.Volumes.Unwatch(owner)
 	}

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 
 	"github.com/paddock/paddock"
@@ -22,7 +23,7 @@ import (
 // fewNodes is the most nodes for which a fresh read asks node by node.
 const fewNodes = 8
 
-// Drainer is an [isolation.Drainer], an [isolation.GraceLimiter], an [isolation.Demand] and an [isolation.Surveyor].
+// Drainer is an [isolation.Drainer].
 //
 // It goes on reporting a pod that was deleted by force while it ran, until its grace
 // period has ended. It knows only of such pods as it has seen since it started: the engine
@@ -44,18 +45,15 @@ type Drainer struct {
 }
 
 var (
-	_ isolation.Drainer      = (*Drainer)(nil)
-	_ isolation.GraceLimiter = (*Drainer)(nil)
-	_ isolation.Demand       = (*Drainer)(nil)
-	_ isolation.Surveyor     = (*Drainer)(nil)
-	_ paddock.Notifier       = (*Drainer)(nil)
+	_ isolation.Drainer = (*Drainer)(nil)
+	_ paddock.Notifier  = (*Drainer)(nil)
 )
 
 // NewDrainer returns a Drainer.
 func NewDrainer(c *kube.Client) (*Drainer, error) {
 	cache := kubecache.Of(c)
 	d := &Drainer{own: cache.Namespace(), further: cache.Exempt(), rest: cache.Clientset().CoreV1().RESTClient()}
-	d.demand = demand{cache: cache, events: &d.events, tenants: map[string]*tenantPods{}, namespaces: map[types.UID]string{}, surveying: map[types.UID]bool{}}
+	d.demand = demand{cache: cache, events: &d.events, tenants: map[string]*tenantPods{}, namespaces: map[types.UID]string{}, surveying: sets.New[types.UID]()}
 	var err error
 	if d.pods, err = cache.Pods(); err != nil {
 		return nil, err
