@@ -15,7 +15,6 @@ import (
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/allocator/queue"
 	"github.com/paddock/paddock/lifecycle/internal/plan"
-	"github.com/paddock/paddock/lifecycle/internal/wake"
 )
 
 // Nodes returns every node that is in the pool or has a record, sorted by name.

@@ -49,7 +49,6 @@ func (e *Engine) platformFaults(c *Cluster, checks plan.Checks) field.ErrorList 
 	if (len(c.Rules) > 0 || c.Spec.DeleteNamespace || c.Spec.ServiceAccountName != "") && b.Workspace == nil {
 		f.add(field.Forbidden(specPath.Child("namespace"), "this platform has no backend that manages namespaces and rights"))
 	}
-	}
 	f.namedChecks(specPath.Child("checks"), c.Spec.Checks, checks)
 	f.usedSteps(specPath.Child("steps"), c.Spec.Steps, b.Steps)
 	return field.ErrorList(f)

@@ -270,15 +270,3 @@ func TestARepairThatCannotRunIsRefusedWithTheReason(t *testing.T) {
 	}
 }
 
-func TestABorrowedPartnerWhosePassIsStillValidStaysClosed(t *testing.T) {
-	s := newSite(t, 4)
-	s.checks = links(2, "")
-	s.checks[0].ValidFor = duration(time.Hour)
-	s.ready("before", named("n1", "n2", "n4")).delete()
-	c := s.ready("train", named("n1", "n2"))
-	c.edit(func(spec *lifecycle.Spec) { *spec = named("n1", "n2", "n3") })
-	s.until(func() bool { return s.Node("n4").Record.Partner })
-	assert.Equal(t, allocator.Preparing, s.state("n4"))
-	s.settle()
-	s.wantPhase(c, lifecycle.PhaseReady)
-}

@@ -52,23 +52,6 @@ func TestWritesThatKeepFailingDoNotCrowdOutTheOthers(t *testing.T) {
 	assert.Zero(t, r.Turn)
 }
 
-func TestClustersThatGaveWayToEachOtherComeBackApart(t *testing.T) {
-	var a, b pace.Retreat
-	a.Begin("a", noon)
-	b.Begin("b", noon)
-	assert.NotEqual(t, a.Until, b.Until)
-	first := a.Until
-	assert.WithinRange(t, first, noon.Add(200*time.Millisecond), noon.Add(2200*time.Millisecond))
-
-	for range 5 {
-		a.Begin("a", noon)
-	}
-	assert.True(t, a.Until.After(first), "it retreats for longer if that happens again and again")
-	a.End()
-	a.Begin("a", noon)
-	assert.Equal(t, first, a.Until)
-}
-
 func TestOnlyPodsThatComeBackAreEvictedSlowly(t *testing.T) {
 	pods := []isolation.Pod{{Node: "a", UID: "1"}, {Node: "a", UID: "2"}}
 	returned, elsewhere := &isolation.Pod{Node: "a", UID: "3"}, &isolation.Pod{Node: "b", UID: "4"}

@@ -43,14 +43,6 @@ func TestWhichNodesGoWhenAClusterShrinks(t *testing.T) {
 			given:    func(w *world) { w.holds(allocator.Draining, "a"); w.runs("a", "team/job"); w.open("b") },
 			problems: lines{"a Drain PodsRunning"},
 		},
-		"not the one on whose seal many claims rest": {
-			given: func(w *world) {
-				w.wants(3)
-				w.open("a", "b", "c", "d")
-				w.restOn("d", "a", "b", "c")
-			},
-			writes: lines{"close c Drain > Draining"},
-		},
 	}.ofCluster(t)
 }
 

@@ -4,9 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"time"
-
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
