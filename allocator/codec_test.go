@@ -62,7 +62,7 @@ func TestAVersion2RecordOpensWhole(t *testing.T) {
 	stored, err := allocator.Encode(known)
 	require.NoError(t, err)
 	withInputs := strings.Replace(string(sample), `"name": "model",`, `"name": "model", "inputs": "0123",`, 1)
-	assert.JSONEq(t, upgraded(t, withInputs, "needs", "sealer", "limit", "earmark", "partner"), stored)
+	assert.JSONEq(t, upgraded(t, withInputs, "needs", "batch", "sealed", "sealer", "limit", "earmark", "partner"), stored)
 }
 
 // The sample has the fields of a cache that version 3 came with. It never changes either.

@@ -67,14 +67,14 @@ func TestAClusterGoesAheadOnceItsNamedNodesAreFree(t *testing.T) {
 	s.wantReadyOn(b, "n1", "n2", "n3", "n4", "n5", "n6")
 }
 
-func TestNothingStaysClaimedAfterAHalfFailedBatchIsEditedAndDeleted(t *testing.T) {
+func TestNothingStaysClaimedAfterAHalfFailedGrantIsEditedAndDeleted(t *testing.T) {
 	bothStores(t, 4, func(t *testing.T, s *site) {
 		mend := s.Inject(fake.Fault{Call: "Store.Update", Node: "n2", Err: errors.New("etcd is unwell")})
 		c := s.create("a", warmed(named("n1", "n2", "n3")))
 		s.settle()
 		require.NotEqual(t, allocator.Idle, s.state("n1"))
 		s.wantProblem(c.Status.Problems, "n2", "etcd is unwell")
-		assert.Empty(t, c.Status.AssignedNodes, "half a batch is not assigned")
+		assert.Empty(t, c.Status.AssignedNodes, "half a grant is not assigned")
 
 		c.edit(func(spec *lifecycle.Spec) { spec.Nodes.Names = []string{"n4"} })
 		c.delete()
@@ -85,27 +85,22 @@ func TestNothingStaysClaimedAfterAHalfFailedBatchIsEditedAndDeleted(t *testing.T
 	})
 }
 
-func TestHalfABatchIsGivenBackEvenAfterACrash(t *testing.T) {
-	bothStores(t, 4, func(t *testing.T, s *site) {
-		a, b := s.create("a", counted(3)), s.create("b", counted(3))
-		for _, half := range []struct {
-			c    *cluster
-			fail string
-		}{{a, "n2"}, {b, "n3"}} {
-			mend := s.Inject(fake.Fault{Call: "Store.Update", Node: half.fail})
-			s.pass(half.c)
-			s.pass(half.c)
-			mend()
-			s.restart()
-			half.c.Status = lifecycle.Status{}
-		}
-		require.Equal(t, a.Owner.UID, s.Node("n1").Record.Owner.UID)
-		require.Equal(t, b.Owner.UID, s.Node("n2").Record.Owner.UID)
+func TestHalfAGrantIsGivenBackEvenAfterACrash(t *testing.T) {
+	bothStores(t, 3, func(t *testing.T, s *site) {
+		s.backends.Queue = s.Queue()
+		s.restart()
+		mend := s.Inject(fake.Fault{Call: "Store.Update", Node: "n2"})
+		c := s.create("a", counted(3))
+		s.until(func() bool { return s.state("n3") == allocator.Open })
+		s.cordon("n2", true)
+		mend()
+		s.restart()
+		c.Status = lifecycle.Status{}
+
 		s.wait(time.Minute)
-		s.wantReadyOn(a, "n1", "n3", "n4")
-		s.wantPhase(b, lifecycle.PhasePending)
-		s.wantProblem(b.Status.Problems, "short by 2")
-		s.wantClean("n2")
+		s.wantPhase(c, lifecycle.PhasePending)
+		s.wantProblem(c.Status.Problems, "short by 1")
+		s.wantClean("n1", "n3")
 		s.wantNoWritesFor(time.Minute)
 	})
 }
@@ -154,7 +149,7 @@ func TestClustersOfOneEngineNeverCompeteForANode(t *testing.T) {
 	for i := range 20 {
 		c := s.create(fmt.Sprintf("c%d", i), counted(3))
 		wg.Go(func() {
-			for range 3 {
+			for range 6 {
 				result, err := s.engine.Reconcile(t.Context(), c.Cluster)
 				assert.NoError(t, err)
 				for _, a := range result.Actions {

@@ -107,13 +107,14 @@ func TestOnlyChangesThatMatterWakeACluster(t *testing.T) {
 		}
 		s.settle()
 	}
-	wakes(func() { s.addPod(fake.Pod{Namespace: "web", Name: "elsewhere", Node: "n2"}) })
+	wakes(func() { s.addPod(fake.Pod{Namespace: "web", Name: "occupant", Node: "n2"}) }, "b", "pool")
 	wakes(func() { s.job(a, "train", "n1") })
 	wakes(func() { s.addPod(fake.Pod{Namespace: "web", Name: "intruder", Node: "n1"}) }, "a")
 	wakes(func() { s.AddNode("n4", nil) }, "b", "pool")
 	b.delete()
 	a.delete()
 	s.settle()
+	wakes(func() { s.FinishPod("web", "occupant") })
 	wakes(func() { s.EditNode("n1", func(n *corev1.Node) { n.Spec.Taints = nil }) }, "a")
 	wakes(func() { s.FinishPod("paddock-a", "train") }, "a")
 }

@@ -35,7 +35,9 @@ func Example() {
 			log.Fatal(err)
 		}
 		for _, action := range result.Actions {
-			fmt.Println(action)
+			if action.Node != "" {
+				fmt.Println(action)
+			}
 		}
 		cluster.Status = result.Status
 		k.Step() // The kubelets work.

@@ -124,19 +124,14 @@ func TestAPairThatFailsWithNobodyElseToAskIsInconclusive(t *testing.T) {
 	s.wantProblem(c.Status.Problems, "CheckInconclusive", "no two good partners")
 }
 
-func TestANodeThatJoinsLaterBorrowsAnIdlePartnerOrOpensUntested(t *testing.T) {
+func TestANodeThatJoinsLaterWithNoPartnerOpensUntested(t *testing.T) {
 	s := newSite(t, 4)
 	s.checks = links(2, "")
 	c := s.ready("train", counted(2))
 	c.scale(3)
-	assert.Equal(t, [][][]string{{{"n3", "n4"}}}, s.groupRounds())
-	s.wantReadyOn(c, "n1", "n2", "n3")
-	s.wantClean("n4")
-
-	c.scale(4)
 	assert.Empty(t, s.groupRounds())
 	s.wantPhase(c, lifecycle.PhaseReady)
-	s.wantProblem(c.Status.Problems, "n4", "Untested")
+	s.wantProblem(c.Status.Problems, "n3", "Untested")
 }
 
 func TestAGroupLargerThanTheClusterIsNamed(t *testing.T) {
@@ -269,4 +264,3 @@ func TestARepairThatCannotRunIsRefusedWithTheReason(t *testing.T) {
 		})
 	}
 }
-

@@ -273,10 +273,13 @@ func TestARecreatedNodeGetsAllTheWork(t *testing.T) {
 
 func TestReplaceAfter(t *testing.T) {
 	for name, trouble := range map[string]func(*site){
-		"cordoned":     func(s *site) { s.settle(); s.cordon("n1", true) },
-		"down":         func(s *site) { s.settle(); s.SetNodeDown("n1", true) },
-		"cannot pull":  func(s *site) { s.SetOutcome(fake.Outcome{Node: "n1", Step: "PrePull", Result: fake.Stall}) },
-		"foreign pods": func(s *site) { s.round(); s.round(); s.addPod(fake.Pod{Namespace: "web", Name: "db", Node: "n1"}) },
+		"cordoned":    func(s *site) { s.settle(); s.cordon("n1", true) },
+		"down":        func(s *site) { s.settle(); s.SetNodeDown("n1", true) },
+		"cannot pull": func(s *site) { s.SetOutcome(fake.Outcome{Node: "n1", Step: "PrePull", Result: fake.Stall}) },
+		"foreign pods": func(s *site) {
+			s.until(func() bool { return s.state("n1") == allocator.Preparing })
+			s.addPod(fake.Pod{Namespace: "web", Name: "db", Node: "n1"})
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			bothStores(t, 2, func(t *testing.T, s *site) {
@@ -327,7 +330,7 @@ func TestForeignPodPolicies(t *testing.T) {
 				s.wait(time.Hour)
 				assert.Equal(t, want.ready, c.Status.ReadyNodes)
 				if want.ready == 0 {
-					s.wantProblem(c.Status.Problems, "n1: Clear: ForeignPods", "web/"+name)
+					s.wantProblem(c.Status.Problems, map[string]string{"early": "1 occupied", "late": "n1: Clear: ForeignPods"}[name], "web/"+name)
 				}
 				assert.Equal(t, want.stays, s.FinishPod("web", name))
 				s.settle()
@@ -345,7 +348,7 @@ func TestWithAGuardANodeOpensOnlyBehindIt(t *testing.T) {
 	mend := s.Inject(fake.Fault{Call: "Guard.Set", Err: errors.New("no admission API")})
 	c := s.create("a", counted(1))
 	s.settle()
-	assert.Equal(t, allocator.Preparing, s.state("n1"))
+	assert.Equal(t, allocator.Idle, s.state("n1"))
 	s.wantProblem(c.Status.Problems, "Guard", "no admission API")
 
 	mend()

@@ -69,14 +69,14 @@ func TestEqualRequestsStartInTheOrderOfTheirArrival(t *testing.T) {
 	}
 }
 
-func TestOnlyAQueueHoldsNodesForALargeRequest(t *testing.T) {
+func TestNodesAreHeldForALargeRequestWithOrWithoutAQueue(t *testing.T) {
 	for name, queues := range map[string][]queue.Limits{"a queue": {defaultQueue}, "none": nil} {
 		t.Run(name, func(t *testing.T) {
 			s := queuedSite(t, 2, queues...)
 			s.arrive("first", counted(1))
 			s.arrive("large", counted(2))
 			small := s.arrive("small", counted(1))
-			assert.Equal(t, queues == nil, small.Status.Phase == lifecycle.PhaseReady)
+			s.wantPhase(small, lifecycle.PhasePending)
 		})
 	}
 }
@@ -136,15 +136,11 @@ func TestARequestThatCanNeverStartSaysSoAndBlocksNothing(t *testing.T) {
 	}
 }
 
-func TestFieldsThatNeedAQueueAreRefusedWithoutOne(t *testing.T) {
+func TestTermsHoldWithTicketsInMemoryToo(t *testing.T) {
 	s := newSite(t, 1)
-	spec := preemptible(urgent(lasting(time.Hour, counted(1))))
-	spec.Queue, spec.PrepareDeadline = "research", duration(time.Hour)
-	c := s.arrive("train", spec)
-	s.wantPhase(c, lifecycle.PhaseFailed)
-	for _, field := range []string{"queue", "priority", "duration", "preemptible", "prepareDeadline"} {
-		s.wantProblem(c.Status.Problems, "spec."+field)
-	}
+	c := s.ready("train", lasting(time.Hour, counted(1)))
+	s.wait(time.Hour)
+	s.wantPhase(c, lifecycle.PhaseReleased)
 }
 
 func TestATeamNeedsAQueueThatListsItsNamespace(t *testing.T) {
@@ -154,7 +150,7 @@ func TestATeamNeedsAQueueThatListsItsNamespace(t *testing.T) {
 	for _, name := range []string{"", "theirs"} {
 		c.edit(func(spec *lifecycle.Spec) { spec.Queue = name })
 		s.settle()
-		s.wantProblem(c.Status.Problems, `does not list the namespace "team"`)
+		s.wantProblem(c.Status.Problems, "QueueRefused", `the namespace "team"`)
 	}
 	c.edit(func(spec *lifecycle.Spec) { spec.Queue = "ours" })
 	s.settle()
@@ -185,6 +181,7 @@ func TestPreemptionEvictsAtNoticeAndDeletesWhenItEnds(t *testing.T) {
 	s.job(victim, "polite", "n1")
 	s.job(victim, "guarded", "n2")
 	s.SetDisruptionBudget("paddock-victim", 1)
+	head := s.arrive("head", counted(2))
 	later := s.arrive("later", counted(2))
 	s.wait(10 * time.Minute)
 
@@ -196,8 +193,11 @@ func TestPreemptionEvictsAtNoticeAndDeletesWhenItEnds(t *testing.T) {
 	s.wait(6 * time.Second)
 	s.wantReadyOn(winner, "n1", "n2")
 
-	// It has kept its place, and its duration starts anew.
+	// It has kept its place, behind only the one that had a promise, and its duration starts anew.
 	winner.delete()
+	s.settle()
+	s.wantPhase(head, lifecycle.PhaseReady)
+	head.delete()
 	s.settle()
 	s.wantPhase(victim, lifecycle.PhaseReady)
 	s.wantPhase(later, lifecycle.PhasePending)

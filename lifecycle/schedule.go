@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
@@ -137,6 +138,13 @@ func (e *Engine) observeForRound(ctx context.Context, tickets []queue.Ticket) (q
 		consents[t.Owner.UID] = t.Terms.Preemptible
 	}
 	nodes := sortedNodes(list)
+	offered := sets.New[string]()
+	for _, n := range nodes {
+		if isAsked && n.Record.Takeable() {
+			offered.Insert(n.Name)
+		}
+	}
+	e.router.WatchOffered(offered) // Before their pods are read, so that no change in between is missed.
 	err = e.observeNodes(ctx, slices.DeleteFunc(slices.Clone(nodes), func(n *plan.Node) bool {
 		mayComeFree := n.Record.Takeable() || n.Record.State == allocator.Draining
 		matters := isAsked && mayComeFree || consents[n.Record.Owner.UID]
@@ -148,7 +156,7 @@ func (e *Engine) observeForRound(ctx context.Context, tickets []queue.Ticket) (q
 func (e *Engine) queuePool(now time.Time, nodes []*plan.Node, tickets []queue.Ticket) queue.Pool {
 	pool := queue.Pool{Now: now, Tickets: tickets, Margin: e.opts.MaxGrace + wipeAllowance, Nodes: make([]queue.Node, len(nodes))}
 	for i, n := range nodes {
-		pool.Nodes[i] = queue.Node{Node: n.Node, Pods: n.Workloads(), Marked: n.Record.Takeable() && n.Marked()}
+		pool.Nodes[i] = n.ToSchedule()
 	}
 	return pool
 }

@@ -78,7 +78,7 @@ func TestAClusterTakesWhatItsQuotaAllowsAndStaysAvailable(t *testing.T) {
 	s.wait(time.Minute)
 	assert.Len(t, c.Status.AssignedNodes, 3)
 	assert.True(t, c.is(lifecycle.ConditionAvailable))
-	assert.Equal(t, queue.OverQuota, c.Status.Queue.Reason)
+	s.wantProblem(c.Status.Problems, "may hold at most 3")
 }
 
 func TestAnEmptyNodeLeavesAfterItsTimeAndNothingIsEvicted(t *testing.T) {

@@ -62,7 +62,7 @@ func TestAForeignPodThatWasDeletedByForceKeepsTheNodeClosed(t *testing.T) {
 	s.settle()
 	s.forceBehindARestart("web")
 	s.wait(30 * time.Second)
-	s.wantProblem(c.Status.Problems, "ForeignPods", "web/slow")
+	s.wantProblem(c.Status.Problems, "occupied", "web/slow")
 	s.wait(isolation.KillDelay)
 	s.wantPhase(c, lifecycle.PhaseReady)
 }

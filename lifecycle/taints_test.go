@@ -90,7 +90,7 @@ func TestAClaimOfAnOlderVersionAdoptsTheTaintsThatItHasAndNoLaterOnes(t *testing
 	s.restart()
 	s.settle()
 	s.wantReadyOn(c, "n1", "n2")
-	assert.Equal(t, []string{"record n1 Node (adopt its taints)"}, s.log)
+	assert.Equal(t, []string{"record n1 Node (adopt its taints)"}, s.took("record", "claim", "open", "close", "start"))
 
 	s.taint("n1", "maintenance", corev1.TaintEffectNoSchedule)
 	s.taint("n2", "maintenance", corev1.TaintEffectNoSchedule)

@@ -241,8 +241,8 @@ func TestARunningClusterGetsASpareAtOnceAndTheStandbyRefills(t *testing.T) {
 	assert.Equal(t, []string{"n2"}, spare.Status.AssignedNodes)
 
 	s.DeleteNode("n1")
-	assert.Equal(t, "claim n2 (open)", s.pass(run).Actions[0].String())
 	s.settle()
+	assert.Equal(t, "claim n2 (open)", s.took("claim", "start")[0])
 	s.wantPhase(spare, lifecycle.PhaseStandby)
 	assert.Equal(t, []string{"n3"}, spare.Status.AssignedNodes)
 }

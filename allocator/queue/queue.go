@@ -61,6 +61,8 @@ type Node struct {
 	// Pods counts the workloads on it. On a node that is idle or on standby they are foreign, and it is
 	// occupied for any request that cannot clear them away. On a held one they are what a notice would end.
 	Pods int
+	// Tenant, if set, is the namespace of all those pods, and says that each has a placement. They are not foreign to that tenant.
+	Tenant string
 	// Marked says that it has Paddock's marks but no claim, so that nobody can have it.
 	Marked bool
 	// Obtainable says that it does not exist yet. It is picked only if nothing else will do,

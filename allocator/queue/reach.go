@@ -47,7 +47,7 @@ func (s *snapshot) reachOf(c *cluster) *reach {
 		r.domains = s.index.Domains(request.TopologyKey)
 	}
 	r.well = r.matching.And(s.healthy).Without(s.index.Barred(c.tolerations()))
-	r.clear = r.well.Without(r.well.And(s.littered).Where(func(node int) bool { return !request.Clears.suffice(s.Nodes[node]) }))
+	r.clear = r.well.Without(r.well.And(s.littered).Where(func(node int) bool { return !request.Clears.suffice(s.Nodes[node], c.Namespace) }))
 	r.usable = r.domains.Holding(request.least(), r.clear)
 	c.reach = r
 	return r
@@ -93,9 +93,10 @@ func (t *Ticket) tolerations() []corev1.Toleration {
 }
 
 // suffice reports whether all that is on a takeable node can be cleared away.
-func (c *Clears) suffice(n Node) bool {
+func (c *Clears) suffice(n Node, tenant string) bool {
+	isOccupied := n.Pods > 0 && (n.Tenant == "" || n.Tenant != tenant)
 	switch {
-	case n.Marked, n.Pods > 0 && !c.Pods, len(n.Record.Kept) > 0 && !c.Caches:
+	case n.Marked, isOccupied && !c.Pods, len(n.Record.Kept) > 0 && !c.Caches:
 		return false
 	}
 	return !slices.ContainsFunc(n.Record.Undo, func(u allocator.Undo) bool { return !slices.Contains(c.Steps, u.Step) })

@@ -106,7 +106,7 @@ func (s *snapshot) readNodes() {
 	s.standby = where(s.takeable, func(n Node) bool { return n.Record.Standby })
 	s.obtainable = where(s.takeable, func(n Node) bool { return n.Obtainable })
 	s.idle = s.takeable.And(s.healthy).Without(s.standby).Without(s.obtainable)
-	s.littered = where(s.takeable, func(n Node) bool { return !(&Clears{}).suffice(n) })
+	s.littered = where(s.takeable, func(n Node) bool { return !(&Clears{}).suffice(n, "") })
 	s.linked = where(s.index.All(), func(n Node) bool { return len(n.Record.Links) > 0 })
 	s.failed = where(s.takeable, func(n Node) bool {
 		return slices.ContainsFunc(n.Record.Checks, func(r allocator.CheckResult) bool { return r.Failure != "" })

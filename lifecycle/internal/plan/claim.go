@@ -26,9 +26,9 @@ func (c *cluster) draftClaim(m *move) {
 	r.Owner, r.Generation, r.Namespace = c.Owner, c.Generation, c.Namespace
 	r.Claim = digest.Of(c.seen.Nonce, m.node.ID)
 	r.Selector, r.Standby = c.Nodes.SelectorHash, c.Standby
-	r.Taints = repellingTaints(m.node)
+	r.Taints, r.Stopping = repellingTaints(m.node), was.Stopping
 	if was.Standby {
-		r.Undo, r.Stopping = was.Undo, was.Stopping
+		r.Undo = was.Undo
 		if was.Namespace == c.Namespace {
 			// Fingerprints cover the claim's ID, so with it every step that is the same stays done.
 			r.Claim, r.Steps = was.Claim, steps

@@ -148,7 +148,10 @@ func (c *cluster) planWait(p *ClusterPlan, ms *members, spec *ticket.Spec) {
 	case c.seen.Pool == nil:
 		p.Need = NeedPool
 	default:
+		others := p.Problems
+		p.Problems = nil
 		c.explainWait(p, ms)
+		p.Problems = append(p.Problems, others...) // The summary shows the first.
 	}
 }
 

@@ -38,16 +38,17 @@ func TestTheWorkspace(t *testing.T) {
 
 func TestTheGuard(t *testing.T) {
 	table{
-		"keeps a new claim closed": {
-			writes: lines{"claim a Claim > Preparing"},
-		},
-		"covers the node next": {
-			given:  func(w *world) { w.clusterPass() },
+		"keeps a claim closed until it covers the node": {
+			given:  func(w *world) { w.wants(2); w.holds(allocator.Preparing, "b", "c") },
 			writes: lines{"ensure Guard"},
 		},
 		"and only then lets it open": {
-			given:  func(w *world) { w.clusterPass(); w.clusterPass() },
-			writes: lines{"open a Open > Open"},
+			given:  func(w *world) { w.holds(allocator.Preparing, "b"); w.clusterPass() },
+			writes: lines{"open b Open > Open"},
+		},
+		"does not hold up a claim that has work to do": {
+			given:  func(w *world) { w.pulls() },
+			writes: lines{"ensure Guard", "claim a Claim > Preparing"},
 		},
 		"is put back if it goes, and the node is not ready until then": {
 			given:  func(w *world) { w.settle(); w.seen.Guard = nil },

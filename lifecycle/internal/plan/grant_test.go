@@ -27,7 +27,7 @@ func TestAGrant(t *testing.T) {
 	table{
 		"is claimed whole, and no other node is": {
 			given:  accepted,
-			writes: lines{"claim a Claim (open) > Open", "claim b Claim (open) > Open"}, wake: claiming,
+			writes: lines{"claim a Claim (open) > Open", "claim b Claim (open) > Open"},
 		},
 		"is not accepted before there is a workspace": {
 			given:  func(w *world) { w.seen.Workspace.Current = false; w.offered() },
@@ -52,7 +52,7 @@ func TestAGrant(t *testing.T) {
 		},
 		"is claimed once the scheduler has put another in its place": {
 			given:  func(w *world) { accepted(w); w.node("b").Cordoned = true; w.schedule() },
-			writes: lines{"claim a Claim (open) > Open", "claim c Claim (open) > Open"}, wake: claiming,
+			writes: lines{"claim a Claim (open) > Open", "claim c Claim (open) > Open"},
 		},
 		"starts the duration even if it never completes": {
 			given:  func(w *world) { accepted(w); w.node("b").Cordoned = true; w.after(claiming) },
@@ -65,7 +65,7 @@ func TestAGrant(t *testing.T) {
 				accepted(w)
 				assert.Equal(w.t, lines{"ensure Guard"}, spellWrites(w.clusterPass().writes))
 			},
-			writes: lines{"claim a Claim (open) > Open", "claim b Claim (open) > Open"}, wake: claiming,
+			writes: lines{"claim a Claim (open) > Open", "claim b Claim (open) > Open"},
 		},
 		"that has lapsed keeps the cluster out of line while it is not ready": {
 			given:  func(w *world) { w.seen.Workspace.Current = false; w.offered(); w.after(time.Minute); w.schedule() },

@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/paddock/paddock/allocator"
-	"github.com/paddock/paddock/allocator/queue"
 	"github.com/paddock/paddock/check"
 )
 
@@ -66,10 +65,6 @@ func TestWhoRunsWithWhomInACluster(t *testing.T) {
 		"with no good partner there is no verdict": {
 			held: lines{"a", "b"}, faulty: lines{"a"},
 			runs: lines{"a b"}, verdicts: "a=Inconclusive b=Inconclusive", states: "a=Preparing b=Preparing",
-		},
-		"idle nodes are borrowed to find one, and given back": {
-			held: lines{"a", "b"}, idle: lines{"c", "d"}, faulty: lines{"a"},
-			runs: lines{"a b", "a c", "b c", "a b", "a c"}, verdicts: "a=Fail b=Pass", states: "a=Preparing b=Open c=Idle d=Idle",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -140,24 +135,12 @@ func TestANodeThatJoinsLater(t *testing.T) {
 		w.started = nil
 	}
 	table{
-		"borrows an idle partner": {
-			given:  func(w *world) { w.idle("d") },
-			writes: lines{"claim d Claim (as a partner) > Preparing"},
-		},
-		"which runs nothing of the tenant's, and goes back": {
-			given: func(w *world) { w.idle("d"); w.pulls(); w.complete() },
-			then: func(t *testing.T, w *world) {
-				assert.ElementsMatch(t, lines{"PrePull on a", "PrePull on b", "Check/gpu on c d", "PrePull on c"}, w.runsSoFar())
-				assert.Equal(t, "a=Open b=Open c=Open d=Idle", w.states())
-			},
-		},
 		"opens untested if there is none, and disturbs no open node": {
 			writes: lines{"open c Open > Open"}, problems: lines{"c Check/gpu Untested"},
 		},
-		"borrows no node that a waiter wants": {
+		"borrows no idle node": {
 			given: func(w *world) {
 				w.idle("d")
-				w.otherTickets = []queue.Ticket{{Owner: other, Request: queue.Request{Count: 2}}}
 			},
 			writes: lines{"open c Open > Open"}, problems: lines{"c Check/gpu Untested"},
 		},

@@ -124,9 +124,9 @@ func TestReplacingAStuckNode(t *testing.T) {
 			given:    func(w *world) { w.idle("b"); w.settle(); w.after(time.Minute) },
 			problems: lines{"a Node NodeNotReady"}, wake: 4 * time.Minute,
 		},
-		"it then closes as its replacement is claimed": {
-			given:  func(w *world) { w.idle("b"); w.settle(); w.after(5 * time.Minute) },
-			writes: lines{"claim b Claim (open) > Open", "close a Drain > Draining"},
+		"it then closes once its replacement is claimed": {
+			given:  func(w *world) { w.idle("b"); w.settle(); w.after(5 * time.Minute); w.clusterPass() },
+			writes: lines{"close a Drain > Draining"},
 			then:   func(t *testing.T, w *world) { assert.Equal(t, []string{"a"}, w.plan.Replaced) },
 		},
 		"it stays if there is no replacement": {

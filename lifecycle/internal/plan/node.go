@@ -356,6 +356,7 @@ func (o *pool) restIdle(m *move, room *room) {
 		return
 	}
 	m.noteSightings()
+	o.noteStoppingWhileIdle(m)
 	if m.node.InPool {
 		m.recheck(room)
 	}

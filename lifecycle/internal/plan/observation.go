@@ -178,8 +178,16 @@ func (r Runner) String() string { return strings.TrimSpace(string(r.Kind) + " " 
 // boot names the node's boot, for the fields of a record in which nothing means none. Not every node reports a boot ID.
 func (n *Node) boot() string { return cmp.Or(n.BootID, "unknown") }
 
-// Marked reports whether a node that its record offers has marks of a claim, or no Node, so that nobody can have it.
-func (n *Node) Marked() bool { return n.missing() || !n.Record.Standby && n.marked() }
+// isMarked reports whether a node that its record offers has marks of a claim, or no Node, so that nobody can have it.
+func (n *Node) isMarked() bool { return n.missing() || !n.Record.Standby && n.marked() }
 
-// Workloads counts the pods that make the node not empty.
-func (n *Node) Workloads() int { return len(n.podsThat(workload)) }
+// ToSchedule returns the node as the scheduler sees it.
+func (n *Node) ToSchedule() queue.Node {
+	pods := n.podsThat(workload)
+	node := queue.Node{Node: n.Node, Pods: len(pods), Marked: n.Record.Takeable() && n.isMarked()}
+	isAnothers := func(p isolation.Pod) bool { return p.Cluster == "" || p.Namespace != pods[0].Namespace }
+	if len(pods) > 0 && !slices.ContainsFunc(pods, isAnothers) {
+		node.Tenant = pods[0].Namespace
+	}
+	return node
+}

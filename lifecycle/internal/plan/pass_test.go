@@ -4,6 +4,7 @@ package plan_test
 // Rows use it to reach a state by the planner's own steps, so that none spells out a fingerprint.
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -92,6 +93,7 @@ func (w *world) planCluster() *plan.ClusterPlan {
 		case plan.NeedPool:
 			seen.Pool = &plan.Choice{Nodes: all, Obtainable: w.obtainable, Bought: w.boughtNodes}
 		case plan.NeedStanding:
+			w.seen.Ticket = cmp.Or(w.seen.Ticket, p.Ticket) // A dry run has not stored it.
 			standing := w.schedule()
 			seen.Standing, seen.Ticket, seen.Granted = &standing, w.seen.Ticket, w.granted(all)
 		}
@@ -109,7 +111,7 @@ func (w *world) granted(all []*plan.Node) []*plan.Node {
 func (w *world) schedule() queue.Standing {
 	pool := queue.Pool{Now: w.Now, Tickets: append(slices.Clip(w.otherTickets), *w.seen.Ticket)}
 	for _, n := range w.nodes {
-		pool.Nodes = append(pool.Nodes, queue.Node{Node: n.Node, Pods: n.Workloads(), Marked: n.Record.Takeable() && n.Marked()})
+		pool.Nodes = append(pool.Nodes, n.ToSchedule())
 	}
 	d := queue.Decide(pool, w.queues)
 	for _, t := range d.Changed {

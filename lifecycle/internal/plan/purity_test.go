@@ -30,7 +30,7 @@ func TestThePlannerImportsNothingThatDoesIO(t *testing.T) {
 		module, module + "/allocator", module + "/allocator/provision", module + "/allocator/queue",
 		module + "/check", module + "/isolation", module + "/prepull", module + "/warmup",
 		module + "/internal/digest", module + "/internal/fit", module + "/internal/taints", module + "/internal/text",
-		module + "/lifecycle/internal/pace", module + "/lifecycle/reason", module + "/lifecycle/step",
+		module + "/lifecycle/internal/pace", module + "/lifecycle/internal/plan/ticket", module + "/lifecycle/reason", module + "/lifecycle/step",
 	}
 	planner, err := build.ImportDir(".", 0)
 	require.NoError(t, err)

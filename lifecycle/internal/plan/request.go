@@ -141,7 +141,9 @@ func (c *cluster) planTicket(p *ClusterPlan, spec *ticket.Spec) {
 	})
 	t := &next.Ticket
 	p.Ticket = t
-	p.LookAgainAt(next.Again)
+	if len(p.Claims) == 0 { // Otherwise another pass follows at once.
+		p.LookAgainAt(next.Again)
+	}
 	for _, problem := range next.Problems {
 		p.Report("", step.Queue, problem.Reason, problem.Message)
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/allocator"
+	"github.com/paddock/paddock/allocator/queue"
 	"github.com/paddock/paddock/isolation"
 	"github.com/paddock/paddock/lifecycle/step"
 )
@@ -71,4 +72,11 @@ func (c *cluster) noteStopping(m *move) {
 func (m *move) noteStoppingInQuarantine() {
 	r := &m.node.Record
 	m.noteStopping(func(p *isolation.Pod) bool { return allOf(r).Counts(p) || workload(p) })
+}
+
+// noteStoppingWhileIdle notes the pods that keep a waiting cluster from the node. While none waits they cost no write.
+func (o *pool) noteStoppingWhileIdle(m *move) {
+	m.noteStopping(func(p *isolation.Pod) bool {
+		return workload(p) && m.node.InPool && slices.ContainsFunc(o.seen.Tickets, func(t queue.Ticket) bool { return t.Request.Count > 0 })
+	})
 }

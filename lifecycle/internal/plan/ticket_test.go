@@ -35,7 +35,7 @@ func TestATicket(t *testing.T) {
 		},
 		"then lets the cluster claim, for its queue": {
 			given:  func(w *world) { w.clusterPass(); w.clusterPass() },
-			writes: lines{"claim a Claim (open) > Open"}, wake: 2 * time.Minute,
+			writes: lines{"claim a Claim (open) > Open"},
 			then: func(t *testing.T, w *world) {
 				assert.Equal(t, &plan.ClaimStats{Queue: queue.Default, Waited: ptr.To(time.Hour)}, w.plan.Writes[0].Claim)
 			},
@@ -118,7 +118,7 @@ func TestADuration(t *testing.T) {
 				w.after(time.Hour)
 				w.seen.Ticket.Notice = &queue.Notice{Nodes: []string{"a"}, Until: w.Now.Add(10 * time.Second), For: "urgent"}
 			},
-			writes: lines{"close a Drain > Draining [agreed]"}, problems: lines{"Queue Preempted"}, wake: 10 * time.Second,
+			writes: lines{"close a Drain > Draining [agreed]", "ensure Queue (notice) [agreed]"}, problems: lines{"Queue Preempted"}, wake: 10 * time.Second,
 			then: func(t *testing.T, w *world) { assert.Empty(t, w.plan.Ticket.Ended) },
 		},
 		"ends under a refused spec": {
@@ -127,7 +127,7 @@ func TestADuration(t *testing.T) {
 		},
 		"then closes the nodes, which no pause holds back": {
 			given:  ended,
-			writes: lines{"close a Drain > Draining [agreed]"}, problems: over,
+			writes: lines{"close a Drain > Draining [agreed]", "ensure Queue (ended) [agreed]"}, problems: over,
 		},
 		"evicts during the notice, whatever the scale-in policy": {
 			given:  func(w *world) { ended(w); w.clusterPass(); w.MaxGrace = time.Minute },

@@ -198,11 +198,11 @@ func (c *cluster) unavailable(n *Node) (why, message string) {
 		return reason.NotInPool, "is not in the pool; an administrator can add it"
 	case !c.usable(n):
 		return c.unusable(n)
-	case n.Marked():
+	case n.isMarked():
 		return reason.NodeMarked, "has Paddock's label, taints or annotations but no claim; an administrator can remove them"
 	case slices.ContainsFunc(r.Undo, func(u allocator.Undo) bool { return c.UndoTimeouts[u.Step] == 0 }), len(r.Kept) > 0 && c.CacheRoot == "":
 		return reason.NoBackend, "holds work of another program, which this one has no backend to clear away"
-	case c.ForeignPods == isolation.Wait && n.has(workload):
+	case c.ForeignPods == isolation.Wait && n.has(workload) && n.ToSchedule().Tenant != c.Namespace:
 		return reason.ForeignPods, "is occupied, " + waitingFor(n.podsThat(workload))
 	}
 	return "", ""

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/paddock/paddock"
 )
@@ -25,7 +26,9 @@ type Router struct {
 	mu       sync.Mutex
 	clusters map[types.UID]*cluster
 	// holders maps a node's name to the cluster that last saw it as its own.
-	holders     map[string]holder
+	holders map[string]holder
+	// offered names the nodes whose pods decide whether a waiter can have them.
+	offered     sets.Set[string]
 	wakeCluster []func(paddock.Owner)
 	wakePool    []func()
 }
@@ -116,6 +119,13 @@ func (r *Router) Watch(owner types.UID, nodes []Held) {
 	c.nodes, c.overtaken = append(c.nodes, nodes...), false
 }
 
+// WatchOffered replaces the nodes on which a change of pods is one in the pool.
+func (r *Router) WatchOffered(nodes sets.Set[string]) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.offered = nodes
+}
+
 func (r *Router) unwatch(c *cluster) {
 	for _, n := range c.nodes {
 		if r.holders[n.Name].cluster == c {
@@ -194,6 +204,7 @@ func (r *Router) concerned(event paddock.Event) (owners []paddock.Owner, pool bo
 	case event.Namespace == "" && event.Owner == "":
 		event.Pool = true // The fence of a node that is no cluster's decides whether it can be claimed.
 	}
+	event.Pool = event.Pool || event.Namespace != "" && r.offered.Has(event.Node)
 	if event.Pool || event.All {
 		var oldest []*cluster
 		for _, c := range r.clusters {
