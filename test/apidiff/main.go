@@ -1,6 +1,7 @@
 // Command apidiff prints the exported API of the module's public packages as Go
 // declarations, one section for each package. The script beside it compares
-// such a listing with the working tree.
+// such a listing with the working tree. Run it at the root: it fails if the docs
+// show a name that is not exported.
 //
 // Export data would serve as a baseline too, but it is large, holds the paths of
 // the machine that wrote it, and shows a reviewer nothing.
@@ -51,6 +52,9 @@ func run() error {
 				return err
 			}
 		}
+	}
+	if err := l.checkDocs(os.DirFS(".")); err != nil {
+		return err
 	}
 	_, err = io.WriteString(os.Stdout, l.String())
 	return err
