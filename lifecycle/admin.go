@@ -52,7 +52,7 @@ type Line struct {
 
 // Line asks the scheduler how things stand, and writes nothing.
 func (e *Engine) Line(ctx context.Context) (Line, error) {
-	r, err := e.decideRound(ctx, false, nil)
+	r, err := e.decideRound(ctx, freshness{}, nil)
 	if err != nil {
 		return Line{}, err
 	}

@@ -67,7 +67,10 @@ func (e *Engine) schedule(ctx context.Context) (*round, error) {
 	if err != nil {
 		return nil, err
 	}
-	r, err := e.decideRound(ctx, term != 0 && term != s.term, nil)
+	r, err := e.decideRound(ctx, freshness{tickets: term != 0 && term != s.term}, nil)
+	if err == nil && term != 0 && r.undoesAnAcceptance() {
+		r, err = e.decideRound(ctx, freshness{tickets: true, nodes: true}, nil)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -89,10 +92,24 @@ func (e *Engine) schedule(ctx context.Context) (*round, error) {
 	return r, nil
 }
 
+// freshness says what a round reads uncached.
+type freshness struct{ tickets, nodes bool }
+
+// undoesAnAcceptance reports whether the round takes nodes from a grant that its cluster may have claimed, unseen by a cache.
+func (r *round) undoesAnAcceptance() bool {
+	return slices.ContainsFunc(r.changed, func(t queue.Ticket) bool {
+		i, _ := slices.BinarySearchFunc(r.tickets, t, compareTickets)
+		was := r.tickets[i]
+		return was.Grant.Is(queue.Accepted) && (t.Grant == nil || !slices.Equal(t.Grant.Nodes, was.Grant.Nodes)) || t.Size < was.Size
+	})
+}
+
+func compareTickets(a, b queue.Ticket) int { return wake.CompareOwners(a.Owner, b.Owner) }
+
 // decideRound reads and decides, and writes nothing. unstored, if it is not nil, takes the place of its owner's ticket.
-func (e *Engine) decideRound(ctx context.Context, fresh bool, unstored *queue.Ticket) (*round, error) {
+func (e *Engine) decideRound(ctx context.Context, fresh freshness, unstored *queue.Ticket) (*round, error) {
 	// The tickets are read before the nodes, so that the nodes of a complete grant are seen to be claimed.
-	tickets, err := e.readTickets(ctx, queue.Query{Fresh: fresh})
+	tickets, err := e.readTickets(ctx, queue.Query{Fresh: fresh.tickets})
 	if err != nil {
 		return nil, err
 	}
@@ -102,8 +119,8 @@ func (e *Engine) decideRound(ctx context.Context, fresh bool, unstored *queue.Ti
 	if len(tickets) == 0 {
 		return &round{}, nil
 	}
-	slices.SortFunc(tickets, func(a, b queue.Ticket) int { return wake.CompareOwners(a.Owner, b.Owner) })
-	pool, err := e.observeForRound(ctx, tickets)
+	slices.SortFunc(tickets, compareTickets)
+	pool, err := e.observeForRound(ctx, tickets, fresh.nodes)
 	if err != nil {
 		return nil, err
 	}
@@ -123,11 +140,11 @@ func (e *Engine) term(ctx context.Context) (int64, error) {
 }
 
 // observeForRound reads the nodes. Pods matter only on those that could be had, and only while somebody asks for nodes or may get notice.
-func (e *Engine) observeForRound(ctx context.Context, tickets []queue.Ticket) (queue.Pool, error) {
+func (e *Engine) observeForRound(ctx context.Context, tickets []queue.Ticket, fresh bool) (queue.Pool, error) {
 	if err := e.settleDoubts(ctx); err != nil {
 		return queue.Pool{}, err
 	}
-	list, err := e.list(ctx, allocator.Query{})
+	list, err := e.list(ctx, allocator.Query{Fresh: fresh})
 	if err != nil {
 		return queue.Pool{}, err
 	}
@@ -230,7 +247,7 @@ func (r *round) problems() []plan.Problem { return errorsOf(r.actions()).Problem
 // scheduleFor runs a round for a cluster that waits, and reports whether that has changed the cluster's ticket.
 func (e *Engine) scheduleFor(ctx context.Context, p *pass) (changed bool, err error) {
 	if p.dry {
-		p.round, err = e.decideRound(ctx, false, p.plan.Ticket)
+		p.round, err = e.decideRound(ctx, freshness{}, p.plan.Ticket)
 	} else {
 		p.round, err = e.schedule(ctx)
 	}

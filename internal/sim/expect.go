@@ -38,6 +38,8 @@ func (s *Sim) unmet() string {
 		case expiring && !excused:
 			return m.Name + " has a cache that has yet to expire"
 		case excused:
+		case len(m.Record.Stopping) > 0:
+			return m.Name + " has a pod that has yet to stop"
 		case state == allocator.Idle && m.Pooled && len(m.Record.Kept) == 0 && truth.Sites[m.Name] != warmup.Site{}:
 			return m.Name + " has yet to be swept"
 		case state != allocator.Idle && state != allocator.Open && !m.Record.Prepared:

@@ -74,13 +74,13 @@ func (s *Sim) queued(c *cluster, truth *world.State) bool {
 	own := truth.Ticket(c.Owner.UID)
 	return overLimits(&own, truth) || slices.ContainsFunc(s.clusters, func(other *cluster) bool {
 		head := truth.Ticket(other.Owner.UID)
-		if other == c || head.Request.Count == 0 || head.Request.Standby || head.Promised.IsZero() && !own.Request.Standby {
+		if other == c || head.Request.Count == 0 || head.Request.Standby {
 			return false
 		}
 		if overLimits(&head, truth) {
-			return queueOf(&head) == queueOf(&own)
+			return queueOf(&head) == queueOf(&own) && other.Status.Queue != nil && other.Status.Queue.Reason == queue.OverQuota
 		}
-		return s.starved(other, truth, holds(truth, other.Owner.UID))
+		return (own.Request.Standby || !head.Promised.IsZero()) && s.starved(other, truth, holds(truth, other.Owner.UID))
 	})
 }
 

@@ -91,7 +91,10 @@ func (o *oracle) judgeGrant(p *pass, was, is *queue.Ticket) {
 			o.allowed[owner] = o.allowance(p, is)
 		}
 		for _, node := range g.Nodes {
-			pod, occupied := o.always(p.cached, node, func(pod isolation.Pod) bool { return !pod.Exempt && !pod.Static && !pod.DaemonSet && !pod.Helper })
+			pod, occupied := o.always(p.cached, node, func(pod isolation.Pod) bool {
+				isOwn := pod.Namespace == is.Namespace && pod.Cluster != ""
+				return !isOwn && !pod.Exempt && !pod.Static && !pod.DaemonSet && !pod.Helper
+			})
 			if occupied && o.sim.options.foreign == isolation.Wait {
 				o.broken(usableFree, p, "granted %s, which has the pod %s", node, pod.Name)
 			}

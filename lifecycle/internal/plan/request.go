@@ -109,7 +109,7 @@ func (c *cluster) holding(nodes []NodeState) (h ticket.Holding) {
 			h.Noticed++
 		case c.isLost(n.Node):
 			h.Lost++
-		case !stays && c.Mode == Active && !c.isAskedFor(n.Node) && !n.hasJobs():
+		case !isStaying(r) && c.Mode == Active && !c.isAskedFor(n.Node) && !n.hasJobs():
 			h.Dropped++
 		}
 		if stays {
