@@ -8,10 +8,15 @@ package queue
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/allocator/queue/internal/timeline"
 )
+
+// claimTime is allowed for a grant to be claimed, before which it gets no notice. Without
+// it, one cluster after another could pass a head at the last moment, and each delay it a little.
+const claimTime = 2 * time.Second
 
 // candidate is a holder that gives way to a head.
 type candidate struct {
@@ -82,8 +87,9 @@ func (r *round) passable(w *waiter) (promises []*timeline.Promise) {
 	}
 	// Whether it borrows by then depends on the others of its queue, unless it does so all by itself.
 	surelyBorrows := w.Size+w.need.Count > w.queue.guaranteed
+	back := max(r.safeFor(w.cluster), claimTime) + r.lead(w.cluster)
 	for _, head := range r.heads {
-		inTime := r.takeableAt(w.cluster) <= head.promise.At
+		inTime := back <= head.promise.At
 		givesWay := head.staysAheadOf(w.cluster, surelyBorrows)
 		// What is being freed for a head is lent to nobody, or a victim could start again only to be ended again.
 		if head != w && inTime && givesWay && !head.heir {

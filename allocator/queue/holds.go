@@ -75,11 +75,11 @@ func (r *round) enter(c *cluster) {
 	r.timeline.Charge(c.queue.Name, c.withheld, timeline.Soon)
 
 	if c.Request.Standby && c.Grant.Pending() {
-		// Anybody may take them as soon as they are claimed.
-		if end = timeline.Soon; r.due(c.Grant.At.Add(AcceptWithin)) == timeline.Unknown {
+		// Anybody may take them once the grant is claimed. That is soon, unless its manager has stopped.
+		end = timeline.Soon
+		if !r.Now.Before(c.Grant.At.Add(AcceptWithin)) {
 			end = timeline.Unknown
 		}
-		granted = slices.DeleteFunc(granted, func(node int) bool { return r.standby.Has(node) })
 	}
 	for _, node := range granted {
 		r.timeline.Hold(node, c.charged(), end)

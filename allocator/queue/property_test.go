@@ -1,0 +1,230 @@
+package queue_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/types"
+	"pgregory.net/rapid"
+
+	"github.com/paddock/paddock/allocator/queue"
+)
+
+// play runs a scenario to its end. That must come, so pre-emption does not loop and no waiter is forgotten.
+func (w *world) play(t *rapid.T, check func(d decided)) {
+	for w.step(t, check); w.busy(); w.step(t, check) {
+		require.Less(t, w.minute, 400, "the pool does not come to rest")
+	}
+}
+
+// offers returns the tickets that a decision grants nodes.
+func offers(d decided) []queue.Ticket {
+	return slices.DeleteFunc(slices.Clone(d.Changed), func(t queue.Ticket) bool { return !t.Grant.Is(queue.Offered) })
+}
+
+func TestAGrantHasFreeNodesThatSuitItAndPassesNoQuota(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w := newWorld(drawScenario(t, true))
+		w.play(t, func(d decided) {
+			// Those that may not borrow are counted first. If any order keeps the quotas, that one does.
+			granted := offers(d)
+			slices.SortStableFunc(granted, func(a, b queue.Ticket) int { return w.limitOf(w.jobs[a.Owner.UID]) - w.limitOf(w.jobs[b.Owner.UID]) })
+			f := make(future, len(w.Nodes))
+			for i, n := range w.Nodes {
+				if owner := n.Record.Owner.UID; owner != "" {
+					f[i].free, f[i].queue = never, w.jobs[owner].Queue
+				}
+			}
+			for _, ticket := range granted {
+				var way mask
+				for i, n := range w.Nodes {
+					if ticket.Grant.Has(n.Name) {
+						way |= 1 << i
+					}
+				}
+				j := w.jobs[ticket.Owner.UID]
+				require.Contains(t, w.starts(f, j, w.minute), way, ticket.Owner.UID)
+				f = f.with(j, way, w.minute)
+			}
+		})
+	})
+}
+
+func TestADecisionIsPureAndFinal(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w := newWorld(drawScenario(t, true))
+		w.play(t, func(d decided) {
+			if len(d.Changed) > 0 {
+				w.decide(t)
+			}
+		})
+	})
+}
+
+func TestTimeAloneChangesNothingBeforeTheNextDecisionIsDue(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w := newWorld(drawScenario(t, true))
+		w.play(t, func(d decided) {
+			if isDue := !w.last.Again.IsZero() && !w.Now.Before(w.last.Again); !w.news && !isDue {
+				require.Empty(t, d.Changed)
+			}
+		})
+	})
+}
+
+// wouldBorrow reports whether a waiter would take its queue beyond the guarantee.
+func (w *world) wouldBorrow(f future, j job) bool {
+	_, use := f.at(w.minute, j.Queue)
+	quota := w.Quotas[j.Queue]
+	return j.Preemptible && quota[0] < quota[1] && use+j.Count > quota[0]
+}
+
+// isOutranked reports whether a head's promise is void: another waiter has a higher priority, or would not borrow while the head would.
+func (w *world) isOutranked(head types.UID, d decided) bool {
+	before, after := w.future(w.last, ""), w.future(d, "")
+	for i, n := range w.Nodes {
+		if n.Record.Owner.UID == "" {
+			before[i].free = 0
+		}
+	}
+	j := w.jobs[head]
+	return slices.ContainsFunc(w.Tickets, func(t queue.Ticket) bool {
+		other := w.jobs[t.Owner.UID]
+		if t.Owner.UID == head || t.Request.Count == 0 {
+			return false
+		}
+		return other.Priority > j.Priority || w.wouldBorrow(after, j) && !w.wouldBorrow(before, other)
+	})
+}
+
+func TestAPromiseIsKept(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w := newWorld(drawScenario(t, true))
+		promises := map[types.UID]time.Time{}
+		w.play(t, func(d decided) {
+			for _, was := range w.Tickets {
+				uid := was.Owner.UID
+				is, standing := d.tickets[uid], d.Standings[uid]
+				if is.Request.Count == 0 || is.Grant.Is(queue.Offered) || w.isOutranked(uid, d) {
+					delete(promises, uid)
+					continue
+				}
+				if promise, has := promises[uid]; has {
+					require.True(t, w.Now.Before(promise), "%s was promised minute %d", uid, minuteOf(promise))
+					continue
+				}
+				isHead := !is.Promised.IsZero() && (was.Promised.IsZero() || standing.Position == 1)
+				if isHead && !standing.Estimate.IsZero() {
+					promises[uid] = standing.Estimate
+				}
+			}
+		})
+	})
+}
+
+func TestNobodyIsPreemptedInVainOrAgainstItsTerms(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w := newWorld(drawScenario(t, true))
+		w.play(t, func(d decided) {
+			for _, was := range w.Tickets {
+				notice, j := d.tickets[was.Owner.UID].Notice, w.jobs[was.Owner.UID]
+				if notice == was.Notice {
+					continue
+				}
+				require.True(t, j.Preemptible)
+				require.GreaterOrEqual(t, w.minute, minuteOf(was.Started)+j.After)
+				require.Equal(t, w.minute+j.Notice, minuteOf(notice.Until))
+				if len(notice.Nodes) > 0 {
+					require.Positive(t, j.MinNodes)
+					require.GreaterOrEqual(t, was.Size-len(notice.Nodes), j.MinNodes)
+				}
+
+				heir, start := w.jobs[notice.For], d.Standings[notice.For].Estimate
+				require.NotZero(t, start, "%s is pre-empted for %s, which has no time", was.Owner.UID, notice.For)
+				require.Empty(t, w.starts(w.future(d, was.Owner.UID), heir, minuteOf(start)), "%s could have been spared", was.Owner.UID)
+				_, use := w.future(d, "").at(w.minute, j.Queue)
+				outranked := heir.Queue == j.Queue && heir.Priority > j.Priority
+				require.True(t, outranked || was.Grant.Passing || use > w.Quotas[j.Queue][0], "%s has not agreed to give way", was.Owner.UID)
+			}
+		})
+	})
+}
+
+func TestNobodyStarvesInAStreamOfSmallRequests(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w := newWorld(drawScenario(t, false))
+		small := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) job {
+			j := job{Count: 1, Runs: rapid.IntRange(1, 4).Draw(t, "runs"), Preemptible: rapid.Bool().Draw(t, "preemptible")}
+			j.Queue, j.GPU = rapid.SampledFrom([]string{"a", "b"}).Draw(t, "queue"), rapid.SampledFrom([]string{"", "a100", "h100"}).Draw(t, "gpu")
+			j.Asks = j.Runs * rapid.IntRange(0, 2).Draw(t, "caution")
+			return j
+		}), 1, 4).Draw(t, "stream")
+		waits := func(ticket queue.Ticket) bool { return w.last.Standings[ticket.Owner.UID].Position > 0 }
+		isDrawn := func(ticket queue.Ticket) bool { return w.jobs[ticket.Owner.UID].Arrives >= 0 }
+		for w.minute < 9 || slices.ContainsFunc(w.Tickets, func(t queue.Ticket) bool { return isDrawn(t) && waits(t) }) {
+			require.Less(t, w.minute, 300, "a request starves")
+			// One of each kind is always waiting.
+			for _, j := range small {
+				j.Arrives = -1
+				if !slices.ContainsFunc(w.Tickets, func(t queue.Ticket) bool { return t.Request.Count > 0 && w.jobs[t.Owner.UID] == j }) {
+					w.submit(j)
+				}
+			}
+			w.step(t, func(decided) {})
+		}
+	})
+}
+
+// mayDelay reports whether a job that starts on some nodes could be in the way of another that waits.
+func (w *world) mayDelay(d decided, j job, way mask, other types.UID) bool {
+	f, head, standing := w.future(d, ""), w.jobs[other], d.Standings[other]
+	_, use := f.at(w.minute, j.Queue)
+	promised := 0
+	for uid, s := range d.Standings {
+		if s.Position > 0 && w.jobs[uid].Queue == j.Queue && (uid == other || !d.tickets[uid].Promised.IsZero()) {
+			promised += w.jobs[uid].Count
+		}
+	}
+	sharesQuota := head.Queue == j.Queue && use+j.Count+promised > w.limitOf(head)
+	if d.tickets[other].Promised.IsZero() {
+		return sharesQuota
+	}
+	sharesNodes := slices.ContainsFunc(w.ways(head), func(its mask) bool { return its&way != 0 })
+	switch start := minuteOf(standing.Estimate); {
+	case !sharesQuota && !sharesNodes:
+		return false
+	case standing.Estimate.IsZero():
+		return true
+	case endOf(j, w.minute) <= start:
+		return false
+	case standing.Position > 1 || promised > head.Count:
+		return true // It has to fit beside another head, which this model does not try.
+	default:
+		return len(w.starts(f.with(j, way, w.minute), head, start)) == 0
+	}
+}
+
+func TestNoNodeIdlesThatAWaiterCouldHaveWithoutDelayingAPromise(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w := newWorld(drawScenario(t, false))
+		w.play(t, func(d decided) {
+			for _, waiter := range w.Tickets {
+				uid := waiter.Owner.UID
+				standing, waits := d.Standings[uid]
+				if !waits {
+					continue
+				}
+				for _, way := range w.starts(w.future(d, ""), w.jobs[uid], w.minute) {
+					delays := slices.ContainsFunc(w.Tickets, func(other queue.Ticket) bool {
+						position := d.Standings[other.Owner.UID].Position
+						isAhead := position > 0 && (position < standing.Position || !d.tickets[other.Owner.UID].Promised.IsZero())
+						return other.Owner.UID != uid && isAhead && w.mayDelay(d, w.jobs[uid], way, other.Owner.UID)
+					})
+					require.True(t, delays, "%s could have had the nodes %b", uid, way)
+				}
+			}
+		})
+	})
+}
