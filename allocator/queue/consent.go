@@ -42,14 +42,17 @@ func (r *round) candidates(head *waiter) (all []candidate) {
 		}
 		borrows := r.timeline.Use(c.queue.Name, timeline.Now) > c.queue.guaranteed
 		outranked := c.queue == head.queue && c.Terms.Priority < head.priority
-		passed := r.hasPassed(c, head) && head.staysAheadOf(c, borrows)
-		reclaimed := c.queue != head.queue && borrows && !head.borrows
-		if !outranked && !passed && !reclaimed {
+		passed := r.hasPassed(c, head)
+		reclaimed := c.queue != head.queue && !head.borrows
+
+		always := outranked || passed && head.staysAheadOf(c, false)
+		asBorrower := reclaimed || passed && head.staysAheadOf(c, true)
+		if !always && !(asBorrower && borrows) {
 			continue
 		}
 		if nodes := r.keeps(c); len(nodes) > 0 {
 			r.sortByLoss(nodes)
-			all = append(all, candidate{cluster: c, nodes: nodes, at: r.takeableAt(c), borrower: !outranked && !passed})
+			all = append(all, candidate{cluster: c, nodes: nodes, at: r.takeableAt(c), borrower: !always})
 		}
 	}
 	slices.SortStableFunc(all, func(a, b candidate) int {

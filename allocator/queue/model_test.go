@@ -203,6 +203,15 @@ func (w *world) ways(j job) (ways []mask) {
 	return ways
 }
 
+// racksOf counts the racks of sets of nodes, each of which is in one.
+func (w *world) racksOf(ways []mask) int {
+	racks := map[string]bool{}
+	for _, way := range ways {
+		racks[w.Racks[bits.TrailingZeros(uint(way))]] = true
+	}
+	return len(racks)
+}
+
 // limitOf returns how many nodes a job's queue may hold with it.
 func (w *world) limitOf(j job) int {
 	if j.Preemptible {

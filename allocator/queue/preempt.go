@@ -29,7 +29,10 @@ type victim struct {
 // plan returns the earliest plan for a head. That has victims only if the whole request then fits, and sooner than by waiting.
 func (r *round) plan(w *waiter, need timeline.Request) plan {
 	p := plan{getsQuota: r.timeline.QuotaAt(need) != timeline.Unknown}
-	if p.at, p.domain = r.timeline.Earliest(need); p.at <= timeline.Soon {
+	if p.at, p.domain = r.timeline.Earliest(need); p.at != timeline.Unknown {
+		p.domain = r.timeline.LeastIdle(need, p.at)
+	}
+	if p.at <= timeline.Soon {
 		return p
 	}
 	candidates := slices.DeleteFunc(r.candidates(w), func(c candidate) bool {

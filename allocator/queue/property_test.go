@@ -124,6 +124,18 @@ func TestAPromiseIsKept(t *testing.T) {
 	})
 }
 
+// wantedAhead returns the nodes that those ahead of a waiter could use.
+func (w *world) wantedAhead(d decided, waiter types.UID) (wanted mask) {
+	for uid, standing := range d.Standings {
+		if standing.Position > 0 && standing.Position < d.Standings[waiter].Position {
+			for _, way := range w.ways(w.jobs[uid]) {
+				wanted |= way
+			}
+		}
+	}
+	return wanted
+}
+
 func TestNobodyIsPreemptedInVainOrAgainstItsTerms(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := newWorld(drawScenario(t, true))
@@ -143,7 +155,9 @@ func TestNobodyIsPreemptedInVainOrAgainstItsTerms(t *testing.T) {
 
 				heir, start := w.jobs[notice.For], d.Standings[notice.For].Estimate
 				require.NotZero(t, start, "%s is pre-empted for %s, which has no time", was.Owner.UID, notice.For)
-				require.Empty(t, w.starts(w.future(d, was.Owner.UID), heir, minuteOf(start)), "%s could have been spared", was.Owner.UID)
+				for _, way := range w.starts(w.future(d, was.Owner.UID), heir, minuteOf(start)) {
+					require.NotZero(t, way&w.wantedAhead(d, notice.For), "%s could have been spared", was.Owner.UID)
+				}
 				_, use := w.future(d, "").at(w.minute, j.Queue)
 				outranked := heir.Queue == j.Queue && heir.Priority > j.Priority
 				require.True(t, outranked || was.Grant.Passing || use > w.Quotas[j.Queue][0], "%s has not agreed to give way", was.Owner.UID)
@@ -202,7 +216,13 @@ func (w *world) mayDelay(d decided, j job, way mask, other types.UID) bool {
 	case standing.Position > 1 || promised > head.Count:
 		return true // It has to fit beside another head, which this model does not try.
 	default:
-		return len(w.starts(f.with(j, way, w.minute), head, start)) == 0
+		before, after := w.starts(f, head, start), w.starts(f.with(j, way, w.minute), head, start)
+		idle, _ := f.at(w.minute, "")
+		if !head.InOneRack || slices.ContainsFunc(after, func(its mask) bool { return its&idle == 0 }) {
+			return len(after) == 0
+		}
+		// A promise is for one rack. If each needs some of its idle nodes, it may be for any.
+		return w.racksOf(after) < w.racksOf(before)
 	}
 }
 

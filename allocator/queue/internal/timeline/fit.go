@@ -184,6 +184,18 @@ func (t *Timeline) Earliest(r Request) (at Time, domain int) {
 	return Unknown, domain
 }
 
+// LeastIdle returns, of the domains in which a request has its nodes by a time, the one that keeps the fewest idle until then.
+func (t *Timeline) LeastIdle(r Request, at Time) (best int) {
+	free := t.FreeBy(at, r.Nodes)
+	coming, most := r.Domains.Counts(free.Without(t.free)), -1
+	for domain, count := range r.Domains.Counts(free) {
+		if count >= r.Count && coming[domain] > most {
+			best, most = domain, coming[domain]
+		}
+	}
+	return best
+}
+
 // Soonest returns up to count of the nodes that are free at a known time, the soonest first.
 func (t *Timeline) Soonest(nodes nodeset.Set, count int) []int {
 	soonest := make([]int, 0, count)

@@ -73,7 +73,7 @@ type attempt struct {
 	Lack
 	candidates []Candidate
 	victims    []Victim
-	// smallest has the size of the smallest borrower that was ended in each queue.
+	// smallest has, for each queue, the fewest nodes that a borrower among the victims could ask for again.
 	smallest map[string]int
 }
 
@@ -98,21 +98,27 @@ func (a *attempt) gain(i, count int) int {
 	return gain
 }
 
-// gainByEnding is zero for a borrower if it, or one that was ended before it, could come back within
-// the guarantee. That one would be ahead of any borrower, and might win its nodes back.
+// mayLose returns how many nodes a candidate may lose, if it could then ask for as few as least.
+//
+// No borrower among the victims may be able to come back within the guarantee. It would
+// be ahead of the waiter if its priority is higher, and win its nodes again.
+func (a *attempt) mayLose(c *Candidate, least int) int {
+	smallest, has := a.smallest[c.Queue]
+	if c.Borrower && (!has || least < smallest) {
+		smallest, has = least, true
+	}
+	if !has {
+		return c.Size
+	}
+	return a.Borrowed[c.Queue] + smallest - 1
+}
+
 func (a *attempt) gainByEnding(i int) int {
 	c := &a.candidates[i]
-	if c.Borrower && a.Borrowed[c.Queue]-c.Size+a.smallestWith(c) <= 0 {
+	if a.mayLose(c, c.Size) < c.Size {
 		return 0
 	}
 	return a.gain(i, c.Size)
-}
-
-func (a *attempt) smallestWith(c *Candidate) int {
-	if smallest, has := a.smallest[c.Queue]; has {
-		return min(smallest, c.Size)
-	}
-	return c.Size
 }
 
 func (a *attempt) take(v Victim) {
@@ -125,8 +131,12 @@ func (a *attempt) take(v Victim) {
 	if _, borrows := a.Borrowed[c.Queue]; borrows {
 		a.Borrowed[c.Queue] -= v.Count
 	}
-	if c.Borrower && v.Ended {
-		a.smallest[c.Queue] = a.smallestWith(c)
+	least := 1
+	if v.Ended {
+		least = c.Size
+	}
+	if smallest, has := a.smallest[c.Queue]; c.Borrower && (!has || least < smallest) {
+		a.smallest[c.Queue] = least
 	}
 }
 
@@ -134,11 +144,10 @@ func (a *attempt) take(v Victim) {
 func (a *attempt) shrink() []Victim {
 	a = a.clone()
 	for i, c := range a.candidates {
-		spare := c.Spare
-		if c.Borrower && spare > 0 {
-			spare = min(spare, a.Borrowed[c.Queue])
+		if c.Spare == 0 {
+			continue
 		}
-		if count := a.gain(i, spare); count > 0 {
+		if count := a.gain(i, min(c.Spare, a.mayLose(&c, 1))); count > 0 {
 			a.take(Victim{Candidate: i, Count: count})
 		}
 	}
