@@ -8,10 +8,15 @@ package queue
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/allocator/queue/internal/timeline"
 )
+
+// claimTime is allowed for a grant to be claimed, before which it gets no notice. Without
+// it, one cluster after another could pass a head at the last moment, and each delay it a little.
+const claimTime = 2 * time.Second
 
 // candidate is a holder that gives way to a head.
 type candidate struct {
@@ -37,14 +42,17 @@ func (r *round) candidates(head *waiter) (all []candidate) {
 		}
 		borrows := r.timeline.Use(c.queue.Name, timeline.Now) > c.queue.guaranteed
 		outranked := c.queue == head.queue && c.Terms.Priority < head.priority
-		passed := r.hasPassed(c, head) && head.staysAheadOf(c, borrows)
-		reclaimed := c.queue != head.queue && borrows && !head.borrows
-		if !outranked && !passed && !reclaimed {
+		passed := r.hasPassed(c, head)
+		reclaimed := c.queue != head.queue && !head.borrows
+
+		always := outranked || passed && head.staysAheadOf(c, false)
+		asBorrower := reclaimed || passed && head.staysAheadOf(c, true)
+		if !always && !(asBorrower && borrows) {
 			continue
 		}
 		if nodes := r.keeps(c); len(nodes) > 0 {
 			r.sortByLoss(nodes)
-			all = append(all, candidate{cluster: c, nodes: nodes, at: r.takeableAt(c), borrower: !outranked && !passed})
+			all = append(all, candidate{cluster: c, nodes: nodes, at: r.takeableAt(c), borrower: !always})
 		}
 	}
 	slices.SortStableFunc(all, func(a, b candidate) int {
@@ -82,8 +90,9 @@ func (r *round) passable(w *waiter) (promises []*timeline.Promise) {
 	}
 	// Whether it borrows by then depends on the others of its queue, unless it does so all by itself.
 	surelyBorrows := w.Size+w.need.Count > w.queue.guaranteed
+	back := max(r.safeFor(w.cluster), claimTime) + r.lead(w.cluster)
 	for _, head := range r.heads {
-		inTime := r.takeableAt(w.cluster) <= head.promise.At
+		inTime := back <= head.promise.At
 		givesWay := head.staysAheadOf(w.cluster, surelyBorrows)
 		// What is being freed for a head is lent to nobody, or a victim could start again only to be ended again.
 		if head != w && inTime && givesWay && !head.heir {
