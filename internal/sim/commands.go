@@ -122,17 +122,20 @@ func (s *Sim) setOptions(c command) {
 	}
 }
 
-// doAt plans a fault or a command for the Nth call from now.
+// doAt plans a fault or a command for the Nth call from now, or for the next of a name.
 func (s *Sim) doAt(line string) {
 	parts := strings.SplitN(line, " ", 3)
-	n := s.Calls + must(strconv.Atoi(parts[1]))
-	p := s.planned[n]
+	call := parts[1]
+	if n, err := strconv.Atoi(call); err == nil {
+		call = strconv.Itoa(s.Calls + n)
+	}
+	p := s.planned[call]
 	if f := Fault(parts[2]); slices.Contains([]Fault{Error, Lost, Crash, Stale, LostAndStale}, f) {
 		p.fault = f
 	} else {
 		p.commands = append(p.commands, parts[2])
 	}
-	s.planned[n] = p
+	s.planned[call] = p
 }
 
 var kinds = map[string]world.Kind{

@@ -3,6 +3,7 @@ package sim
 import (
 	"errors"
 	"slices"
+	"strconv"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -174,6 +175,20 @@ var (
 	errCrashed  = errors.New("the process has ended")
 )
 
+// takePlan returns what is planned for the call that is being made.
+func (s *Sim) takePlan(call world.Call) plan {
+	if len(s.planned) == 0 {
+		return plan{}
+	}
+	for _, key := range []string{strconv.Itoa(s.Calls), call.String()} {
+		if p, has := s.planned[key]; has {
+			delete(s.planned, key)
+			return p
+		}
+	}
+	return plan{}
+}
+
 func (r *replica) before(call world.Call) world.Fault {
 	s, p := r.sim, r.passes[len(r.passes)-1]
 	if r.yield != nil {
@@ -188,8 +203,7 @@ func (r *replica) before(call world.Call) world.Fault {
 	if s.Trace != nil {
 		s.Trace(call)
 	}
-	plan := s.planned[s.Calls]
-	delete(s.planned, s.Calls)
+	plan := s.takePlan(call)
 	for _, line := range plan.commands {
 		s.printf("%s: before %s: %s", p, call, line)
 		s.do(line)

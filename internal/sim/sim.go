@@ -39,8 +39,8 @@ type Sim struct {
 	// clusters are all that ever existed, oldest first.
 	clusters []*cluster
 	checks   []check.Definition
-	// planned holds what to do just before a call, by its number.
-	planned map[int]plan
+	// planned holds what to do just before a call, by its number or its name.
+	planned map[string]plan
 	// vanished and relabelled say that a cluster has gone without a release, and that a node has changed its labels.
 	vanished, relabelled bool
 	slow                 slowness
@@ -86,7 +86,7 @@ type cluster struct {
 
 // New returns a simulation with an empty pool.
 func New(ctx context.Context) *Sim {
-	return &Sim{ctx: ctx, options: options{foreign: isolation.Wait, budget: 1}, planned: map[int]plan{}, updates: map[string]int{}}
+	return &Sim{ctx: ctx, options: options{foreign: isolation.Wait, budget: 1}, planned: map[string]plan{}, updates: map[string]int{}}
 }
 
 // boot makes the world, once the options are known.
