@@ -15,7 +15,7 @@ import (
 	"github.com/paddock/paddock/lifecycle"
 )
 
-// race is two clusters, each on an engine of its own, with work to do at the same moment.
+// race is two clusters, each on an engine of its own that also schedules, with work to do at the same moment.
 type race struct {
 	name, nodes string
 	// before runs in peace, and start sets the race off.
@@ -139,7 +139,7 @@ func (e *explorer) next(s *Sim) error {
 	if !e.caches {
 		s.Do("options bare")
 	}
-	for _, command := range slices.Concat([]string{"options " + e.store, "node add " + e.nodes}, e.before, []string{"settle"}, e.start) {
+	for _, command := range slices.Concat([]string{"options no-lease " + e.store, "node add " + e.nodes}, e.before, []string{"settle"}, e.start) {
 		s.Do(command)
 	}
 	had := s.oracle.truth()
