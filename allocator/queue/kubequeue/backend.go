@@ -1,17 +1,19 @@
-// Package kubequeue is the built-in queue on Kubernetes. It keeps each ticket in a
-// Ticket resource, and decides with [queue.Decide] under the limits of the Queue resources.
+// Package kubequeue is the built-in queue on Kubernetes. It decides with [queue.Decide].
 //
-// It needs the definitions of both, and no other software.
+// [New] keeps each ticket in a Ticket resource, and takes the limits from the Queue resources.
+// [NewOnConfigMaps] is for a pool that has neither definition. If that pool gains them, New
+// goes on with the tickets that are in ConfigMaps, where they are.
 package kubequeue
 
 import (
 	"context"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/paddock/paddock"
@@ -22,21 +24,24 @@ import (
 	"github.com/paddock/paddock/kube"
 )
 
-// Rules returns the cluster-wide rights that a [Backend] needs. To read, list and watch are enough.
+// Rules returns the rights that [New] needs: those on ConfigMaps in Paddock's namespace
+// alone, and the others cluster-wide. To read, list and watch are enough.
 func Rules() []rbacv1.PolicyRule {
-	return []rbacv1.PolicyRule{
-		ticketstore.Rule(),
-		{APIGroups: []string{v1alpha1.GroupVersion.Group}, Resources: []string{"queues"}, Verbs: []string{"list", "watch"}},
-	}
+	queues := rbacv1.PolicyRule{APIGroups: []string{v1alpha1.GroupVersion.Group}, Resources: []string{"queues"}, Verbs: []string{"list", "watch"}}
+	return append(ticketstore.Rules(), queues)
 }
+
+// ConfigMapRules returns the rights that [NewOnConfigMaps] needs in its namespace. To read, list and watch are enough.
+func ConfigMapRules() []rbacv1.PolicyRule { return ticketstore.ConfigMapRules() }
 
 // Backend is a [queue.Backend] and a [paddock.Notifier].
 type Backend struct {
 	tickets *ticketstore.Store
-	queues  *kubecache.View[*queue.Limits]
+	// queues is nil for a pool that cannot have any.
+	queues *kubecache.View[*queue.Limits]
 }
 
-// New returns a backend, and adds watches of Tickets and Queues to the client.
+// New returns a backend, and adds watches of tickets and Queues to the client.
 func New(c *kube.Client) (*Backend, error) {
 	cache := kubecache.Of(c)
 	tickets, err := ticketstore.New(cache)
@@ -48,6 +53,19 @@ func New(c *kube.Client) (*Backend, error) {
 		return nil, err
 	}
 	return &Backend{tickets, queues}, nil
+}
+
+// NewOnConfigMaps returns a backend that keeps each ticket in a ConfigMap, and has no Queues. It adds a watch of
+// those ConfigMaps to the client. Give it Paddock's namespace, since that is where [New] looks for them.
+func NewOnConfigMaps(c *kube.Client, namespace string) (*Backend, error) {
+	if faults := validation.IsDNS1123Label(namespace); len(faults) > 0 {
+		return nil, fmt.Errorf("the namespace for tickets is %q; give Paddock's: %s", namespace, faults[0])
+	}
+	tickets, err := ticketstore.NewOnConfigMaps(kubecache.Of(c), namespace)
+	if err != nil {
+		return nil, err
+	}
+	return &Backend{tickets: tickets}, nil
 }
 
 func limitsOf(q *v1alpha1.Queue, faults field.ErrorList) *queue.Limits {
@@ -63,6 +81,9 @@ func limitsOf(q *v1alpha1.Queue, faults field.ErrorList) *queue.Limits {
 
 // Limits returns those of every Queue, by name. Their pointers and slices are shared.
 func (b *Backend) Limits(ctx context.Context) ([]queue.Limits, error) {
+	if b.queues == nil {
+		return nil, nil
+	}
 	queues, err := b.queues.List(ctx)
 	if err != nil {
 		return nil, err
@@ -75,13 +96,13 @@ func (b *Backend) Limits(ctx context.Context) ([]queue.Limits, error) {
 	return limits, nil
 }
 
-// Tickets implements [queue.Backend]. A Ticket that cannot be read is an error
+// Tickets implements [queue.Backend]. A ticket that cannot be read is an error
 // for its owner, and is left out for everybody else.
-func (b *Backend) Tickets(ctx context.Context, owner types.UID) ([]queue.Ticket, error) {
-	return b.tickets.Tickets(ctx, owner)
+func (b *Backend) Tickets(ctx context.Context, q queue.Query) ([]queue.Ticket, error) {
+	return b.tickets.Tickets(ctx, q)
 }
 
-// Put implements [queue.Backend]. It keeps the fields that only a later version knows.
+// Put implements [queue.Backend].
 func (b *Backend) Put(ctx context.Context, t queue.Ticket) error {
 	_, err := b.tickets.Put(ctx, &t)
 	return err
@@ -104,9 +125,12 @@ func (b *Backend) Decide(ctx context.Context, pool queue.Pool) (queue.Decision, 
 // Notify implements [paddock.Notifier].
 func (b *Backend) Notify(fn func(paddock.Event)) {
 	b.tickets.Notify(fn)
+	if b.queues == nil {
+		return
+	}
 	b.queues.OnChange(func(before, after *queue.Limits) {
 		if !reflect.DeepEqual(before, after) {
-			fn(paddock.Event{Pool: true, All: true}) // A queue's defaults go into the ticket of each of its waiters.
+			fn(paddock.Event{Pool: true, All: true}) // Each waiter's standing may have changed.
 		}
 	})
 }

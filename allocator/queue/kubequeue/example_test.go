@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/paddock/paddock/allocator/queue"
 	"github.com/paddock/paddock/allocator/queue/kubequeue"
 	"github.com/paddock/paddock/kube"
 )
@@ -29,7 +30,7 @@ func Example() {
 	defer stop()
 	go func() { _ = client.Start(ctx) }() // Tickets returns its error too
 
-	tickets, err := backend.Tickets(ctx, "")
+	tickets, err := backend.Tickets(ctx, queue.Query{})
 	if err != nil {
 		log.Print(err)
 	}

@@ -74,6 +74,8 @@ type account struct {
 	needless []*workload
 	// lastNumber is the highest that a Workload has.
 	lastNumber int
+	// refusal is why the last write to a Workload was refused, if it was.
+	refusal string
 }
 
 // newAccount sorts workloads, which must be the caller's own slice.
@@ -112,15 +114,15 @@ func newAccount(t *queue.Ticket, namespace string, workloads []*workload, flavor
 // usesQuota is false for a cluster that Kueue could not evict, and for one whose nodes anybody may take.
 func (a *account) usesQuota() bool { return a.Terms.Preemptible && !a.Request.Standby }
 
-func (a *account) waits() bool { return a.Request.Count > 0 && a.PassedOver.IsZero() }
+// waits is true until the grant is claimed, when Size takes over the request's Workloads. It is false for a cluster
+// whose manager has let its grant lapse, so that others can have the quota.
+func (a *account) waits() bool { return a.Request.Count > 0 && !a.Grant.Is(queue.Lapsed) }
 
 // replaces reports whether the request is for lost nodes, whose quota the cluster still has.
 func (a *account) replaces() bool { return a.Request.Replacement && a.Request.Count <= a.Size }
 
-func (a *account) queueName() string { return cmp.Or(a.Terms.Queue, queue.Default) }
-
 func (a *account) localQueue() string {
-	if a.queueName() == queue.Default {
+	if a.Terms.Queue == "" || a.Terms.Queue == queue.Default {
 		return defaultLocalQueue
 	}
 	return a.Terms.Queue
@@ -198,6 +200,8 @@ func (a *account) changes() (changes []change) {
 		case o.ask == nil:
 		case w == nil:
 			missing = append(missing, o.ask)
+		case w.state == evicted && a.Grant.Pending():
+			// Its nodes may be claimed at any moment. The quota stays until the grant is removed, or their notice is over.
 		case w.state == evicted:
 			changes = append(changes, change{key: w.key, status: requeued(w)})
 		case w.awaitsPods():

@@ -1,12 +1,13 @@
-// Package kueue lets Kueue decide who gets nodes, in place of the built-in policy.
+// Package kueue lets Kueue keep the quotas, in place of the Queue resources.
 //
 // Tickets are kept as package kubequeue keeps them. Each request for nodes is also a
 // Workload of that many pods, so a ClusterQueue's quota of "pods" counts nodes. Kueue
-// admits and evicts Workloads, and this package picks their nodes and gives quota back.
-// It speaks kueue.x-k8s.io/v1beta2, and imports none of Kueue. See docs/queue.md.
+// admits and evicts Workloads. This package turns that into a [queue.Admission] for each ticket,
+// and gives quota back. [queue.Decide] still picks the nodes and gives notice.
+// It speaks kueue.x-k8s.io/v1beta2, and imports none of Kueue. See docs/kueue.md.
 //
 // A ticket is the truth, and its Workloads follow it. They are written after it, so a
-// crash can leave them behind. The next decision then sets [queue.Verdict.Rewrite].
+// crash can leave them behind. The next decision then sets [queue.Admission.Rewrite].
 package kueue
 
 import (
@@ -14,10 +15,10 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"sync"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -31,15 +32,15 @@ import (
 
 var groupVersion = schema.GroupVersion{Group: "kueue.x-k8s.io", Version: "v1beta2"}
 
-// Rules returns the cluster-wide rights that a [Backend] needs. To read, list and watch are enough.
+// Rules returns the rights that a [Backend] needs: those on ConfigMaps in Paddock's
+// namespace alone, and the others cluster-wide. To read, list and watch are enough.
 func Rules() []rbacv1.PolicyRule {
 	group := []string{groupVersion.Group}
-	return []rbacv1.PolicyRule{
-		ticketstore.Rule(),
+	return append(ticketstore.Rules(), []rbacv1.PolicyRule{
 		{APIGroups: group, Resources: []string{"workloads"}, Verbs: []string{"list", "watch", "create", "patch", "delete"}},
 		{APIGroups: group, Resources: []string{"workloads/status"}, Verbs: []string{"patch"}},
 		{APIGroups: group, Resources: []string{"resourceflavors"}, Verbs: []string{"list", "watch"}},
-	}
+	}...)
 }
 
 // Backend is a [queue.Backend] and a [paddock.Notifier].
@@ -50,9 +51,12 @@ type Backend struct {
 	workloads *kubecache.View[*workload]
 	byOwner   *kubecache.Index[*workload]
 	flavors   *kubecache.View[*flavor]
+	// refusals has, by owner UID, why the API server last refused a write to its Workloads. The
+	// scheduler repeats that write, and the cluster would otherwise never hear why it fails.
+	refusals sync.Map
 }
 
-// New returns a backend, and adds watches of Tickets, ResourceFlavors and Paddock's Workloads to the client.
+// New returns a backend, and adds watches of tickets, ResourceFlavors and Paddock's Workloads to the client.
 func New(c *kube.Client) (*Backend, error) {
 	cache := kubecache.Of(c)
 	b := &Backend{namespace: cache.Namespace()}
@@ -60,7 +64,7 @@ func New(c *kube.Client) (*Backend, error) {
 	if b.tickets, err = ticketstore.New(cache); err != nil {
 		return nil, err
 	}
-	if b.workloads, err = kubecache.WatchCustom(cache, workloadKind, kubecache.Scope{Labels: ticketLabel}, trimWorkload); err != nil {
+	if b.workloads, err = kubecache.WatchCustom(cache, workloadKind, kubecache.Scope{Labels: ticketstore.Label}, trimWorkload); err != nil {
 		return nil, err
 	}
 	if b.flavors, err = kubecache.WatchCustom(cache, flavorKind, kubecache.Scope{}, trimFlavor); err != nil {
@@ -79,10 +83,10 @@ func (b *Backend) namespaceOf(owner paddock.Owner) string {
 	return cmp.Or(owner.Namespace, b.namespace)
 }
 
-// Tickets implements [queue.Backend]. A Ticket that cannot be read is an error
+// Tickets implements [queue.Backend]. A ticket that cannot be read is an error
 // for its owner, and is left out for everybody else.
-func (b *Backend) Tickets(ctx context.Context, owner types.UID) ([]queue.Ticket, error) {
-	tickets, err := b.tickets.Tickets(ctx, owner)
+func (b *Backend) Tickets(ctx context.Context, q queue.Query) ([]queue.Ticket, error) {
+	tickets, err := b.tickets.Tickets(ctx, q)
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +108,7 @@ func (b *Backend) Tickets(ctx context.Context, owner types.UID) ([]queue.Ticket,
 // Put implements [queue.Backend]. It stores the ticket, and then brings its Workloads in
 // line. If one of those writes is refused, it returns that, and the ticket stays stored.
 func (b *Backend) Put(ctx context.Context, t queue.Ticket) error {
-	stored, err := b.tickets.Put(ctx, &t)
+	holder, err := b.tickets.Put(ctx, &t)
 	if err != nil {
 		return err
 	}
@@ -117,21 +121,25 @@ func (b *Backend) Put(ctx context.Context, t queue.Ticket) error {
 		return err
 	}
 	for _, c := range a.changes() {
-		err := b.apply(ctx, &t, c, stored)
+		err := b.apply(ctx, &t, c, holder)
 		if overtaken(err) {
 			return nil // The cache has caught up, and its event leads to a Rewrite.
+		}
+		if apierr.Refused(err) {
+			b.refusals.Store(t.Owner.UID, err.Error())
 		}
 		if err != nil {
 			return apierr.Classify(fmt.Sprintf("write Workload %q", c.key), err)
 		}
 	}
+	b.refusals.Delete(t.Owner.UID)
 	return nil
 }
 
-func (b *Backend) apply(ctx context.Context, t *queue.Ticket, c change, stored metav1.OwnerReference) error {
+func (b *Backend) apply(ctx context.Context, t *queue.Ticket, c change, holder ticketstore.Holder) error {
 	switch {
 	case c.create != nil:
-		obj, err := newWorkload(c.key, t, c.create, stored)
+		obj, err := newWorkload(c.key, t, c.create, holder)
 		if err != nil {
 			return err
 		}
@@ -160,11 +168,16 @@ func overtaken(err error) bool {
 	return !apierr.Refused(err) && (apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err))
 }
 
-// Remove implements [queue.Backend]. The ticket goes last, so that a crash leaves it to be removed again.
+// Remove implements [queue.Backend]. The ticket goes first, or a scheduler would make its
+// Workloads again. Any that a crash leaves behind belong to it, so Kubernetes deletes them.
 func (b *Backend) Remove(ctx context.Context, t queue.Ticket) error {
+	if err := b.tickets.Remove(ctx, t.Owner); err != nil {
+		return err
+	}
+	b.refusals.Delete(t.Owner.UID)
 	namespace := b.namespaceOf(t.Owner)
 	// The cache may lack a Workload whose creation got no reply.
-	scope := kubecache.Scope{Namespace: namespace, Labels: ticketLabel + "=" + ticketstore.Name(t.Owner.UID)}
+	scope := kubecache.Scope{Namespace: namespace, Labels: ticketstore.Label + "=" + ticketstore.Name(t.Owner.UID)}
 	if err := b.workloads.Refresh(ctx, scope, func(w *workload) bool { return w.owner == t.Owner.UID }); err != nil {
 		return err
 	}
@@ -173,7 +186,7 @@ func (b *Backend) Remove(ctx context.Context, t queue.Ticket) error {
 			return apierr.Classify(fmt.Sprintf("delete Workload %q", w.key), err)
 		}
 	}
-	return b.tickets.Remove(ctx, t.Owner)
+	return nil
 }
 
 // Decide implements [queue.Backend].
@@ -196,7 +209,11 @@ func (b *Backend) accountOf(ctx context.Context, t *queue.Ticket, flavors flavor
 	if err != nil {
 		return nil, err
 	}
-	return newAccount(t, b.namespaceOf(t.Owner), workloads, flavors), nil
+	a := newAccount(t, b.namespaceOf(t.Owner), workloads, flavors)
+	if refusal, found := b.refusals.Load(t.Owner.UID); found {
+		a.refusal, _ = refusal.(string)
+	}
+	return a, nil
 }
 
 // workloadsOf returns a slice that is the caller's own.

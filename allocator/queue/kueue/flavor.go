@@ -45,9 +45,9 @@ func passesFence(t corev1.Toleration) bool {
 type flavorsByName map[string]flavor
 
 // tolerationsFor returns those of the flavors in which a ticket's Workloads have quota. A cluster
-// that has nodes also keeps what it was given, so that losing a Workload makes no node unusable.
+// that has nodes or a grant also keeps what it was given, so that losing a Workload makes no node unusable.
 func (f flavorsByName) tolerationsFor(t *queue.Ticket, workloads []*workload) (all []corev1.Toleration) {
-	if t.Size > 0 {
+	if t.Size > 0 || t.Grant.Pending() {
 		all = t.Tolerations
 	}
 	slices.SortFunc(workloads, func(x, y *workload) int { return x.number - y.number })

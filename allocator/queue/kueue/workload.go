@@ -5,7 +5,6 @@ package kueue
 import (
 	"strconv"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -18,10 +17,8 @@ import (
 
 var workloadKind = groupVersion.WithKind("Workload")
 
-// The marks on Paddock's Workloads.
+// The annotations of Paddock's Workloads, which also have the ticket's label.
 const (
-	// ticketLabel holds the name of the Ticket.
-	ticketLabel = "paddock.dev/ticket"
 	// ownerAnnotation holds the UID of the cluster.
 	ownerAnnotation = "paddock.dev/owner-uid"
 	// askAnnotation holds the digest of the ask that the Workload was made for.
@@ -83,7 +80,6 @@ type workload struct {
 	key     kubecache.Key
 	uid     types.UID
 	version string
-	created time.Time
 	// number ends its name. It is above those of its owner's earlier Workloads.
 	number int
 	owner  types.UID
@@ -104,7 +100,7 @@ type workload struct {
 // trimWorkload takes a number that cannot be read for zero. Such a Workload is then replaced.
 func trimWorkload(o *workloadObject, _ field.ErrorList) *workload {
 	w := &workload{
-		key: kubecache.Key{Namespace: o.Namespace, Name: o.Name}, uid: o.UID, version: o.ResourceVersion, created: o.CreationTimestamp.Time,
+		key: kubecache.Key{Namespace: o.Namespace, Name: o.Name}, uid: o.UID, version: o.ResourceVersion,
 		owner: types.UID(o.Annotations[ownerAnnotation]), ask: o.Annotations[askAnnotation], priority: o.Spec.Priority,
 		clusterQueue: o.Status.Admission.ClusterQueue, conditions: o.Status.Conditions,
 		deactivated: o.Spec.Active != nil && !*o.Spec.Active, deleting: o.DeletionTimestamp != nil,

@@ -18,6 +18,7 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator/queue"
+	"github.com/paddock/paddock/allocator/queue/internal/ticketstore"
 	"github.com/paddock/paddock/internal/digest"
 	"github.com/paddock/paddock/internal/kubecache"
 )
@@ -48,9 +49,9 @@ type workloadSpec struct {
 	PodSets   []podSet `json:"podSets"`
 }
 
-// newWorkload returns the Workload for an ask. It belongs to the stored Ticket, so
-// Kubernetes deletes it if somebody deletes that by hand.
-func newWorkload(key kubecache.Key, t *queue.Ticket, k *ask, stored metav1.OwnerReference) (*unstructured.Unstructured, error) {
+// newWorkload returns the Workload for an ask. It belongs to the holder of the
+// ticket, so Kubernetes deletes it if the ticket goes and Paddock does not.
+func newWorkload(key kubecache.Key, t *queue.Ticket, k *ask, holder ticketstore.Holder) (*unstructured.Unstructured, error) {
 	set := podSet{Name: podSetName, Count: k.Count + k.Extra, Template: corev1.PodTemplateSpec{Spec: corev1.PodSpec{
 		// With a container, a LimitRange would add requests that the ClusterQueue may not cover.
 		Containers: []corev1.Container{},
@@ -68,9 +69,9 @@ func newWorkload(key kubecache.Key, t *queue.Ticket, k *ask, stored metav1.Owner
 	obj.SetGroupVersionKind(workloadKind)
 	obj.SetNamespace(key.Namespace)
 	obj.SetName(key.Name)
-	obj.SetLabels(map[string]string{ticketLabel: stored.Name})
+	obj.SetLabels(map[string]string{ticketstore.Label: ticketstore.Name(t.Owner.UID)})
 	obj.SetAnnotations(map[string]string{ownerAnnotation: string(t.Owner.UID), askAnnotation: digest.JSON(k)})
-	obj.SetOwnerReferences([]metav1.OwnerReference{stored})
+	obj.SetOwnerReferences(holder.References(key.Namespace))
 	return obj, nil
 }
 

@@ -8,8 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator/queue"
 	"github.com/paddock/paddock/allocator/queue/queuetest"
@@ -40,10 +38,10 @@ type backend struct {
 	writes  int
 }
 
-func (b *backend) Tickets(_ context.Context, owner types.UID) ([]queue.Ticket, error) {
+func (b *backend) Tickets(_ context.Context, q queue.Query) ([]queue.Ticket, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(b.tickets), func(t queue.Ticket) bool { return owner != "" && t.Owner.UID != owner }), nil
+	return slices.DeleteFunc(slices.Clone(b.tickets), func(t queue.Ticket) bool { return q.Owner != "" && t.Owner.UID != q.Owner }), nil
 }
 
 func (b *backend) Put(_ context.Context, t queue.Ticket) error {
@@ -57,7 +55,7 @@ func (b *backend) Put(_ context.Context, t queue.Ticket) error {
 		return paddock.ErrConflict
 	}
 	b.writes++
-	t.Version, t.Extension = strconv.Itoa(b.writes), nil
+	t.Version = strconv.Itoa(b.writes)
 	b.tickets = append(slices.DeleteFunc(b.tickets, sameOwner(t)), t)
 	return nil
 }

@@ -37,22 +37,25 @@ func Run(t *testing.T, h Harness) {
 	h.AddQueue(t, roomy, 1000)
 	setUp := func(t *testing.T) *suite { return &suite{t: t, h: h, backend: backend, peer: peer, roomy: roomy} }
 	conformance.Run(t, setUp, []conformance.Rule[*suite]{
-		{Text: "a ticket is read back whole and at once, but for its extension", Check: (*suite).readsOwnWrites},
+		{Text: "a ticket is read back whole and at once", Check: (*suite).readsOwnWrites},
 		{Text: "a put clears what its ticket leaves out", Check: (*suite).clearsFields},
 		{Text: "tickets are selected by owner, and those of all managers are listed", Check: (*suite).selects},
 		{Text: "a put conflicts unless the stored ticket has its version", Check: (*suite).refusesStale},
 		{Text: "one of many racing puts wins", Check: (*suite).hasOneWinner},
+		{Text: "a fresh read shows another process's writes at once", Check: (*suite).readsFresh},
+		{Text: "no read returns an older ticket than an earlier one did", Check: (*suite).neverGoesBack},
 		{Text: "a removed ticket is gone at once, and removing it again is no error", Check: (*suite).removes},
 		{Text: "changes are announced", Check: (*suite).announces},
 		{Text: "deciding answers for a ticket that is not stored, and stores nothing", Check: (*suite).decidesWithoutWriting},
 		{Text: "a request gets all its nodes or none, and waits with a reason and a position", Check: (*suite).grantsAllOrNone},
 		{Text: "only free and usable nodes that match are granted", Check: (*suite).grantsWhatMatches},
 		{Text: "no node is granted twice", Check: (*suite).grantsOnce},
+		{Text: "a stored grant stands, and holds its nodes and quota until it is claimed", Check: (*suite).keepsGrant},
 		{Text: "a queue's limit holds until nodes are given back", Check: (*suite).keepsQuota},
 		{Text: "extra nodes stay within the limit", Check: (*suite).boundsExtra},
 		{Text: "a lost node is replaced in a queue that was full", Check: (*suite).replaces},
 		{Text: "an unknown queue is unsatisfiable, with a message", Check: (*suite).refusesUnknownQueue},
-		{Text: "a ticket that is passed over blocks nobody", Check: (*suite).skipsPassedOver},
+		{Text: "a grant that is not accepted in time lapses, and blocks nobody", Check: (*suite).lapses},
 		{Text: "standby takes what nobody wants, and no quota", Check: (*suite).fillsStandby},
 	})
 }
@@ -71,7 +74,7 @@ func (s *suite) ticket(queueName string, count int) queue.Ticket {
 	t := queue.Ticket{
 		Owner: conformance.Owner(), Namespace: "tenant", Arrived: time.Now().Truncate(time.Millisecond),
 		Terms:   queue.Terms{Queue: queueName, Preemptible: true, Notice: metav1.Duration{Duration: time.Minute}},
-		Request: queue.Request{Count: count, Batch: 1},
+		Request: queue.Request{Count: count},
 	}
 	s.t.Cleanup(func() { assert.NoError(s.t, s.backend.Remove(context.WithoutCancel(s.t.Context()), t)) })
 	return t
@@ -88,7 +91,7 @@ func (s *suite) put(t queue.Ticket) queue.Ticket {
 
 // reader returns a function that reads the tickets of t's owner.
 func (s *suite) reader(backend queue.Backend, t queue.Ticket) func() ([]queue.Ticket, error) {
-	return func() ([]queue.Ticket, error) { return backend.Tickets(s.t.Context(), t.Owner.UID) }
+	return func() ([]queue.Ticket, error) { return backend.Tickets(s.t.Context(), queue.Query{Owner: t.Owner.UID}) }
 }
 
 // listed reports whether the owner of t is among those of tickets.

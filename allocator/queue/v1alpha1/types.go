@@ -1,5 +1,4 @@
-// Package v1alpha1 holds the custom resources of the queue: the administrator's
-// Queue, and the Ticket that Paddock keeps for each cluster.
+// Package v1alpha1 holds the administrator's Queue resource. Tickets are read through a queue.Backend.
 // +groupName=paddock.dev
 // +kubebuilder:object:generate=true
 package v1alpha1
@@ -12,12 +11,12 @@ import (
 	"github.com/paddock/paddock/internal/decode"
 )
 
-// GroupVersion is that of [Queue] and [Ticket].
+// GroupVersion is that of Queues and Tickets.
 var GroupVersion = schema.GroupVersion{Group: "paddock.dev", Version: "v1alpha1"}
 
-// AddToScheme registers [Queue], [Ticket] and their lists.
+// AddToScheme registers [Queue] and its list.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &Queue{}, &QueueList{}, &Ticket{}, &TicketList{})
+	scheme.AddKnownTypes(GroupVersion, &Queue{}, &QueueList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }
@@ -83,42 +82,4 @@ type QueueList struct {
 	metav1.ListMeta `json:"metadata,omitempty"`
 
 	Items []Queue `json:"items"`
-}
-
-// The spec has no schema, so that this version's definition prunes nothing that a later version writes.
-
-// +kubebuilder:object:root=true
-// +kubebuilder:resource:scope=Cluster
-// +kubebuilder:printcolumn:name="Cluster",type=string,JSONPath=`.spec.owner.name`
-// +kubebuilder:printcolumn:name="Namespace",type=string,JSONPath=`.spec.namespace`
-// +kubebuilder:printcolumn:name="Manager",type=string,JSONPath=`.spec.owner.manager`,priority=1
-// +kubebuilder:printcolumn:name="Queue",type=string,JSONPath=`.spec.terms.queue`
-// +kubebuilder:printcolumn:name="Priority",type=integer,JSONPath=`.spec.terms.priority`
-// +kubebuilder:printcolumn:name="Holds",type=integer,JSONPath=`.spec.size`
-// +kubebuilder:printcolumn:name="Wants",type=integer,JSONPath=`.spec.request.count`
-// +kubebuilder:printcolumn:name="Started",type=date,JSONPath=`.spec.started`
-// +kubebuilder:printcolumn:name="Duration",type=string,JSONPath=`.spec.terms.duration`
-// +kubebuilder:printcolumn:name="Notice",type=string,JSONPath=`.spec.notice.until`,priority=1
-// +kubebuilder:printcolumn:name="Ended",type=string,JSONPath=`.spec.ended`
-// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
-
-// Ticket is what the queue knows of one cluster. Only Paddock writes it.
-type Ticket struct {
-	metav1.TypeMeta   `json:",inline"`
-	metav1.ObjectMeta `json:"metadata,omitempty"`
-
-	// Spec says what the cluster waits for, what it has agreed to, and when it started
-	// and ended. It is the JSON form of the Go type queue.Ticket.
-	// +kubebuilder:pruning:PreserveUnknownFields
-	Spec runtime.RawExtension `json:"spec"`
-}
-
-// +kubebuilder:object:root=true
-
-// TicketList is a list of tickets.
-type TicketList struct {
-	metav1.TypeMeta `json:",inline"`
-	metav1.ListMeta `json:"metadata,omitempty"`
-
-	Items []Ticket `json:"items"`
 }

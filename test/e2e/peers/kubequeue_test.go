@@ -124,7 +124,7 @@ func TestATicketThatCannotBeReadHarmsOnlyItsOwner(t *testing.T) {
 	patch(t, stored, `{"spec": {"terms": {"duration": "a week"}}}`)
 
 	eventually(t, func(c *assert.CollectT) {
-		_, err := backend.Tickets(t.Context(), damaged.owner.UID)
+		_, err := backend.Tickets(t.Context(), queue.Query{Owner: damaged.owner.UID})
 		assert.ErrorContains(c, err, fmt.Sprintf("Ticket %q cannot be read, so correct or delete it: spec.terms.duration", stored.GetName()))
 	})
 	assert.Len(t, other.claim(), 1)
@@ -135,21 +135,21 @@ func TestATicketThatCannotBeReadHarmsOnlyItsOwner(t *testing.T) {
 	assert.NoError(t, backend.Put(t.Context(), queue.Ticket{Owner: damaged.owner}))
 }
 
-func TestATicketKeepsALaterVersionsFieldsAndShowsItsState(t *testing.T) {
+func TestATicketHasASchemaAndShowsItsState(t *testing.T) {
 	t.Parallel()
 	backend, name := startBuiltin(t), conformance.Name()
 	applyf(t, queueManifest, name, "{maxDuration: 6h}")
 	c := newPool(t, backend, 2).ask(name, 2)
 	stored := storedTicket(t, c.owner)
-	patch(t, stored, `{"spec": {"budget": 5, "terms": {"class": "gold"}, "request": {"spread": true}}}`)
-	eventually(t, func(collect *assert.CollectT) { assert.Equal(collect, stored.GetResourceVersion(), c.ticket().Version) })
-
+	c.await("it has an offer", func(v verdict) bool { return len(v.Nodes) > 0 })
+	assert.Regexp(t, name+` +2 +Offered +\["n0","n1"\]`, labtest.Kubectl(t, "get", "ticket", stored.GetName(), "-o", "wide"))
 	c.claim()
-	spec := storedTicket(t, c.owner).Object["spec"].(map[string]any)
-	assert.EqualValues(t, 5, spec["budget"])
-	assert.Subset(t, spec["terms"], map[string]any{"class": "gold"})
-	assert.NotContains(t, spec, "request", "what a later version added to a request goes with it")
-	assert.Regexp(t, fmt.Sprintf(`%s +tenant +%s +2 +\d+\w+ +6h0m0s`, c.owner.Name, name), labtest.Kubectl(t, "get", "ticket", stored.GetName()))
+	assert.Regexp(t, fmt.Sprintf(`%s +tenant +%s +2 +Claimed +\d+\w+ +6h0m0s`, c.owner.Name, name), labtest.Kubectl(t, "get", "ticket", stored.GetName()))
+
+	for field, edit := range map[string]string{"spec.size": `{"size": "two"}`, "spec.started": `{"started": "today"}`} {
+		err := labtest.Client(t).Patch(t.Context(), stored, client.RawPatch(types.MergePatchType, []byte(`{"spec": `+edit+`}`)))
+		assert.ErrorContains(t, err, field)
+	}
 }
 
 func TestALostReplyLeavesTheCacheOfTicketsRight(t *testing.T) {
@@ -166,7 +166,7 @@ func TestALostReplyLeavesTheCacheOfTicketsRight(t *testing.T) {
 		assert.NotErrorIs(t, err, paddock.ErrConflict)
 
 		require.ErrorIs(t, backend.Put(t.Context(), ticket), paddock.ErrConflict)
-		read, err := backend.Tickets(t.Context(), ticket.Owner.UID)
+		read, err := backend.Tickets(t.Context(), queue.Query{Owner: ticket.Owner.UID})
 		require.NoError(t, err)
 		require.Len(t, read, 1)
 		assert.Equal(t, ticket.Generation, read[0].Generation)
@@ -175,7 +175,7 @@ func TestALostReplyLeavesTheCacheOfTicketsRight(t *testing.T) {
 
 	before := link.requests.Load()
 	for range 100 {
-		all, err := backend.Tickets(t.Context(), "")
+		all, err := backend.Tickets(t.Context(), queue.Query{})
 		require.NoError(t, err)
 		_, err = backend.Decide(t.Context(), queue.Pool{Tickets: all})
 		require.NoError(t, err)

@@ -96,9 +96,9 @@ func awaitUsage(t *testing.T, name string, want ...string) {
 	})
 }
 
-func (c cluster) awaitMessage(reason queue.Reason, words string) queue.Verdict {
+func (c cluster) awaitMessage(reason queue.Reason, words string) verdict {
 	c.t.Helper()
-	return c.await(fmt.Sprintf("it is %s and says %q", reason, words), func(v queue.Verdict) bool { return v.Reason == reason && strings.Contains(v.Message, words) })
+	return c.await(fmt.Sprintf("it is %s and says %q", reason, words), func(v verdict) bool { return v.Reason == reason && strings.Contains(v.Message, words) })
 }
 
 func urgent(t *queue.Ticket) { t.Terms.Priority = 10 }
@@ -213,7 +213,7 @@ func TestKueueDoesNotEvictAnAdmittedClusterThatWaitsLongForNodes(t *testing.T) {
 	holder := pool.ask(name, 1)
 	holder.claim()
 	waiter := pool.ask(name, 1)
-	waiter.await("it is admitted", func(v queue.Verdict) bool { return v.Position > 0 && !strings.Contains(v.Message, "Workload") })
+	waiter.await("it is admitted", func(v verdict) bool { return v.Position > 0 && !strings.Contains(v.Message, "Workload") })
 	waiter.backdateAdmission()
 
 	t.Log("Kueue does evict one whose manager says nothing")
@@ -245,7 +245,7 @@ func TestKueuesFlavorNarrowsTheNodesAndAClusterGrowsWithinIt(t *testing.T) {
 	tolerations := []corev1.Toleration{{Key: "dear", Operator: corev1.TolerationOpExists}}
 	c := pool.ask(name, 1, func(t *queue.Ticket) { t.Request.Tolerations = tolerations })
 	assert.Equal(t, []string{"n2"}, c.claim())
-	c.edit(func(t *queue.Ticket) { t.Request = queue.Request{Count: 1, Batch: 2, Tolerations: tolerations} })
+	c.edit(func(t *queue.Ticket) { t.Request = queue.Request{Count: 1, Tolerations: tolerations} })
 	c.awaitMessage(queue.OverQuota, "insufficient unused quota")
 	awaitUsage(t, name, "1", "1")
 }
@@ -263,7 +263,7 @@ func TestKueueGetsQuotaBackOnlyOnceTheVictimsNodesAreFree(t *testing.T) {
 	assert.WithinRange(t, notice.Until, time.Now(), time.Now().Add(time.Minute))
 	winner.awaitReason(queue.OverQuota)
 	labtest.Consistently(t, time.Second, "the winner waits, although two nodes are idle", func() error {
-		if v := winner.settle(); len(v.Nodes) > 0 || victim.settle().Notice != nil {
+		if v := winner.settle(); len(v.Nodes) > 0 || !victim.settle().Notice.Until.Equal(notice.Until) {
 			return fmt.Errorf("its verdict is %+v", v)
 		}
 		return nil
@@ -329,6 +329,7 @@ func TestANamespacedOwnerUsesOnlyTheLocalQueuesOfItsNamespace(t *testing.T) {
 	var refusal *paddock.RefusedError
 	require.ErrorAs(t, pool.backend.Put(t.Context(), homeless), &refusal)
 	assert.Equal(t, "NamespaceNotFound", refusal.Reason)
+	assert.Contains(t, cluster{pool, homeless.Owner}.verdict().Message, `namespaces "absent" not found`)
 }
 
 func TestWorkloadsAreRepairedAfterACrashAtAnyWrite(t *testing.T) {
@@ -354,7 +355,7 @@ func TestWorkloadsAreRepairedAfterACrashAtAnyWrite(t *testing.T) {
 			ticket := pool.newTicket(name, 3)
 			c := cluster{pool, ticket.Owner}
 			crash("workloads", put(ticket))
-			assert.Equal(t, !lostReply, c.verdict().Rewrite)
+			assert.Equal(t, !lostReply, c.verdict().changed != nil)
 			// The queue comes only now, since an admission calls for a write too.
 			addKueueQueue(t, kube.DefaultNamespace, name, "pods", flavor{quota: 3})
 			assert.Len(t, c.claim(), 3)
@@ -364,13 +365,13 @@ func TestWorkloadsAreRepairedAfterACrashAtAnyWrite(t *testing.T) {
 			ticket = c.ticket()
 			ticket.Size = 2
 			crash("workloads", put(ticket))
-			assert.Equal(t, !lostReply, c.verdict().Rewrite, "for a ticket that does not wait")
+			assert.Equal(t, !lostReply, c.verdict().changed != nil, "for a ticket that does not wait")
 			c.settle()
 			awaitUsage(t, name, "2")
 
 			deleted := c.workloads()[0]
 			require.NoError(t, labtest.Client(t).Delete(t.Context(), deleted))
-			eventually(t, func(collect *assert.CollectT) { assert.True(collect, c.verdict().Rewrite) })
+			eventually(t, func(collect *assert.CollectT) { assert.NotNil(collect, c.verdict().changed) })
 			c.grow(1, 0)
 			c.claim()
 			awaitUsage(t, name, "3")
@@ -380,8 +381,8 @@ func TestWorkloadsAreRepairedAfterACrashAtAnyWrite(t *testing.T) {
 			assert.Equal(t, before, link.requests.Load(), "at rest it makes no request")
 
 			crash("workloads", func() error { return pool.backend.Remove(t.Context(), ticket) })
-			c.release()
-			assert.Empty(t, c.workloads())
+			eventually(t, func(collect *assert.CollectT) { assert.Empty(collect, c.workloads(), "they go with their ticket") })
+			awaitUsage(t, name, "0")
 		})
 	}
 }

@@ -120,11 +120,11 @@ func TestAClusterFollowsItsPodsThroughKueue(t *testing.T) {
 	labtest.DeleteCluster(t, name)
 }
 
-// kueueRecipe returns the first manifests of the manual's section on Kueue.
+// kueueRecipe returns the first manifests of the manual's page on Kueue.
 func kueueRecipe(t *testing.T) string {
-	manual, err := os.ReadFile(labtest.Path("docs/queue.md"))
+	manual, err := os.ReadFile(labtest.Path("docs/kueue.md"))
 	require.NoError(t, err)
-	found := regexp.MustCompile("(?s)\n## Kueue\n.*?```yaml\n(.*?)```").FindSubmatch(manual)
+	found := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindSubmatch(manual)
 	require.NotNil(t, found)
 	return string(found[1])
 }

@@ -14,14 +14,14 @@ import (
 )
 
 // handsOverKeptCaches has one version that a cluster is using, and one on an idle node.
-func (r release) handsOverKeptCaches(t *testing.T) {
+func (p platform) handsOverKeptCaches(t *testing.T) {
 	spec := func(node, says string) string {
 		return fmt.Sprintf(`{namespace: red, nodes: {names: [%s]}, warmups: [%s]}`, node, warmup("model", says, "keep: 1h, files: [{configMap: list, mountPath: /in}],"))
 	}
 	const stamp = "$RANDOM$RANDOM"
 	labtest.Namespace(t, "red")
 	labtest.Apply(t, `{apiVersion: v1, kind: ConfigMap, metadata: {namespace: red, name: list}, data: {models: one}}`)
-	operator := run(t, r.path("operator"))
+	operator := p.runReleased(t)
 	labtest.ApplyCluster(t, "ended", spec("node-2", stamp))
 	onIdle := seenBy(t, labtest.WaitPhase(t, "ended", lifecycle.PhaseReady), "model")
 	labtest.DeleteCluster(t, "ended")
@@ -30,7 +30,8 @@ func (r release) handsOverKeptCaches(t *testing.T) {
 	inUse := seenBy(t, before, "model")
 	operator.Stop(t)
 
-	operator = run(t, labtest.Binary("operator"))
+	installTodays(t)
+	operator = p.run(t, labtest.Binary("operator"))
 	labtest.ApplyCluster(t, "next", spec("node-2", stamp))
 	assert.Equal(t, onIdle, seenBy(t, labtest.WaitPhase(t, "next", lifecycle.PhaseReady), "model"), "no warm-up runs again")
 	labtest.DeleteCluster(t, "next")
@@ -46,14 +47,15 @@ func (r release) handsOverKeptCaches(t *testing.T) {
 	t.Log("the released operator gives nobody a node whose record it cannot read")
 	record := labtest.Record(t, "node-1")
 	secret := labtest.VarLib("node-1", "paddock", record.Kept[0].Path, "runs")
-	operator = run(t, r.path("operator"))
+	operator = p.runReleased(t)
 	labtest.ApplyCluster(t, "blue", "{nodes: {names: [node-1]}}")
-	labtest.WaitProblem(t, "blue", "it cannot have the node", func(p lifecycle.Problem) bool { return p.Reason == reason.UnreadableRecord })
+	labtest.WaitProblem(t, "blue", "it cannot have the node", func(problem lifecycle.Problem) bool { return problem.Reason == reason.UnreadableRecord })
 	operator.Stop(t)
 	assert.Equal(t, record, labtest.Record(t, "node-1"))
 	assert.FileExists(t, secret)
 
-	run(t, labtest.Binary("operator"))
+	installTodays(t)
+	p.run(t, labtest.Binary("operator"))
 	labtest.WaitPhase(t, "blue", lifecycle.PhaseReady)
 	assert.NoFileExists(t, secret)
 	labtest.DeleteCluster(t, "blue")

@@ -27,12 +27,60 @@ import (
 // releases are the commits from which an upgrade must work.
 var releases = []release{
 	{commit: "fc0b1a0b064df37e53ac5ece9334ab7f0e3b3dc5"},
-	{commit: "0cbcc0363bdcff75bfe661820d9c50f07dfd2732", keepsCaches: true},
+	{commit: "0cbcc0363bdcff75bfe661820d9c50f07dfd2732", keepsCaches: true, hasQueue: true},
 }
 
 type release struct {
 	commit      string
 	keepsCaches bool
+	hasQueue    bool
+}
+
+const builtinQueue = "--queue=builtin"
+
+// platform is a release as it was set up.
+type platform struct {
+	release
+	queueOn bool
+}
+
+// platforms has each release with its queue off and, if it has one, on.
+func platforms() (all []platform) {
+	for _, r := range releases {
+		all = append(all, platform{release: r})
+		if r.hasQueue {
+			all = append(all, platform{release: r, queueOn: true})
+		}
+	}
+	return all
+}
+
+func (p platform) String() string {
+	if p.queueOn {
+		return p.name() + " with its queue on"
+	}
+	return p.name()
+}
+
+// run starts an operator with the platform's flags.
+func (p platform) run(t *testing.T, binary string) *labtest.Process {
+	t.Helper()
+	if p.queueOn {
+		return run(t, binary, builtinQueue)
+	}
+	return run(t, binary)
+}
+
+// runReleased puts the release's CRDs and rights in place, and starts its operator.
+func (p platform) runReleased(t *testing.T) *labtest.Process {
+	t.Helper()
+	install(t, p.path("config"))
+	return p.run(t, p.path("operator"))
+}
+
+func installTodays(t *testing.T) {
+	t.Helper()
+	install(t, labtest.Path("examples/operator/config"))
 }
 
 func (r release) name() string { return r.commit[:7] }
@@ -57,10 +105,10 @@ func install(t *testing.T, config string) {
 	labtest.Namespace(t, labtest.OperatorNamespace)
 }
 
-func run(t *testing.T, binary string) *labtest.Process {
+func run(t *testing.T, binary string, flags ...string) *labtest.Process {
 	t.Helper()
 	kubeconfig := labtest.Kubeconfig(t, labtest.ConfigFor(t, labtest.OperatorNamespace, labtest.OperatorAccount))
-	return labtest.Start(t, binary, "--kubeconfig", kubeconfig, "--helper-image", labtest.Busybox(), "--guard")
+	return labtest.Start(t, binary, append([]string{"--kubeconfig", kubeconfig, "--helper-image", labtest.Busybox(), "--guard"}, flags...)...)
 }
 
 func records(t *testing.T) map[string]allocator.Record {
@@ -119,10 +167,11 @@ func waitForHelperPods(t *testing.T) {
 
 func TestTodaysOperatorTakesOverWithNoStepRunAgain(t *testing.T) {
 	labtest.AddToPool(t)
-	for _, r := range releases {
-		t.Run("from "+r.name(), r.handsOverClusters)
-		if r.keepsCaches {
-			t.Run("kept caches from "+r.name(), r.handsOverKeptCaches)
+	for _, p := range platforms() {
+		t.Run(fmt.Sprint("holders and quarantines from ", p), p.handsOverClusters)
+		t.Run(fmt.Sprint("the line from ", p), p.handsOverTheLine)
+		if p.keepsCaches {
+			t.Run(fmt.Sprint("kept caches from ", p), p.handsOverKeptCaches)
 		}
 	}
 	t.Run("a standalone Spark's conf leaves the annotations and the revisions", hidesTheReleasedOperatorsSparkConf)
@@ -140,9 +189,8 @@ func seenBy(t *testing.T, status lifecycle.Status, cache string) string {
 	return labtest.Logs(t, pod)
 }
 
-func (r release) handsOverClusters(t *testing.T) {
-	install(t, r.path("config"))
-	operator := run(t, r.path("operator"))
+func (p platform) handsOverClusters(t *testing.T) {
+	operator := p.runReleased(t)
 	job := populate(t)
 	addShutOutAgent(t)
 	operator.Stop(t)
@@ -152,7 +200,7 @@ func (r release) handsOverClusters(t *testing.T) {
 	// An edit that asks for no work shows when the operator has been over a cluster.
 	takeOver := func(edit string) {
 		audit := labtest.StartAudit(t, labtest.OperatorUser)
-		operator = run(t, labtest.Binary("operator"))
+		operator = p.run(t, labtest.Binary("operator"))
 		for _, name := range []string{"wide", "etl"} {
 			labtest.PatchCluster(t, name, edit)
 			assert.Empty(t, labtest.WaitPhase(t, name, lifecycle.PhaseReady).Problems)
@@ -170,18 +218,20 @@ func (r release) handsOverClusters(t *testing.T) {
 		assert.Equal(t, placement, labtest.WaitPhase(t, "etl", lifecycle.PhaseReady).Placement)
 	}
 
-	t.Log("under the released CRDs and rights")
-	takeOver(`{"ttl": "100h"}`)
-	labtest.PatchCluster(t, "wide", `{"nodes": {"count": 3}}`)
-	assert.EqualValues(t, 3, labtest.WaitPhase(t, "wide", lifecycle.PhaseReady).ReadyNodes)
-	labtest.PatchCluster(t, "wide", `{"nodes": {"count": 0}}`)
-	labtest.WaitPhase(t, "wide", lifecycle.PhaseReady)
-	waitForHelperPods(t)
-	operator.Stop(t)
+	if !p.queueOn {
+		t.Log("under the released CRDs and rights")
+		takeOver(`{"ttl": "100h"}`)
+		labtest.PatchCluster(t, "wide", `{"nodes": {"count": 3}}`)
+		assert.EqualValues(t, 3, labtest.WaitPhase(t, "wide", lifecycle.PhaseReady).ReadyNodes)
+		labtest.PatchCluster(t, "wide", `{"nodes": {"count": 0}}`)
+		labtest.WaitPhase(t, "wide", lifecycle.PhaseReady)
+		waitForHelperPods(t)
+		operator.Stop(t)
+	}
 
 	t.Log("under today's")
 	before = records(t)
-	install(t, labtest.Path("examples/operator/config"))
+	installTodays(t)
 	takeOver(`{"ttl": "200h"}`)
 	assertFenced(t, "node-1", job.Namespace)
 

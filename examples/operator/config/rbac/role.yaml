@@ -188,7 +188,7 @@ rules:
   - create
   - delete
   - list
-  - patch
+  - update
   - watch
 - apiGroups:
   - rbac.authorization.k8s.io

@@ -287,7 +287,7 @@ rules:
   - list
   - watch
   - create
-  - patch
+  - update
   - delete
 {{- end }}
 {{- if eq (include "paddock.queue" .) "builtin" }}
@@ -308,7 +308,7 @@ rules:
   - list
   - watch
   - create
-  - patch
+  - update
   - delete
 {{- end }}
 {{- if eq (include "paddock.queue" .) "kueue" }}
@@ -389,6 +389,28 @@ rules:
   - create
   - update
   - delete
+{{- if eq (include "paddock.queue" .) "builtin" }}
+- apiGroups:
+  - ""
+  resources:
+  - configmaps
+  verbs:
+  - list
+  - watch
+  - update
+  - delete
+{{- end }}
+{{- if eq (include "paddock.queue" .) "kueue" }}
+- apiGroups:
+  - ""
+  resources:
+  - configmaps
+  verbs:
+  - list
+  - watch
+  - update
+  - delete
+{{- end }}
 {{- if .Values.karpenter.nodeClaim }}
 - apiGroups:
   - ""

@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
@@ -28,7 +27,7 @@ var (
 // ticket has size nodes, and asks for count more.
 func ticket(name string, size, count int) *queue.Ticket {
 	return &queue.Ticket{
-		Owner: paddock.Owner{Name: name, UID: types.UID(name)}, Started: now, Size: size, Request: queue.Request{Count: count, Batch: 9},
+		Owner: paddock.Owner{Name: name, UID: types.UID(name)}, Started: now, Size: size, Request: queue.Request{Count: count},
 		Terms: queue.Terms{Queue: "q", Preemptible: true, Notice: metav1.Duration{Duration: time.Minute}},
 	}
 }
@@ -46,22 +45,31 @@ func inState(s state, number, count int) *workload {
 	return w
 }
 
-// nodesOf returns nodes n0, n1 and so on, each of a later batch. Those that are not idle are the ticket's.
-func nodesOf(t *queue.Ticket, states ...allocator.State) (nodes []*allocator.Node) {
+// nodesOf returns nodes n0, n1 and so on, each claimed later than the last. Those that are not idle are the ticket's.
+func nodesOf(t *queue.Ticket, states ...allocator.State) (nodes []queue.Node) {
 	for i, state := range states {
 		name := fmt.Sprint("n", i)
-		n := &allocator.Node{NodeRef: paddock.NodeRef{Name: name, UID: types.UID(name)}, InPool: true, Ready: true}
+		n := &allocator.Node{NodeRef: paddock.NodeRef{ID: name, Name: name, UID: types.UID(name)}, InPool: true, Ready: true}
 		if state != allocator.Idle {
-			n.Record = allocator.Record{State: state, Owner: t.Owner, Batch: i}
+			n.Record = allocator.Record{State: state, Owner: t.Owner, Claimed: now.Add(time.Duration(i-len(states)) * time.Second)}
 		}
-		nodes = append(nodes, n)
+		nodes = append(nodes, queue.Node{Node: n})
 	}
 	return nodes
 }
 
-func decideFor(t *queue.Ticket, nodes []*allocator.Node, workloads ...*workload) (queue.Verdict, queue.Decision) {
-	decision := decide(queue.Pool{Now: now, Nodes: nodes}, []*account{newAccount(t, "ns", workloads, flavors)})
-	return decision.Verdicts[t.Owner.UID], decision
+func admissionOf(t *queue.Ticket, workloads ...*workload) queue.Admission {
+	admission, _ := newAccount(t, "ns", workloads, flavors).admission(now)
+	return admission
+}
+
+// decideFor returns the ticket as the decision leaves it.
+func decideFor(t *queue.Ticket, nodes []queue.Node, workloads ...*workload) (queue.Ticket, queue.Decision) {
+	decision := decide(queue.Pool{Now: now, Nodes: nodes, Tickets: []queue.Ticket{*t}}, []*account{newAccount(t, "ns", workloads, flavors)})
+	if len(decision.Changed) > 0 {
+		return decision.Changed[0], decision
+	}
+	return *t, decision
 }
 
 const idle, open, draining = allocator.Idle, allocator.Open, allocator.Draining
@@ -80,31 +88,29 @@ func TestAnEvictionTakesNoMoreNodesThanItMust(t *testing.T) {
 	} {
 		victim := ticket("victim", 3, 0)
 		victim.Terms.MinNodes = test.minNodes
-		v, _ := decideFor(victim, nodesOf(victim, test.states...), inState(admitted, 1, 2), inState(evicted, 2, 1))
-		assert.Equal(t, &queue.Notice{Until: now.Add(time.Minute), Nodes: test.want}, v.Notice, name)
-		assert.False(t, v.Rewrite, name)
+		workloads := []*workload{inState(admitted, 1, 2), inState(evicted, 2, 1)}
+		assert.Equal(t, queue.Admission{GiveUp: 1}, admissionOf(victim, workloads...), name)
+		decided, _ := decideFor(victim, nodesOf(victim, test.states...), workloads...)
+		assert.Equal(t, &queue.Notice{Until: now.Add(time.Minute), Nodes: test.want}, decided.Notice, name)
 	}
 }
 
 func TestNoticeWaitsForTheTimeThatAClusterRunsUndisturbed(t *testing.T) {
 	victim := ticket("victim", 1, 1)
 	victim.Terms.After.Duration = time.Hour
-	v, decision := decideFor(victim, nodesOf(victim, open, idle), inState(evicted, 1, 1), inState(pending, 2, 1))
-	assert.Nil(t, v.Notice)
+	decided, decision := decideFor(victim, nodesOf(victim, open, idle), inState(evicted, 1, 1), inState(pending, 2, 1))
+	assert.Nil(t, decided.Notice)
 	assert.Equal(t, now.Add(time.Hour), decision.Again)
-	assert.Equal(t, queue.OverQuota, v.Reason)
+	assert.Equal(t, queue.OverQuota, decision.Standings["victim"].Reason)
 }
 
-func TestAReplacementUsesTheQuotaOfANodeThatHasLeft(t *testing.T) {
+func TestAReplacementUsesTheQuotaOfTheLostNode(t *testing.T) {
 	c := ticket("c", 2, 1)
 	c.Request.Replacement, c.Request.Extra = true, 1
-	v, _ := decideFor(c, nodesOf(c, open, draining, idle, idle), inState(admitted, 1, 2))
-	assert.Equal(t, []string{"n2"}, v.Nodes)
-	assert.False(t, v.Rewrite, "it needs no Workload")
-
-	v, _ = decideFor(c, nodesOf(c, open, open, idle), inState(admitted, 1, 2))
-	assert.Empty(t, v.Nodes)
-	assert.Equal(t, queue.OverQuota, v.Reason)
+	assert.Equal(t, queue.Admission{Nodes: 1}, admissionOf(c, inState(admitted, 1, 2)), "it needs no Workload")
+	decided, _ := decideFor(c, nodesOf(c, open, draining, idle, idle), inState(admitted, 1, 2))
+	require.NotNil(t, decided.Grant)
+	assert.Equal(t, []string{"n2"}, decided.Grant.Nodes)
 }
 
 func TestOnlyAnAdmittedWorkloadForTheSameRequestGivesNodes(t *testing.T) {
@@ -115,37 +121,67 @@ func TestOnlyAnAdmittedWorkloadForTheSameRequestGivesNodes(t *testing.T) {
 		"yet to be created": inState(admitted, 1, 2), `ResourceFlavor "new"`: ofUnknownFlavor,
 	} {
 		c := ticket("c", 0, 1)
-		v, _ := decideFor(c, nodesOf(c, idle, idle), w)
-		assert.Empty(t, v.Nodes, message)
-		assert.Contains(t, v.Message, message)
-		assert.Equal(t, 1, v.Position)
+		decided, decision := decideFor(c, nodesOf(c, idle, idle), w)
+		assert.Nil(t, decided.Grant, message)
+		assert.Contains(t, decision.Standings["c"].Message, message)
+		assert.Equal(t, 1, decision.Standings["c"].Position, message)
 	}
 }
 
-func TestTheOldestAdmittedRequestThatFitsGoesFirst(t *testing.T) {
+func TestARequestKeepsItsWorkloadUntilItsGrantIsClaimed(t *testing.T) {
+	c, w := ticket("c", 0, 2), inState(admitted, 1, 2)
+	for _, state := range []queue.GrantState{queue.Offered, queue.Accepted} {
+		c.Grant = &queue.Grant{State: state, Nodes: []string{"n0", "n1"}}
+		assert.Equal(t, queue.Admission{Nodes: 2}, admissionOf(c, w), state)
+	}
+	c.Grant.State, c.Size, c.Request = queue.Claimed, 2, queue.Request{}
+	assert.Zero(t, admissionOf(c, w))
+}
+
+func TestALapsedGrantGivesItsQuotaBack(t *testing.T) {
+	c, w := ticket("c", 0, 2), inState(admitted, 1, 2)
+	c.Grant = &queue.Grant{State: queue.Lapsed}
+	assert.Equal(t, []change{{remove: w.uid}}, newAccount(c, "ns", []*workload{w}, flavors).changes())
+}
+
+func TestQuotaThatIsEvictedDuringAGrantStaysUntilNoNodeCanBeClaimed(t *testing.T) {
+	c, w := ticket("c", 0, 1), inState(evicted, 1, 1)
+	c.Grant = &queue.Grant{State: queue.Accepted, At: now, Nodes: []string{"n0"}}
+	assert.False(t, admissionOf(c, w).Rewrite)
+
+	c.Grant.State = queue.Offered
+	withdrawn, _ := decideFor(c, nodesOf(c, idle), w)
+	require.Nil(t, withdrawn.Grant)
+	changes := newAccount(&withdrawn, "ns", []*workload{w}, flavors).changes()
+	require.Len(t, changes, 1)
+	assert.True(t, changes[0].status.unreserve)
+}
+
+func TestTheOldestAdmittedRequestGoesFirst(t *testing.T) {
+	pool := queue.Pool{Now: now, Nodes: nodesOf(ticket("other", 0, 0), idle, open)}
 	var accounts []*account
-	for i, count := range []int{1, 2, 1, 1} {
+	for i, count := range []int{1, 1, 1, 1} {
 		c, w := ticket(fmt.Sprint("c", i), 0, count), inState(admitted, 1, count)
-		c.Arrived, c.Terms.Priority = now.Add(time.Duration(i)), int32(i)
+		c.Arrived, c.Started, c.Terms.Priority = now.Add(time.Duration(i)), time.Time{}, int32(i)
 		if w.ask = digest.JSON(ask{Queue: "q", Count: count, Priority: int32(i)}); i == 0 {
 			w = inState(pending, 1, count)
 		}
-		accounts = append(accounts, newAccount(c, "ns", []*workload{w}, flavors))
+		pool.Tickets, accounts = append(pool.Tickets, *c), append(accounts, newAccount(c, "ns", []*workload{w}, flavors))
 	}
-	nodes := nodesOf(ticket("other", 0, 0), idle, open)
-	verdicts := decide(queue.Pool{Now: now, Nodes: nodes}, accounts).Verdicts
-	assert.Equal(t, []string{"n0"}, verdicts["c2"].Nodes)
-	assert.Equal(t, accounts[2].Terms, verdicts["c2"].Terms)
-	assert.Equal(t, []int{1, 2, 3}, []int{verdicts["c1"].Position, verdicts["c3"].Position, verdicts["c0"].Position})
+	decision := decide(pool, accounts)
+	granted := slices.DeleteFunc(decision.Changed, func(t queue.Ticket) bool { return t.Grant == nil })
+	require.Len(t, granted, 1)
+	assert.Equal(t, "c1", granted[0].Owner.Name)
+	assert.Equal(t, accounts[1].Terms, granted[0].Terms)
+	standings := decision.Standings
+	assert.Equal(t, []int{1, 2, 3}, []int{standings["c2"].Position, standings["c3"].Position, standings["c0"].Position})
 }
 
-func TestAnExtensionIsGrantedAndTheDefaultQueueFilledIn(t *testing.T) {
+func TestAnExtensionIsGranted(t *testing.T) {
 	c := ticket("c", 1, 0)
-	c.Terms.Queue, c.Terms.Duration.Duration, c.Extension = "", time.Hour, ptr.To(2*time.Hour)
-	v, _ := decideFor(c, nodesOf(c, open), inState(admitted, 1, 1))
-	want := c.Terms
-	want.Queue, want.Duration.Duration = "default", 2*time.Hour
-	assert.Equal(t, queue.Verdict{Terms: want}, v)
+	c.Terms.Duration.Duration, c.Extension = time.Hour, &metav1.Duration{Duration: 2 * time.Hour}
+	decided, _ := decideFor(c, nodesOf(c, open), inState(admitted, 1, 1))
+	assert.Equal(t, 2*time.Hour, decided.Terms.Duration.Duration)
 }
 
 func TestAWaitIsHopefulIfAnyFlavorIsMerelyFull(t *testing.T) {
@@ -162,23 +198,23 @@ func TestEachOfKueuesReasonsIsShownAsTheBuiltInQueueWould(t *testing.T) {
 	} {
 		c, w := ticket("c", 0, 1), inState(pending, 1, 1)
 		w.conditions = []metav1.Condition{{Type: conditionQuotaReserved, Status: metav1.ConditionFalse, Reason: kueues}}
-		v, _ := decideFor(c, nodesOf(c, idle), w)
-		assert.Equal(t, want, v.Reason, kueues)
+		assert.Equal(t, want, admissionOf(c, w).Reason, kueues)
 	}
 }
 
 func TestARequestGoesOnWithoutExtraNodesThatKueueDoesNotLookAt(t *testing.T) {
 	c, needed := ticket("c", 0, 1), inState(admitted, 1, 1)
 	c.Request.Extra = 2
-	admittedAt := func(at time.Time) (queue.Verdict, queue.Decision) {
+	admittedAt := func(at time.Time) (queue.Ticket, queue.Decision) {
 		meta.FindStatusCondition(needed.conditions, conditionAdmitted).LastTransitionTime.Time = at
 		return decideFor(c, nodesOf(c, idle, idle, idle), needed)
 	}
-	v, decision := admittedAt(now)
-	assert.Empty(t, v.Nodes)
+	decided, decision := admittedAt(now)
+	assert.Nil(t, decided.Grant)
 	assert.Equal(t, now.Add(optionalWait), decision.Again)
-	v, _ = admittedAt(now.Add(-optionalWait))
-	assert.Equal(t, []string{"n0"}, v.Nodes)
+	decided, _ = admittedAt(now.Add(-optionalWait))
+	require.NotNil(t, decided.Grant)
+	assert.Equal(t, []string{"n0"}, decided.Grant.Nodes)
 }
 
 func TestAFlavorsTolerationsPassNoFenceAndOutlastAWorkload(t *testing.T) {
@@ -191,7 +227,9 @@ func TestAFlavorsTolerationsPassNoFenceAndOutlastAWorkload(t *testing.T) {
 	c.Tolerations = tolerant.tolerationsFor(c, []*workload{inState(admitted, 1, 1), inState(admitted, 2, 1)})
 	assert.Equal(t, []corev1.Toleration{gpu}, c.Tolerations)
 	assert.Equal(t, []corev1.Toleration{gpu}, tolerant.tolerationsFor(c, nil))
-	c.Size = 0
+	c.Size, c.Grant = 0, &queue.Grant{State: queue.Offered}
+	assert.Equal(t, []corev1.Toleration{gpu}, tolerant.tolerationsFor(c, nil), "its Workload may not be in this cache yet")
+	c.Grant = nil
 	assert.Empty(t, tolerant.tolerationsFor(c, nil), "its next nodes may be of another flavor")
 }
 
@@ -209,22 +247,21 @@ func TestOnlyATolerationThatIsNotTheFlavorsMakesANewWorkload(t *testing.T) {
 		c, w := ticket("c", 0, 1), inState(admitted, 1, 1)
 		c.Tolerations, c.Request.Tolerations = []corev1.Toleration{given}, test.asked
 		w.tolerations, w.ask = test.madeWith, digest.JSON(ask{Queue: "q", Count: 1, Tolerations: test.madeWith})
-		v, _ := decideFor(c, nodesOf(c, idle), w)
-		assert.Equal(t, test.kept, !v.Rewrite, name)
+		assert.Equal(t, test.kept, !admissionOf(c, w).Rewrite, name)
 	}
 }
 
 func BenchmarkDecideFor1000Waiters(b *testing.B) {
 	nodes := nodesOf(nil, slices.Repeat([]allocator.State{idle}, 5000)...)
-	tickets, w := make([]*queue.Ticket, 1000), inState(pending, 1, 8)
+	tickets, w := make([]queue.Ticket, 1000), inState(pending, 1, 8)
 	for i := range tickets {
-		tickets[i] = ticket(fmt.Sprint("c", i), 0, 8)
+		tickets[i] = *ticket(fmt.Sprint("c", i), 0, 8)
 	}
 	for b.Loop() {
 		accounts := make([]*account, len(tickets))
-		for i, t := range tickets {
-			accounts[i] = newAccount(t, "ns", []*workload{w}, flavors)
+		for i := range tickets {
+			accounts[i] = newAccount(&tickets[i], "ns", []*workload{w}, flavors)
 		}
-		require.Len(b, decide(queue.Pool{Now: now, Nodes: nodes}, accounts).Verdicts, len(tickets))
+		require.Len(b, decide(queue.Pool{Now: now, Nodes: nodes, Tickets: tickets}, accounts).Standings, len(tickets))
 	}
 }
