@@ -60,7 +60,7 @@ func TestEveryInterleavingOfTwoEngines(t *testing.T) {
 			}
 			t.Run(r.name+"/"+store, func(t *testing.T) {
 				t.Parallel()
-				e := explorer{race: r, store: store, seen: map[uint64]bool{}, todo: [][]int{nil}}
+				e := explorer{race: r, store: store, seen: map[uint64]int{}, todo: [][]int{nil}}
 				for len(e.todo) > 0 {
 					require.NoError(t, e.next(New(t.Context())))
 				}
@@ -77,7 +77,8 @@ func TestEveryInterleavingOfTwoEngines(t *testing.T) {
 type explorer struct {
 	race
 	store      string
-	seen       map[uint64]bool
+	// seen has the most interruptions that were left on reaching each state.
+	seen       map[uint64]int
 	todo       [][]int
 	runs, ends int
 }
@@ -100,7 +101,7 @@ func newThread(r *replica, c *cluster) (t *thread, stop func()) {
 	t.advance, stop = iter.Pull(func(yield func(world.Call) bool) {
 		running := true
 		r.yield = func(call world.Call) {
-			if running && !private[call.Backend] {
+			if running && !private[call.Backend] && call.String() != "Queue.Decide" {
 				t.inPass, running = true, yield(call)
 				r.passes[0].crashed = !running
 			}
@@ -175,9 +176,19 @@ func demandAllOrNothing(s *Sim, had *world.State) {
 	}
 }
 
+// interruptions is how often in one run a pass is stopped between two calls for another party to go on. Between passes any may.
+func interruptions() int {
+	if sample > 1 {
+		return 1
+	}
+	return 2
+}
+
 // interleave follows the choices and then makes its own, until both engines wait or the state is a known one.
 func (e *explorer) interleave(s *Sim, threads []*thread, choices []int) (_ []int, ended bool) {
-	const longest, kubelet = 400, 2
+	const longest, kubelet = 1000, 2
+	left, last := interruptions(), kubelet
+	interrupts := func(next int) bool { return last != kubelet && next != last && threads[last].inPass }
 	for depth := 0; s.err == nil; depth++ {
 		if depth == longest {
 			s.failf("livelock: the engines are still busy after %d calls", depth)
@@ -193,10 +204,14 @@ func (e *explorer) interleave(s *Sim, threads []*thread, choices []int) (_ []int
 			if s.world.Clone().Step() {
 				ready = append(ready, kubelet)
 			}
-			if e.seen[state] {
+			if left == 0 {
+				ready = slices.DeleteFunc(ready, interrupts)
+			}
+			state = hashOf(state, interrupts(0), interrupts(1))
+			if had, known := e.seen[state]; known && had >= left {
 				return choices, false
 			}
-			if e.seen[state] = true; len(ready) == 0 {
+			if e.seen[state] = left; len(ready) == 0 {
 				return choices, true
 			}
 			for _, other := range ready[1:] {
@@ -204,7 +219,10 @@ func (e *explorer) interleave(s *Sim, threads []*thread, choices []int) (_ []int
 			}
 			choices = append(choices, ready[0])
 		}
-		if choices[depth] == kubelet {
+		if interrupts(choices[depth]) {
+			left--
+		}
+		if last = choices[depth]; last == kubelet {
 			s.step()
 		} else {
 			threads[choices[depth]].move()

@@ -1,10 +1,13 @@
 package world
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -44,6 +47,7 @@ func (s *State) setTicket(owner types.UID, to queue.Ticket) {
 	s.Tickets = except(s.Tickets, func(t queue.Ticket) bool { return t.Owner.UID == owner })
 	if to.Owner.UID != "" {
 		s.Tickets = append(s.Tickets, to)
+		slices.SortFunc(s.Tickets, func(a, b queue.Ticket) int { return cmp.Compare(a.Owner.UID, b.Owner.UID) })
 	}
 }
 
@@ -75,11 +79,21 @@ func (q tickets) Put(ctx context.Context, t queue.Ticket) error {
 		if err != nil {
 			return err
 		}
-		stored.Version = q.w.state.nextUID("ticket")
+		stored.Version = q.w.state.nextVersion(t.Version)
 		q.w.state.setTicket(t.Owner.UID, stored)
 		q.w.emit(Tickets, q.name, paddock.Event{Owner: t.Owner.UID, Pool: true})
 		return nil
 	}, func() { q.learnTicket(t.Owner.UID) })
+}
+
+// nextVersion returns a ticket's version after a write. It does not depend on the order of the writes to other tickets.
+func (s *State) nextVersion(version string) string {
+	uid, writes, exists := strings.Cut(version, "/")
+	if !exists {
+		uid = s.nextUID("ticket")
+	}
+	count, _ := strconv.Atoi(writes)
+	return uid + "/" + strconv.Itoa(count+1)
 }
 
 func (q tickets) Remove(ctx context.Context, t queue.Ticket) error {
