@@ -380,7 +380,11 @@ func TestWorkloadsAreRepairedAfterACrashAtAnyWrite(t *testing.T) {
 			assert.Zero(t, c.settle())
 			assert.Equal(t, before, link.requests.Load(), "at rest it makes no request")
 
-			crash("workloads", func() error { return pool.backend.Remove(t.Context(), ticket) })
+			crash("tickets", func() error { return pool.backend.Remove(t.Context(), ticket) })
+			if !lostReply {
+				assert.NotEmpty(t, c.workloads(), "a ticket keeps its quota for as long as it is stored")
+				c.release()
+			}
 			eventually(t, func(collect *assert.CollectT) { assert.Empty(collect, c.workloads(), "they go with their ticket") })
 			awaitUsage(t, name, "0")
 		})
