@@ -126,7 +126,27 @@ func (e *Engine) observeNodes(ctx context.Context, nodes []*plan.Node) error {
 			return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
 		})
 	}
-	return nil
+	return e.catchUpWithClaims(ctx, present)
+}
+
+// catchUpWithClaims reads again the idle nodes that have a cluster's fence. Most were claimed between the two reads.
+func (e *Engine) catchUpWithClaims(ctx context.Context, sorted []*plan.Node) error {
+	var names []string
+	for _, n := range sorted {
+		if n.Record.State == allocator.Idle && n.Fence.Fence.Cluster != "" {
+			names = append(names, n.Name)
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	list, err := e.list(ctx, allocator.Query{Names: names})
+	for i := range list {
+		if n := plan.Find(sorted, list[i].Name); n != nil && n.NodeRef == list[i].NodeRef {
+			n.Node = &list[i]
+		}
+	}
+	return err
 }
 
 // observeTasks returns an owner's tasks, other than its checks.

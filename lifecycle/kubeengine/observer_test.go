@@ -103,9 +103,9 @@ func TestAFailingClusterGetsAnEventForEachFurtherCause(t *testing.T) {
 	k.SetOutcome(fake.Outcome{Node: "n1", Step: "PrePull", Result: fake.Stall, Reason: "ErrImagePull", Message: "no such image"})
 	k.SetOutcome(fake.Outcome{Node: "n2", Step: "Warmup/models", Result: fake.Fail, Message: "exit 1"})
 	events := run()
-	require.Len(t, events, 3, "retries are no news")
-	assert.Regexp(t, "^Warning Failed .*n1: PrePull: ErrImagePull: .*no such image", events[1])
-	assert.Regexp(t, "^Warning Failed n2: Warmup/models: Error: .*exit 1", events[2])
+	require.Len(t, events, 4, "retries are no news")
+	assert.Regexp(t, "^Warning Failed .*n1: PrePull: ErrImagePull: .*no such image", events[2])
+	assert.Regexp(t, "^Warning Failed n2: Warmup/models: Error: .*exit 1", events[3])
 
 	w.forget(w.cluster.Owner.UID)
 	assert.Empty(t, run(), "a restart goes on from the saved status")
