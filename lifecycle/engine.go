@@ -44,16 +44,7 @@ type Engine struct {
 
 // New returns an engine. It does nothing until one of its methods is called.
 func New(b Backends, opts Options) (*Engine, error) {
-	opts.ForeignPods = cmp.Or(opts.ForeignPods, isolation.Wait)
-	opts.ReactionBudget = cmp.Or(opts.ReactionBudget, intstr.FromString("10%"))
-	opts.StuckTimeout = cmp.Or(opts.StuckTimeout, 5*time.Minute)
-	opts.Concurrency = cmp.Or(opts.Concurrency, 16)
-	opts.MaxAfter = cmp.Or(opts.MaxAfter, time.Hour)
-	opts.MaxNotice = cmp.Or(opts.MaxNotice, 10*time.Minute)
-	opts.MaxGrace = cmp.Or(opts.MaxGrace, 30*time.Second)
-	opts.MaxKeep = cmp.Or(opts.MaxKeep, 7*24*time.Hour)
-	opts.Provisioning.Idle = cmp.Or(opts.Provisioning.Idle, 10*time.Minute)
-	opts.Provisioning.JoinTimeout = cmp.Or(opts.Provisioning.JoinTimeout, 15*time.Minute)
+	opts = opts.WithDefaults()
 	if opts.Now == nil {
 		opts.Now = wallClock
 	}
@@ -81,6 +72,21 @@ func New(b Backends, opts Options) (*Engine, error) {
 	e.router = wake.New(e.poolOwner().UID, line.Front)
 	e.subscribe()
 	return e, nil
+}
+
+// WithDefaults returns the options with the default of each policy, limit and time that is zero.
+func (opts Options) WithDefaults() Options {
+	opts.ForeignPods = cmp.Or(opts.ForeignPods, isolation.Wait)
+	opts.ReactionBudget = cmp.Or(opts.ReactionBudget, intstr.FromString("10%"))
+	opts.StuckTimeout = cmp.Or(opts.StuckTimeout, 5*time.Minute)
+	opts.Concurrency = cmp.Or(opts.Concurrency, 16)
+	opts.MaxAfter = cmp.Or(opts.MaxAfter, time.Hour)
+	opts.MaxNotice = cmp.Or(opts.MaxNotice, 10*time.Minute)
+	opts.MaxGrace = cmp.Or(opts.MaxGrace, 30*time.Second)
+	opts.MaxKeep = cmp.Or(opts.MaxKeep, 7*24*time.Hour)
+	opts.Provisioning.Idle = cmp.Or(opts.Provisioning.Idle, 10*time.Minute)
+	opts.Provisioning.JoinTimeout = cmp.Or(opts.Provisioning.JoinTimeout, 15*time.Minute)
+	return opts
 }
 
 var wallClock = time.Now

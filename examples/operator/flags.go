@@ -48,7 +48,7 @@ func (s *settings) bind(f *flag.FlagSet) {
 	f.Var(duration.Flag(&s.provisioning.JoinTimeout, 15*time.Minute), "provision-timeout", "How long such a machine may take to join the pool before it is given up.")
 	f.StringVar(&s.slurm.URL, "slurm-url", "", "slurmrestd's address, such as https://slurm.example.com:6820 or unix:///run/slurmrestd.socket.")
 	f.StringVar(&s.slurm.TokenFile, "slurm-token-file", "", "A file with a JWT for slurmrestd. It is read again when it changes.")
-	f.BoolVar(&s.leaderElect, "leader-elect", false, "Act only while holding a lease, so that several replicas can run.")
+	f.BoolVar(&s.leaderElect, "leader-elect", true, "Act only while holding a Lease, so that replicas take turns.")
 	f.StringVar(&s.metricsAddress, "metrics-bind-address", "0", "Where to serve /metrics, such as :8080. 0 is nowhere.")
 	f.StringVar(&s.probeAddress, "health-probe-bind-address", "0", "Where to serve /healthz and /readyz, such as :8081. 0 is nowhere.")
 	f.StringVar(&s.pprofAddress, "pprof-bind-address", "0", "Where to serve /debug/pprof, such as 127.0.0.1:6060. 0 is nowhere.")
@@ -60,6 +60,7 @@ func (s *settings) engineOptions() (kubeengine.Options, error) {
 	if err != nil {
 		return opts, err
 	}
+	opts.Publish, opts.Lease, opts.NoLease = true, v1alpha1.LeaseName, !s.leaderElect
 	opts.Lifecycle.ReleaseOrphans, opts.Lifecycle.StuckTimeout = s.releaseOrphans, s.stuckTimeout
 	opts.Lifecycle.Exclusive = s.exclusive
 	opts.Lifecycle.ReactionBudget = intstr.Parse(s.reactionBudget)

@@ -1,5 +1,5 @@
-// Command operator manages VirtualCluster and ActiveCheck resources with Paddock
-// and, if it has a queue, teams' TenantClusters.
+// Command operator manages VirtualCluster, TenantCluster and ActiveCheck resources
+// with Paddock, and publishes the settings of its pool.
 //
 // It shows how little an operator has to add to the library: see
 // reconciler.go. Its manual is docs/operating.md.
@@ -28,10 +28,6 @@ import (
 	"github.com/paddock/paddock/examples/operator/internal/webhook"
 	"github.com/paddock/paddock/lifecycle/kubeengine"
 )
-
-// +kubebuilder:rbac:groups=coordination.k8s.io,resources=leases,verbs=create,namespace=paddock-system
-// +kubebuilder:rbac:groups=coordination.k8s.io,resources=leases,resourceNames=paddock-operator,verbs=get;update,namespace=paddock-system
-// +kubebuilder:rbac:groups="",resources=events,verbs=create;patch,namespace=paddock-system
 
 func main() {
 	var s settings
@@ -62,7 +58,7 @@ func run(ctx context.Context, s settings) error {
 		return fmt.Errorf("no cluster to connect to; pass --kubeconfig: %w", err)
 	}
 	var informers kubeengine.Informers
-	mgr, err := newManager(config, &informers, s, opts.Namespace)
+	mgr, err := newManager(config, &informers, s)
 	if err != nil {
 		return err
 	}
@@ -71,16 +67,14 @@ func run(ctx context.Context, s settings) error {
 	if err != nil {
 		return err
 	}
-	r := &reconciler{client: mgr.GetClient(), reader: reader, uncached: mgr.GetAPIReader(), servesTeams: opts.Queue != ""}
+	r := &reconciler{client: mgr.GetClient(), reader: reader, uncached: mgr.GetAPIReader()}
 
 	opts.Lifecycle.Checks, opts.OnPool = checks, checks.saveStatuses
 	opts.Lifecycle.OwnerExists = r.ownerExists
 	opts.OwnerKind = v1alpha1.GroupVersion.WithKind(kindCluster)
 	opts.Metrics, opts.Log = metrics.Registry, ctrl.Log.WithName("paddock")
-	if r.servesTeams {
-		if err := serveTeams(mgr, &opts); err != nil {
-			return err
-		}
+	if r.servesTeams, err = serveTeams(mgr, &opts); err != nil {
+		return err
 	}
 	if r.engine, err = kubeengine.New(config, opts); err != nil {
 		return err
@@ -103,7 +97,7 @@ func run(ctx context.Context, s settings) error {
 	return mgr.Start(ctx)
 }
 
-func newManager(config *rest.Config, informers *kubeengine.Informers, s settings, namespace string) (ctrl.Manager, error) {
+func newManager(config *rest.Config, informers *kubeengine.Informers, s settings) (ctrl.Manager, error) {
 	config = rest.CopyConfig(config)
 	config.Wrap(informers.Wrap)
 	scheme := runtime.NewScheme()
@@ -111,21 +105,16 @@ func newManager(config *rest.Config, informers *kubeengine.Informers, s settings
 		return nil, err
 	}
 	mgr, err := ctrl.NewManager(config, ctrl.Options{
-		Scheme:                        scheme,
-		Cache:                         cache.Options{DefaultTransform: cache.TransformStripManagedFields()},
-		Client:                        client.Options{Cache: &client.CacheOptions{Unstructured: true}},
-		Metrics:                       metricsserver.Options{BindAddress: s.metricsAddress},
-		HealthProbeBindAddress:        s.probeAddress,
-		PprofBindAddress:              s.pprofAddress,
-		LeaderElection:                s.leaderElect,
-		LeaderElectionID:              v1alpha1.LeaseName,
-		LeaderElectionNamespace:       namespace,
-		LeaderElectionReleaseOnCancel: true,
+		Scheme:                 scheme,
+		Cache:                  cache.Options{DefaultTransform: cache.TransformStripManagedFields()},
+		Client:                 client.Options{Cache: &client.CacheOptions{Unstructured: true}},
+		Metrics:                metricsserver.Options{BindAddress: s.metricsAddress},
+		HealthProbeBindAddress: s.probeAddress,
+		PprofBindAddress:       s.pprofAddress,
 	})
 	if err != nil {
 		return nil, err
 	}
-	// A replica that waits for the lease is ready too, or no rolling update would end.
 	return mgr, mgr.AddReadyzCheck("resources", func(r *http.Request) error {
 		ctx, cancel := context.WithTimeout(r.Context(), time.Second)
 		defer cancel()

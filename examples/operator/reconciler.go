@@ -40,7 +40,7 @@ type reconciler struct {
 	reader, uncached client.Reader
 	engine           *kubeengine.Engine
 	spark            *standalone.Runner
-	// servesTeams is false without a queue. The operator then needs neither the TenantCluster CRD nor rights to it.
+	// servesTeams is false where the TenantCluster CRD is not installed.
 	servesTeams bool
 }
 
@@ -124,7 +124,7 @@ func ignoreStale(err error) error {
 
 func (r *reconciler) ownerExists(ctx context.Context, owner paddock.Owner, fresh bool) (bool, error) {
 	if !r.serves(owner.Namespace) {
-		return true, nil // The queue was turned off. What a team holds stays as it is until that is on again.
+		return true, nil // What a team holds stays as it is until its kind is defined again.
 	}
 	reader := r.reader
 	if fresh {

@@ -19,18 +19,21 @@ import (
 // +kubebuilder:rbac:groups=paddock.dev,resources=tenantclusters,verbs=get;list;watch;patch
 // +kubebuilder:rbac:groups=paddock.dev,resources=tenantclusters/status,verbs=update
 
-// serveTeams prepares the engine's options for TenantClusters.
-func serveTeams(mgr ctrl.Manager, opts *kubeengine.Options) error {
+// serveTeams prepares the engine's options for TenantClusters, if they are defined.
+func serveTeams(mgr ctrl.Manager, opts *kubeengine.Options) (bool, error) {
 	kind := v1alpha1.GroupVersion.WithKind(kindTenant)
 	_, err := mgr.GetRESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
-	if meta.IsNoMatchError(err) {
-		return fmt.Errorf("--queue needs this version's CRDs; apply examples/operator/config/crd: %w", err)
-	} else if err != nil {
-		return err
+	switch {
+	case meta.IsNoMatchError(err) && opts.Queue == "":
+		return false, nil
+	case meta.IsNoMatchError(err):
+		return false, fmt.Errorf("--queue needs this version's CRDs; apply examples/operator/config/crd: %w", err)
+	case err != nil:
+		return false, err
 	}
 	opts.NamespacedOwnerKind = kind
 	opts.Lifecycle.Admit = admitTeams(opts.Queue)
-	return nil
+	return true, nil
 }
 
 // admitTeams refuses a team what the queue sets no limit on.

@@ -24,7 +24,7 @@ func clustersCommand(s *settings) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "clusters",
 		Short: "Show the clusters of every manager that hold nodes or wait for them",
-		Long:  "Clusters lists the holders, and then the waiters in their order. It finds the pool's queue by itself.",
+		Long:  "Clusters lists the holders, and then the waiters in their order.",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return s.connect(func(ctx context.Context, c *connection) error {
@@ -32,11 +32,8 @@ func clustersCommand(s *settings) *cobra.Command {
 				if err != nil {
 					return err
 				}
-				tickets, verdicts, err := c.line(ctx, cmd)
-				if err != nil {
-					return err
-				}
-				rows := clusterRows(nodes, tickets, verdicts)
+				line := c.line(ctx, cmd)
+				rows := clusterRows(nodes, line.Tickets, line.Verdicts)
 				if output != "" {
 					return output.print(cmd.OutOrStdout(), rows)
 				}

@@ -31,14 +31,14 @@ func (c *connection) storeCredentials(ctx context.Context, clusters []manifest.C
 		}
 		name := specstore.ObjectName(cluster.Owner.Name)
 		if err := c.storeSecret(ctx, name, place.Credentials(cluster.Spark)); err != nil {
-			errs = append(errs, fmt.Errorf("%s: store the credentials of its Spark conf in Secret %s/%s: %w", cluster.Owner.Name, c.engine.Namespace, name, err))
+			errs = append(errs, fmt.Errorf("%s: store the credentials of its Spark conf in Secret %s/%s: %w", cluster.Owner.Name, c.told.Namespace, name, err))
 		}
 	}
 	return errors.Join(errs...)
 }
 
 func (c *connection) storeSecret(ctx context.Context, name string, credentials spark.Conf) error {
-	secrets := c.client.CoreV1().Secrets(c.engine.Namespace)
+	secrets := c.client.CoreV1().Secrets(c.told.Namespace)
 	if len(credentials) == 0 {
 		// A conf without credentials takes no right to Secrets, and nothing reads those of an earlier conf.
 		if err := secrets.Delete(ctx, name, metav1.DeleteOptions{}); !apierrors.IsForbidden(err) {
@@ -46,7 +46,7 @@ func (c *connection) storeSecret(ctx context.Context, name string, credentials s
 		}
 		return nil
 	}
-	stored, err := c.client.CoreV1().ConfigMaps(c.engine.Namespace).Get(ctx, name, metav1.GetOptions{})
+	stored, err := c.client.CoreV1().ConfigMaps(c.told.Namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return client.IgnoreNotFound(err)
 	}
@@ -67,7 +67,7 @@ func (c *connection) loadCredentials(ctx context.Context, cluster *place.Cluster
 		return nil
 	}
 	name := specstore.ObjectName(cluster.Name)
-	secret, err := c.client.CoreV1().Secrets(c.engine.Namespace).Get(ctx, name, metav1.GetOptions{})
+	secret, err := c.client.CoreV1().Secrets(c.told.Namespace).Get(ctx, name, metav1.GetOptions{})
 	if client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("read the credentials of the cluster's Spark conf: %w", err)
 	}
@@ -77,14 +77,14 @@ func (c *connection) loadCredentials(ctx context.Context, cluster *place.Cluster
 	}
 	stored, err := spark.ReadConf(bytes.NewReader(file))
 	if err != nil {
-		return fmt.Errorf("read Secret %s/%s: %w", c.engine.Namespace, name, err)
+		return fmt.Errorf("read Secret %s/%s: %w", c.told.Namespace, name, err)
 	}
 	conf := spark.Conf{}
 	maps.Copy(conf, cluster.Spark.Conf)
 	for _, key := range cluster.Spark.InSecret {
 		value, ok := stored[key]
 		if !ok {
-			return fmt.Errorf("cluster %q lacks its %s in Secret %s/%s; run paddockctl up again", cluster.Name, key, c.engine.Namespace, name)
+			return fmt.Errorf("cluster %q lacks its %s in Secret %s/%s; run paddockctl up again", cluster.Name, key, c.told.Namespace, name)
 		}
 		conf[key] = value
 	}

@@ -22,7 +22,6 @@ func doctorCommand(s *settings) *cobra.Command {
 		Use:   "doctor",
 		Short: "Find what would keep Paddock from working",
 		Long: "Doctor checks your rights, the pool, what runs on it and around it, and Paddock's objects. It changes nothing.\n" +
-			"Give it the flags that the operator has.\n" +
 			"To check an operator's rights, add --as system:serviceaccount:NAMESPACE:NAME.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -46,13 +45,13 @@ func doctorCommand(s *settings) *cobra.Command {
 }
 
 func (c *connection) examine(ctx context.Context) []doctor.Finding {
-	findings := slices.Concat(c.examineRights(ctx), c.examineNamespace(ctx))
+	findings := slices.Concat(c.examineSettings(), c.examineRights(ctx), c.examineNamespace(ctx))
 	nodes, err := c.nodes(ctx)
 	if err != nil {
 		return append(findings, doctor.Finding{Level: doctor.Fail, Message: "the pool cannot be read: " + err.Error()})
 	}
 	return slices.Concat(findings,
-		doctor.Pool(nodes, c.engine.Pool), doctor.Taints(nodes, c.engine.Lifecycle.Tolerations),
+		doctor.Pool(nodes, c.pool.Options.Pool), doctor.Taints(nodes, c.pool.Options.Lifecycle.Tolerations),
 		c.examineDaemonSets(ctx, nodes), c.examineTenants(ctx, nodes), c.examineSystemPods(ctx, nodes), c.examineProviders(ctx, nodes),
 		c.examineObjects(ctx), c.examineSpecs(ctx), c.examineClaims(ctx, nodes))
 }
@@ -61,8 +60,18 @@ func unchecked(what string, err error) []doctor.Finding {
 	return []doctor.Finding{{Level: doctor.Warn, Message: fmt.Sprintf("could not check %s: %v", what, err)}}
 }
 
+func (c *connection) examineSettings() []doctor.Finding {
+	switch pool := &c.pool; {
+	case pool.Refusal != nil:
+		return []doctor.Finding{{Level: doctor.Fail, Message: "no nodes can be claimed: " + pool.Refusal.Error()}}
+	case pool.Publisher != "":
+		return []doctor.Finding{{Level: doctor.OK, Message: fmt.Sprintf("manager %q schedules the pool, whose settings are in ConfigMap %s", pool.Publisher, pool.ConfigMap)}}
+	}
+	return []doctor.Finding{{Level: doctor.OK, Message: "no settings are published for the pool, so each program goes by its own"}}
+}
+
 func (c *connection) examineRights(ctx context.Context) []doctor.Finding {
-	findings, err := doctor.Rights(kubeengine.Rules(c.engine), c.engine.Namespace,
+	findings, err := doctor.Rights(kubeengine.Rules(c.pool.Options), c.told.Namespace,
 		func(action authorizationv1.ResourceAttributes) (bool, error) {
 			review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &action}}
 			review, err := c.client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
@@ -80,7 +89,7 @@ func (c *connection) examineNamespace(ctx context.Context) []doctor.Finding {
 		return unchecked("Paddock's namespace", err)
 	}
 	if namespace == nil {
-		return []doctor.Finding{{Level: doctor.OK, Message: "namespace " + c.engine.Namespace + " will be created with the first cluster"}}
+		return []doctor.Finding{{Level: doctor.OK, Message: "namespace " + c.told.Namespace + " will be created with the first cluster"}}
 	}
 	return []doctor.Finding{doctor.Namespace(namespace)}
 }
@@ -90,7 +99,7 @@ func (c *connection) examineDaemonSets(ctx context.Context, nodes []allocator.No
 	if err != nil {
 		return unchecked("the DaemonSets", err)
 	}
-	if c.engine.NoGuard {
+	if c.pool.Options.NoGuard {
 		return append(doctor.DaemonSets(sets.Items, nodes, func(string) bool { return false }), doctor.GuardOff())
 	}
 	isExempt, err := c.exemption(ctx)

@@ -19,7 +19,7 @@ import (
 
 // agents returns the namespaces that pass the guard for their DaemonSets.
 func (c *connection) agents(ctx context.Context) (names []string, err error) {
-	client, err := kube.New(c.config, kube.Options{Namespace: c.engine.Namespace, ExemptNamespaces: strings.Join(c.engine.ExemptNamespaces, ",")})
+	client, err := kube.New(c.config, kube.Options{Namespace: c.told.Namespace, ExemptNamespaces: strings.Join(c.pool.Options.ExemptNamespaces, ",")})
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +52,7 @@ func (c *connection) examineTenants(ctx context.Context, nodes []allocator.Node)
 	if err != nil && !apierrors.IsForbidden(err) {
 		return unchecked(what, err)
 	}
-	return doctor.HostPaths(doctor.Tenants(namespaces.Items, accounts.Items, queues, nodes), c.engine.HelperImage, func(pod *corev1.Pod) error {
+	return doctor.HostPaths(doctor.Tenants(namespaces.Items, accounts.Items, queues, nodes), c.pool.Options.HelperImage, func(pod *corev1.Pod) error {
 		_, err := c.client.CoreV1().Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		return err
 	})

@@ -54,15 +54,15 @@ func nodesCommand(s *settings) *cobra.Command {
 
 // nodes reads the store alone, which takes far fewer rights than an engine.
 func (c *connection) nodes(ctx context.Context) (nodes []allocator.Node, err error) {
-	client, err := kube.New(c.config, kube.Options{Namespace: c.engine.Namespace})
+	client, err := kube.New(c.config, kube.Options{Namespace: c.told.Namespace})
 	if err != nil {
 		return nil, err
 	}
 	var store allocator.NodeStore
-	if c.engine.Store == kubeengine.StoreInventory {
-		store, err = inventory.New(client, inventory.Options{Pool: c.engine.Pool})
+	if c.pool.Options.Store == kubeengine.StoreInventory {
+		store, err = inventory.New(client, inventory.Options{Pool: c.pool.Options.Pool})
 	} else {
-		store, err = kubenodes.New(client, kubenodes.Options{Pool: c.engine.Pool})
+		store, err = kubenodes.New(client, kubenodes.Options{Pool: c.pool.Options.Pool})
 	}
 	if err != nil {
 		return nil, err

@@ -44,19 +44,16 @@ func (c *connection) releaseOrphans(ctx context.Context, cmd *cobra.Command, gon
 		return err
 	}
 	orphans := living.orphansAmong(held)
-	// paddockctl has no checks, so standing in for it takes nothing from its clusters.
-	managerRemains := len(living) > 0 && gone != manager
-	if managerRemains && len(held) > 0 && len(orphans) == 0 {
+	// paddockctl has no checks of its own, so unless the pool has, standing in for it takes nothing from its clusters.
+	managerRemains := len(living) > 0 && (gone != manager || len(c.pool.RequiredChecks) > 0)
+	if managerRemains && gone != manager && len(held) > 0 && len(orphans) == 0 {
 		return o.stillExist(living)
 	}
 	mayWipe := slices.ContainsFunc(before, func(n allocator.Node) bool { return n.Record.Owner.Manager == gone })
 	if err := c.findRoomToWipe(ctx, mayWipe); err != nil {
 		return err
 	}
-	// An orphan's ticket would hold up the line for ever.
-	c.adoptQueue(ctx, cmd)
-
-	c.engine.NoGuard, c.engine.Lifecycle.Manager = false, gone
+	c.told.StandIn, c.told.Lifecycle.Manager = true, gone
 	if managerRemains {
 		cmd.PrintErrf("%q still has clusters, such as %s; they stay, as do its check results and quarantines\n", gone, living.sorted()[0].ref)
 	}
@@ -90,7 +87,7 @@ func (c *connection) releaseOnly(ctx context.Context, cmd *cobra.Command, orphan
 	pending := func(n *allocator.Node) bool {
 		return slices.ContainsFunc(orphans, func(h *holding) bool { return h.owner.UID == n.Record.Owner.UID })
 	}
-	return c.runPasses(ctx, cmd, c.engine.Lifecycle.Manager, pending, func(ctx context.Context, engine *kubeengine.Engine) (lifecycle.PoolResult, error) {
+	return c.runPasses(ctx, cmd, c.told.Lifecycle.Manager, pending, func(ctx context.Context, engine *kubeengine.Engine) (lifecycle.PoolResult, error) {
 		var all lifecycle.PoolResult
 		for _, h := range orphans {
 			result, err := engine.Reconcile(ctx, h.deletion(policy))
@@ -115,8 +112,8 @@ func (o *owners) standIn(ctx context.Context, cmd *cobra.Command) error {
 	passing, refuse := context.WithCancelCause(ctx)
 	defer refuse(nil)
 	alive := map[types.UID]bool{}
-	o.engine.Lifecycle.ReleaseOrphans = true
-	o.engine.Lifecycle.OwnerExists = func(ctx context.Context, owner paddock.Owner, _ bool) (bool, error) {
+	o.told.Lifecycle.ReleaseOrphans = true
+	o.told.Lifecycle.OwnerExists = func(ctx context.Context, owner paddock.Owner, _ bool) (bool, error) {
 		exists, err := o.exists(ctx, owner)
 		alive[owner.UID] = exists
 		if err != nil {
@@ -128,7 +125,11 @@ func (o *owners) standIn(ctx context.Context, cmd *cobra.Command) error {
 	if err := o.runPasses(passing, cmd, o.manager, pending, poolPass); err != nil {
 		return err
 	}
-	return o.removeHelperPods(ctx, alive)
+	if err := o.removeHelperPods(ctx, alive); err != nil {
+		return err
+	}
+	// This comes last, since a command that is run again needs the settings.
+	return kubeengine.Withdraw(ctx, o.config, o.manager)
 }
 
 // removeHelperPods deletes those that a pool pass would leave to their cluster for another minute.

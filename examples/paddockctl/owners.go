@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strings"
 	"sync"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/examples/operator/api/v1alpha1"
+	"github.com/paddock/paddock/internal/lease"
 	"github.com/paddock/paddock/internal/specstore"
 )
 
@@ -121,11 +121,10 @@ func (o *owners) refuseLiveOperator(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("look for the operator's Lease: %w", err)
 	}
-	for _, lease := range leases.Items {
-		if s := lease.Spec; s.HolderIdentity != nil && *s.HolderIdentity != "" && s.RenewTime != nil && s.LeaseDurationSeconds != nil &&
-			time.Since(s.RenewTime.Time) < time.Duration(*s.LeaseDurationSeconds)*time.Second {
+	for i := range leases.Items {
+		if held := &leases.Items[i]; lease.Holder(held) != "" {
 			return fmt.Errorf("the operator is running: %s holds Lease %s/%s; give it --release-orphans, which waits for running jobs, or stop it first",
-				*s.HolderIdentity, lease.Namespace, lease.Name)
+				lease.Holder(held), held.Namespace, held.Name)
 		}
 	}
 	return nil

@@ -30,8 +30,9 @@ const cleanupNamespace = "paddock-cleanup"
 
 // withEngine calls fn with an engine that runs no pass by itself.
 func (c *connection) withEngine(ctx context.Context, fn func(*kubeengine.Engine) error) error {
-	c.engine.ManualPool = true
-	engine, err := kubeengine.New(c.config, c.engine)
+	c.told.ManualPool = true
+	c.adoptKueue(ctx)
+	engine, err := kubeengine.New(c.config, c.told)
 	if err != nil {
 		return err
 	}
@@ -140,7 +141,7 @@ func (c *connection) findRoomToWipe(ctx context.Context, needed bool) error {
 	if namespace != nil && namespace.DeletionTimestamp == nil {
 		return nil
 	}
-	c.engine.Namespace = cleanupNamespace
+	c.told.Namespace = cleanupNamespace
 	if !needed {
 		return nil
 	}
@@ -156,7 +157,7 @@ func (c *connection) findRoomToWipe(ctx context.Context, needed bool) error {
 // ownNamespace returns nil if it does not exist. It lists, which is among the rights that Paddock needs anyway.
 func (c *connection) ownNamespace(ctx context.Context) (*corev1.Namespace, error) {
 	found, err := c.client.CoreV1().Namespaces().List(ctx, metav1.ListOptions{
-		FieldSelector: fields.OneTermEqualSelector("metadata.name", c.engine.Namespace).String(),
+		FieldSelector: fields.OneTermEqualSelector("metadata.name", c.told.Namespace).String(),
 	})
 	if err != nil || len(found.Items) == 0 {
 		return nil, err
@@ -165,7 +166,7 @@ func (c *connection) ownNamespace(ctx context.Context) (*corev1.Namespace, error
 }
 
 func (c *connection) removeRoomToWipe(ctx context.Context) error {
-	if c.engine.Namespace != cleanupNamespace {
+	if c.told.Namespace != cleanupNamespace {
 		return nil
 	}
 	err := c.client.CoreV1().Namespaces().Delete(ctx, cleanupNamespace, metav1.DeleteOptions{})

@@ -89,8 +89,8 @@ func (c *connection) explainAbsence(ctx context.Context, svc *service.Service, n
 	}
 	for _, h := range holdingsOf(manager, nodes) {
 		if h.owner.Name == name {
-			return fmt.Errorf("cluster %q holds nodes, but has no ConfigMap in namespace %q; give its --namespace, or use release --orphaned", name, c.engine.Namespace)
+			return fmt.Errorf("cluster %q holds nodes, but has no ConfigMap in namespace %q; give its --namespace, or use release --orphaned", name, c.told.Namespace)
 		}
 	}
-	return fmt.Errorf("cluster %q: %w in namespace %q", name, service.ErrNotFound, c.engine.Namespace)
+	return fmt.Errorf("cluster %q: %w in namespace %q", name, service.ErrNotFound, c.told.Namespace)
 }

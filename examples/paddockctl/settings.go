@@ -33,6 +33,7 @@ type settings struct {
 	overrides  *clientcmd.ConfigOverrides
 	timeout    time.Duration
 	platform   platform.Flags
+	flags      *pflag.FlagSet
 }
 
 func newSettings(flags *pflag.FlagSet) *settings {
@@ -44,7 +45,7 @@ func newSettings(flags *pflag.FlagSet) *settings {
 	clientcmd.BindOverrideFlags(overrides, flags, names)
 	flags.StringVar(&rules.ExplicitPath, "kubeconfig", "", "Path to the kubeconfig file")
 
-	s := &settings{kubeconfig: clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides), overrides: overrides}
+	s := &settings{kubeconfig: clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides), overrides: overrides, flags: flags}
 	flags.Var(duration.Flag(&s.timeout, 30*time.Minute), "timeout", "How long to wait; 0 is for ever")
 	shared := flag.NewFlagSet("", flag.ContinueOnError)
 	s.platform.Bind(shared)
@@ -58,8 +59,11 @@ type connection struct {
 	client  kubernetes.Interface
 	objects dynamic.Interface
 	// kinds asks the API server when it is first used.
-	kinds  meta.RESTMapper
-	engine kubeengine.Options
+	kinds meta.RESTMapper
+	// told has only what the flags give, and is for an engine, which follows the pool's settings by itself.
+	told kubeengine.Options
+	// pool has those settings as they were when the command began.
+	pool kubeengine.Resolved
 	// stopTimeout lets the command run on past --timeout.
 	stopTimeout func()
 	// targetNodes are those of the cluster that pods are placed on, once they have been read.
@@ -86,7 +90,7 @@ func (s *settings) connect(command func(context.Context, *connection) error) err
 	// An engine would keep trying a server that does not answer.
 	if err = c.client.Discovery().RESTClient().Get().AbsPath("/version").Do(ctx).Error(); err != nil {
 		err = fmt.Errorf("connect to %s: %w", c.config.Host, err)
-	} else {
+	} else if err = c.readSettings(ctx); err == nil {
 		err = command(ctx, c)
 	}
 	if errors.As(err, new(exitError)) {
@@ -102,7 +106,8 @@ func (s *settings) connection() (*connection, error) {
 	if s.timeout < 0 {
 		return nil, fmt.Errorf("--timeout is %v; give a positive one, or 0 to wait for ever", s.timeout)
 	}
-	engine, err := s.platform.Options(manager)
+	told, err := s.platform.Given(manager, s.flags.Changed)
+	told.NoLease = true // Several commands may run at once.
 	if err != nil {
 		return nil, err
 	}
@@ -119,7 +124,14 @@ func (s *settings) connection() (*connection, error) {
 	}
 	objects, err := dynamic.NewForConfig(config)
 	kinds := restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(client.Discovery()))
-	return &connection{config: config, client: client, objects: objects, kinds: kinds, engine: engine, stopTimeout: func() {}}, err
+	return &connection{config: config, client: client, objects: objects, kinds: kinds, told: told, stopTimeout: func() {}}, err
+}
+
+// readSettings also settles on a namespace, so that the command and its engine have the same.
+func (c *connection) readSettings(ctx context.Context) (err error) {
+	c.pool, err = kubeengine.Resolve(ctx, c.config, c.told)
+	c.told.Namespace = c.pool.Options.Namespace
+	return err
 }
 
 // runner is a kube.Client or a kubeengine.Engine.

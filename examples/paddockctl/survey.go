@@ -39,7 +39,7 @@ func (c *connection) list(ctx context.Context, resource schema.GroupVersionResou
 
 // exemption returns a function that says whether a namespace is exempt.
 func (c *connection) exemption(ctx context.Context) (func(string) bool, error) {
-	further, err := exempt.Parse(strings.Join(c.engine.ExemptNamespaces, ","))
+	further, err := exempt.Parse(strings.Join(c.pool.Options.ExemptNamespaces, ","))
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +48,7 @@ func (c *connection) exemption(ctx context.Context) (func(string) bool, error) {
 		return nil, err
 	}
 	return func(name string) bool {
-		return name == c.engine.Namespace || strings.HasPrefix(name, "kube-") || further.Has(name) ||
+		return name == c.told.Namespace || strings.HasPrefix(name, "kube-") || further.Has(name) ||
 			slices.ContainsFunc(labelled.Items, func(n corev1.Namespace) bool { return n.Name == name })
 	}, nil
 }
@@ -91,7 +91,7 @@ func (c *connection) examineOpenShift() []doctor.Finding {
 	for _, group := range served.Groups {
 		groups = append(groups, group.Name)
 	}
-	return doctor.OpenShift(groups, c.engine.Namespace, c.engine.CacheRoot)
+	return doctor.OpenShift(groups, c.told.Namespace, c.pool.Options.CacheRoot)
 }
 
 func (c *connection) examineKarpenter(ctx context.Context, nodes []allocator.Node) []doctor.Finding {
@@ -132,7 +132,7 @@ func (c *connection) examineObjects(ctx context.Context) []doctor.Finding {
 }
 
 func (c *connection) examineSpecs(ctx context.Context) []doctor.Finding {
-	store := specstore.Store{Client: c.client.CoreV1(), Namespace: c.engine.Namespace, Manager: manager}
+	store := specstore.Store{Client: c.client.CoreV1(), Namespace: c.told.Namespace, Manager: manager}
 	entries, err := store.List(ctx)
 	var findings []doctor.Finding
 	if err != nil {

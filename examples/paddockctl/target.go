@@ -44,7 +44,7 @@ func (c *connection) findCluster(ctx context.Context, name string) (place.Cluste
 	if !apierrors.IsNotFound(resourceErr) && !apierrors.IsForbidden(resourceErr) {
 		return place.Cluster{}, fmt.Errorf("look for VirtualCluster %q: %w", name, resourceErr)
 	}
-	stored, storedErr := c.client.CoreV1().ConfigMaps(c.engine.Namespace).Get(ctx, specstore.ObjectName(name), metav1.GetOptions{})
+	stored, storedErr := c.client.CoreV1().ConfigMaps(c.told.Namespace).Get(ctx, specstore.ObjectName(name), metav1.GetOptions{})
 	if storedErr == nil {
 		entry, err := specstore.Read(stored)
 		if err != nil {
@@ -54,7 +54,7 @@ func (c *connection) findCluster(ctx context.Context, name string) (place.Cluste
 	}
 
 	errs := []error{fmt.Errorf("found no cluster %q, neither as a VirtualCluster nor in namespace %q; "+
-		"bring it up, give the --namespace that its manager has, or name a TenantCluster as NAMESPACE/NAME", name, c.engine.Namespace)}
+		"bring it up, give the --namespace that its manager has, or name a TenantCluster as NAMESPACE/NAME", name, c.told.Namespace)}
 	for _, err := range []error{resourceErr, storedErr} {
 		if !apierrors.IsNotFound(err) {
 			errs = append(errs, err)

@@ -55,8 +55,7 @@ func upCommand(s *settings) *cobra.Command {
 						return err
 					}
 				}
-				c.warnOfBypass(ctx, cmd)
-				c.engine.ReadOnly = dryRun
+				c.told.ReadOnly = dryRun
 				svc, err := c.openService(ctx)
 				if err != nil {
 					return err
@@ -87,9 +86,10 @@ func upCommand(s *settings) *cobra.Command {
 }
 
 func (c *connection) openService(ctx context.Context) (*service.Service, error) {
-	// A command touches only the clusters that it was given.
-	c.engine.ManualPool = true
-	return service.Open(ctx, c.config, service.Options{Manager: manager, Engine: c.engine, OnDemand: true})
+	// A command touches only the clusters that it was given, except that it takes a pool pass to react to a failed check.
+	c.told.ManualPool = len(c.pool.RequiredChecks) == 0
+	c.adoptKueue(ctx)
+	return service.Open(ctx, c.config, service.Options{Manager: manager, Engine: c.told, OnDemand: true})
 }
 
 // requestsFor prepares each cluster for the applications, if there are any.

@@ -1,12 +1,12 @@
 package kubeengine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/paddock/paddock/allocator/inventory"
@@ -14,11 +14,9 @@ import (
 	"github.com/paddock/paddock/allocator/provision"
 	"github.com/paddock/paddock/allocator/provision/karpenter"
 	"github.com/paddock/paddock/allocator/provision/kubeledger"
-	"github.com/paddock/paddock/allocator/queue/kubequeue"
-	"github.com/paddock/paddock/allocator/queue/kueue"
 	"github.com/paddock/paddock/check"
 	"github.com/paddock/paddock/check/kubecheck"
-	"github.com/paddock/paddock/internal/kubecache"
+	"github.com/paddock/paddock/internal/podpatch"
 	"github.com/paddock/paddock/isolation/kubeisolation"
 	"github.com/paddock/paddock/kube"
 	"github.com/paddock/paddock/lifecycle"
@@ -26,22 +24,33 @@ import (
 	"github.com/paddock/paddock/warmup/kubewarm"
 )
 
-// backends builds only the adapters that the embedder has not replaced, since
-// each adds watches and needs rights.
-func backends(c *kube.Client, opts *Options) (lifecycle.Backends, error) {
-	b := lifecycle.Backends{Checkers: map[string]check.Checker{}}
+// ownBackends returns those of the embedder.
+func ownBackends(c *kube.Client, opts *Options) (b lifecycle.Backends, err error) {
+	b.Checkers = map[string]check.Checker{}
 	maps.Copy(b.Checkers, opts.Checkers)
 	if opts.Backends != nil {
-		if err := opts.Backends(c, &b); err != nil {
-			return b, err
-		}
+		err = opts.Backends(c, &b)
 	}
-	// An engine that keeps tenants apart by none of Kubernetes' means may have no such API server behind it.
-	wantsGuard := opts.Guard || b.Isolator == nil || b.Drainer == nil || b.Workspace == nil
+	return b, err
+}
+
+// isolatesItself reports whether tenants are kept apart by none of Kubernetes' means.
+// There may then be no such API server behind the engine.
+func isolatesItself(own *lifecycle.Backends) bool {
+	return own.Isolator != nil && own.Drainer != nil && own.Workspace != nil
+}
+
+// addAdapters builds only those that the embedder has not replaced, since each adds watches and needs rights.
+func addAdapters(c *kube.Client, opts *Options, b *lifecycle.Backends) error {
+	mutatePod, err := podMutator(opts)
+	if err != nil {
+		return err
+	}
+	wantsGuard := opts.Guard || !isolatesItself(b)
 	var errs [11]error
 	switch {
-	case opts.Store != "" && opts.Store != StoreNodes && opts.Store != StoreInventory:
-		return b, fmt.Errorf("there is no store %q; choose %q or %q", opts.Store, StoreNodes, StoreInventory)
+	case opts.Store != StoreNodes && opts.Store != StoreInventory:
+		return fmt.Errorf("there is no store %q; choose %q or %q", opts.Store, StoreNodes, StoreInventory)
 	case b.Store != nil:
 	case opts.Store == StoreInventory:
 		b.Store, errs[0] = inventory.New(c, inventory.Options{Pool: opts.Pool})
@@ -55,15 +64,15 @@ func backends(c *kube.Client, opts *Options) (lifecycle.Backends, error) {
 		b.Drainer, errs[2] = kubeisolation.NewDrainer(c)
 	}
 	if b.Workspace == nil {
-		b.Workspace, errs[3] = kubeisolation.NewWorkspaceAt(c, cmp.Or(opts.PodSecurity, kubeisolation.Baseline))
+		b.Workspace, errs[3] = kubeisolation.NewWorkspaceAt(c, opts.PodSecurity)
 	}
 	if b.Guard == nil && wantsGuard && !opts.NoGuard {
 		b.Guard, errs[4] = kubeisolation.NewGuard(c)
 	}
 	if b.Images == nil {
-		b.Images, errs[5] = kubepull.New(c, kubepull.Options{MutatePod: opts.MutatePod})
+		b.Images, errs[5] = kubepull.New(c, kubepull.Options{MutatePod: mutatePod})
 	}
-	caches := kubewarm.Options{CacheRoot: opts.CacheRoot, HelperImage: opts.HelperImage, MutatePod: opts.MutatePod}
+	caches := kubewarm.Options{CacheRoot: opts.CacheRoot, HelperImage: opts.HelperImage, MutatePod: mutatePod}
 	if b.Caches == nil {
 		b.Caches, errs[6] = kubewarm.New(c, caches)
 	}
@@ -74,7 +83,7 @@ func backends(c *kube.Client, opts *Options) (lifecycle.Backends, error) {
 		b.Checkers = map[string]check.Checker{}
 	}
 	if b.Checkers[check.BackendPod] == nil {
-		b.Checkers[check.BackendPod], errs[8] = kubecheck.New(c, kubecheck.Options{MutatePod: opts.MutatePod})
+		b.Checkers[check.BackendPod], errs[8] = kubecheck.New(c, kubecheck.Options{MutatePod: mutatePod})
 	}
 	if b.Reporter == nil {
 		b.Reporter, errs[9] = kubecheck.NewReporter(c)
@@ -82,22 +91,26 @@ func backends(c *kube.Client, opts *Options) (lifecycle.Backends, error) {
 	// Repairs run as pods only where checks do, so they add no watch or right. A bad image is refused once.
 	_, checksArePods := b.Checkers[check.BackendPod].(*kubecheck.Checker)
 	if b.Repairer == nil && checksArePods && errs[6] == nil && errs[7] == nil {
-		b.Repairer, errs[10] = kubecheck.NewRepairer(c, kubecheck.Options{MutatePod: opts.MutatePod, HelperImage: opts.HelperImage})
+		b.Repairer, errs[10] = kubecheck.NewRepairer(c, kubecheck.Options{MutatePod: mutatePod, HelperImage: opts.HelperImage})
 	}
-	return b, errors.Join(errors.Join(errs[:]...), addQueue(c, opts, &b), addProvisioner(c, opts, &b))
+	return errors.Join(errors.Join(errs[:]...), addProvisioner(c, opts, b))
 }
 
-func addQueue(c *kube.Client, opts *Options, b *lifecycle.Backends) (err error) {
-	switch {
-	case opts.Queue == "" || b.Queue != nil:
-	case opts.Queue == QueueBuiltin:
-		b.Queue, err = kubequeue.New(c)
-	case opts.Queue == QueueKueue:
-		b.Queue, err = kueue.New(c)
-	default:
-		err = fmt.Errorf("there is no queue %q; choose %q or %q", opts.Queue, QueueBuiltin, QueueKueue)
+// podMutator gives the pool's patch the last word.
+func podMutator(opts *Options) (func(*corev1.Pod), error) {
+	if len(opts.HelperPodPatch) == 0 {
+		return opts.MutatePod, nil
 	}
-	return err
+	patch, err := podpatch.Parse(opts.HelperPodPatch)
+	if err != nil {
+		return nil, fmt.Errorf("the patch for helper pods: %w", err)
+	}
+	return func(pod *corev1.Pod) {
+		if opts.MutatePod != nil {
+			opts.MutatePod(pod)
+		}
+		patch(pod)
+	}, nil
 }
 
 // addProvisioner also gives a ledger to a provisioner of the embedder's.
@@ -108,7 +121,7 @@ func addProvisioner(c *kube.Client, opts *Options, b *lifecycle.Backends) (err e
 		if err != nil {
 			return err
 		}
-		if err := checkJoinsPool(b.Provisioner, kubecache.Pool(opts.Pool)); err != nil {
+		if err := checkJoinsPool(b.Provisioner, opts.Pool); err != nil {
 			return err
 		}
 	}

@@ -82,8 +82,6 @@ func TestAnOptionThatIsOffNeedsNoRight(t *testing.T) {
 		return all
 	}
 	for resource, opts := range map[string]Options{
-		"queues":     {Queue: QueueBuiltin},
-		"tickets":    {Queue: QueueKueue},
 		"workloads":  {Queue: QueueKueue},
 		"nodeclaims": {KarpenterNodeClaim: &unstructured.Unstructured{}},
 	} {

@@ -37,66 +37,59 @@ func newFences(b *lifecycle.Backends) (f fences, err error) {
 
 // takeOver mends what an earlier run has left: namespaces with no Pod Security
 // level, and the lists of a guard that is now off. It tries until it succeeds.
-func (e *Engine) takeOver(ctx context.Context) {
-	for retry := minRest; ; retry = min(2*retry, maxRetry) {
-		err := errors.Join(e.secureNamespaces(ctx), e.liftGuard(ctx))
-		if err == nil || ctx.Err() != nil {
+func (s *session) takeOver(ctx context.Context) {
+	for retry := time.Duration(0); ctx.Err() == nil; pause(ctx, 0, retry, nil) {
+		err := errors.Join(s.secureNamespaces(ctx), s.liftGuard(ctx))
+		if err == nil {
 			return
 		}
-		if !apierrors.IsConflict(err) {
-			e.opts.Log.Error(err, "Could not take over from an earlier run; trying again")
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(retry):
-		}
+		retry = s.backOff(ctx, retry, err, "Could not take over from an earlier run; trying again")
 	}
 }
 
-func (e *Engine) secureNamespaces(ctx context.Context) error {
-	if e.fences.workspace == nil {
+func (s *session) secureNamespaces(ctx context.Context) error {
+	if s.fences.workspace == nil {
 		return nil
 	}
-	return e.fences.workspace.SecureNamespaces(ctx)
+	return s.fences.workspace.SecureNamespaces(ctx)
 }
 
-func (e *Engine) liftGuard(ctx context.Context) error {
-	if !e.opts.NoGuard || e.fences.guard != nil {
+func (s *session) liftGuard(ctx context.Context) error {
+	if !s.opts.NoGuard || s.fences.guard != nil {
 		return nil
 	}
-	err := kubeisolation.LiftGuard(ctx, e.client, e.opts.Lifecycle.Manager)
+	err := kubeisolation.LiftGuard(ctx, s.client, s.opts.Lifecycle.Manager)
 	if apierrors.IsForbidden(err) {
 		// An earlier version needed no such right with the guard off, and has then made no list.
-		e.opts.Log.Info("Not looking for lists that the guard has left", "why", err.Error())
+		s.opts.Log.Info("Not looking for lists that the guard has left", "why", err.Error())
 		return nil
 	}
 	return err
 }
 
-// tendGuard goes before each pool pass of [Engine.Start]. It returns what [Engine.closePool] does.
-func (e *Engine) tendGuard(ctx context.Context) (refused []isolation.Pod, err error) {
-	if e.fences.guard == nil {
+// tendGuard goes before each pool pass of [Engine.Start]. It returns what closePool does.
+func (s *session) tendGuard(ctx context.Context) (refused []isolation.Pod, err error) {
+	if s.fences.guard == nil {
 		return nil, nil
 	}
-	err = e.health.guard.run(ctx, thePool, func(ctx context.Context) (err error) {
-		tendErr := e.fences.guard.Tend(ctx, e.opts.Lifecycle.Manager)
-		refused, err = e.closePool(ctx)
+	err = s.health.guard.run(ctx, thePool, func(ctx context.Context) (err error) {
+		tendErr := s.fences.guard.Tend(ctx, s.opts.Lifecycle.Manager)
+		refused, err = s.closePool(ctx)
 		return errors.Join(tendErr, err)
 	})
 	return refused, err
 }
 
 // closePool has the guard cover all of an exclusive pool, and returns the pods of DaemonSets that are refused outside clusters.
-func (e *Engine) closePool(ctx context.Context) ([]isolation.Pod, error) {
-	if e.fences.guard == nil {
+func (s *session) closePool(ctx context.Context) ([]isolation.Pod, error) {
+	if s.fences.guard == nil {
 		return nil, nil
 	}
-	manager := e.opts.Lifecycle.Manager
-	if !e.opts.Lifecycle.Exclusive {
-		return e.fences.guard.ClosePool(ctx, manager, nil)
+	manager := s.opts.Lifecycle.Manager
+	if !s.opts.Lifecycle.Exclusive {
+		return s.fences.guard.ClosePool(ctx, manager, nil)
 	}
-	nodes, err := e.engine.Nodes(ctx)
+	nodes, err := s.engine.Nodes(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +102,7 @@ func (e *Engine) closePool(ctx context.Context) ([]isolation.Pod, error) {
 			names = append(names, n.Name)
 		}
 	}
-	return e.fences.guard.ClosePool(ctx, manager, names)
+	return s.fences.guard.ClosePool(ctx, manager, names)
 }
 
 // withRefusals adds the agents that are refused to the pool's problems, as far as there is room.

@@ -11,8 +11,6 @@ import (
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-
-	"github.com/paddock/paddock/internal/kubecache"
 )
 
 const (
@@ -42,10 +40,10 @@ func (e *Engine) Live(*http.Request) error {
 // cannot reconcile: its cache is not filled, a watch has been broken for 20 seconds,
 // a pass has run for two minutes, or passes have only failed for one.
 //
-// An engine that is not started is ready, so that a replica which waits for the
-// lease does not hold up a rolling update. Neither check makes a request.
+// An engine that is not started is ready, and so is a replica that waits for its
+// turn, which would otherwise hold up a rolling update. Neither check makes a request.
 func (e *Engine) Ready(*http.Request) error {
-	errs := []error{kubecache.Of(e.client).Health(watchTolerance)}
+	errs := []error{e.sessions.health()}
 	// One cluster's trouble is not the program's, unless it is the only one.
 	quorum := min(2, max(1, e.observer.known()))
 	for _, passes := range e.health.all() {
@@ -57,12 +55,18 @@ func (e *Engine) Ready(*http.Request) error {
 // Monitor returns r with its passes counted in [Engine.Live] and [Engine.Ready],
 // which then also know of what it does around the engine, such as saving the
 // status. Like the engine's own, each pass is cancelled after five minutes.
+// On a replica that waits for its turn, r is not called until that has come.
 func (e *Engine) Monitor(r reconcile.Reconciler) reconcile.Reconciler {
 	passes := e.health.add()
 	return reconcile.Func(func(ctx context.Context, req reconcile.Request) (result reconcile.Result, err error) {
+		if err := e.sessions.use(ctx, awaitTurn); err != nil && ctx.Err() != nil {
+			return result, nil // The program is shutting down. Any other error comes again from the engine's own methods.
+		}
 		name := strings.TrimPrefix(req.String(), "/")
 		err = passes.run(ctx, subject{name, name}, func(ctx context.Context) error {
-			result, err = r.Reconcile(ctx, req)
+			if result, err = r.Reconcile(ctx, req); errors.Is(err, ErrNotLeader) {
+				return nil // The turn was lost meanwhile. The engine wakes the cluster at the next.
+			}
 			return err
 		})
 		return result, err
@@ -71,8 +75,8 @@ func (e *Engine) Monitor(r reconcile.Reconciler) reconcile.Reconciler {
 
 // health has a log for each kind of pass, since one kind's success says nothing of another.
 type health struct {
-	// onPool has the calls of Options.OnPool, and guard the upkeep of the guard.
-	clusters, pool, onPool, guard passLog
+	// onPool has the calls of Options.OnPool, guard the upkeep of the guard, and publish that of the pool's settings.
+	clusters, pool, onPool, guard, publish passLog
 
 	mu        sync.Mutex
 	monitored []*passLog
@@ -89,7 +93,7 @@ func (h *health) add() *passLog {
 func (h *health) all() []*passLog {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return slices.Concat([]*passLog{&h.clusters, &h.pool, &h.onPool, &h.guard}, h.monitored)
+	return slices.Concat([]*passLog{&h.clusters, &h.pool, &h.onPool, &h.guard, &h.publish}, h.monitored)
 }
 
 // subject is what a pass is over.

@@ -2,6 +2,7 @@ package kubeengine
 
 import (
 	"context"
+	"encoding/json"
 
 	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
@@ -16,7 +17,7 @@ import (
 	"github.com/paddock/paddock/lifecycle"
 )
 
-// Store says where records are kept. All programs that share a pool use the same one.
+// Store says where records are kept.
 type Store string
 
 // The stores.
@@ -27,7 +28,7 @@ const (
 	StoreInventory Store = "inventory"
 )
 
-// Queue says what decides who goes next. All programs that share a pool use the same one.
+// Queue says what decides who goes next.
 type Queue string
 
 // The queues.
@@ -39,10 +40,25 @@ const (
 )
 
 // Options configure an [Engine]. Only Lifecycle.Manager is required.
+//
+// Some are the pool's settings: Pool, Store, Queue, the guard, ExemptNamespaces, HelperImage, HelperPodPatch,
+// CacheRoot and Lifecycle's four caps. Where another manager has published those, an engine takes
+// from there all that are left zero here. If any is set otherwise, it refuses every cluster, and only releases.
+// It also takes the required checks and, unless it has its own, PodSecurity, ForeignPods and Tolerations.
 type Options struct {
 	Lifecycle lifecycle.Options
 
-	// Namespace is Paddock's own, and must exist. The default is [kube.DefaultNamespace].
+	// Publish makes this engine's settings those of its pool, and the engine its only scheduler.
+	// If another manager has already published for that pool, the engine follows that one.
+	Publish bool
+	// Lease names the Lease, in Namespace, on which this manager's replicas take turns.
+	// The default is paddock-manager-MANAGER. A publisher's ConfigMap has that name, followed by -settings.
+	Lease string
+	// NoLease acts without that Lease, as suits a command of which several may run for different clusters.
+	NoLease bool
+
+	// Namespace is Paddock's own, and must exist. The default is
+	// [kube.DefaultNamespace] or, if there is no such namespace, the publisher's.
 	Namespace string
 	// ExemptNamespaces count as if they had the label paddock.dev/exempt=true. Each
 	// is a name, or a prefix that ends in a star, such as "openshift-*".
@@ -51,27 +67,32 @@ type Options struct {
 	Pool labels.Selector
 	// Store is [StoreNodes] by default.
 	Store Store
-	// Queue is off by default. Order then holds only among this engine's clusters.
+	// Queue is [QueueBuiltin] by default. An engine that names one needs the definitions of
+	// Ticket and Queue. Any other uses them if they are there, and otherwise keeps tickets in ConfigMaps.
 	Queue Queue
 	// KarpenterNodeClaim has Karpenter grow and shrink the pool, within Lifecycle.Provisioning.
 	// Each machine is a copy of it: see package karpenter.
 	KarpenterNodeClaim *unstructured.Unstructured
 	// NoGuard turns off the guard, which refuses on admission the foreign pods that a taint lets through.
 	NoGuard bool
-	// Guard is needed only by an engine whose Isolator, Drainer and Workspace are all
-	// its own, which otherwise gets no guard. Any other has one unless NoGuard is set.
+	// Guard insists on the guard. Without it, an engine has none if the pool's
+	// settings turn it off, or if its Isolator, Drainer and Workspace are all its own.
 	Guard bool
 	// PodSecurity is enforced in the namespaces that Paddock creates, unless an administrator
 	// sets another level there. The default is [kubeisolation.Baseline].
 	PodSecurity kubeisolation.PodSecurity
 	// HelperImage and CacheRoot are as in package kubewarm.
 	HelperImage, CacheRoot string
-	// MutatePod adjusts each helper pod before it is created.
+	// HelperPodPatch is a strategic merge patch for each helper pod, as docs/helper-pods.md describes.
+	HelperPodPatch json.RawMessage
+	// MutatePod adjusts each helper pod before that patch does. It is not published.
 	MutatePod func(*corev1.Pod)
 	// Checkers are added to the one that runs pods, keyed by [check.Spec.Backend].
 	Checkers map[string]check.Checker
-	// Backends, called once by [New], sets backends of your own. The Kubernetes
-	// adapters fill in those that it leaves nil.
+	// Backends sets backends of your own. The Kubernetes adapters fill in those that it leaves nil. [New] calls
+	// it, and so does the engine whenever it starts afresh with a new client: to follow the pool's settings, or
+	// after losing its Lease. An engine whose Store, Isolator, Drainer and Workspace are all its own has a pool
+	// to itself. It follows no settings, takes no Lease and, unless it has a queue, keeps its tickets in memory.
 	Backends func(*kube.Client, *lifecycle.Backends) error
 
 	// Metrics is where to register Paddock's. The default is nowhere.
@@ -88,6 +109,9 @@ type Options struct {
 
 	// ManualPool leaves the calls of [Engine.ReconcilePool] to you.
 	ManualPool bool
+	// StandIn makes an engine that only takes back what a manager that is gone has left. It claims
+	// nothing, takes no Lease, runs none of the pool's checks, and has the guard so as to remove its lists.
+	StandIn bool
 	// ReadOnly makes an engine that only plans and lists, and refuses all else.
 	ReadOnly bool
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/paddock/paddock/isolation"
 	"github.com/paddock/paddock/lifecycle"
+	"github.com/paddock/paddock/lifecycle/internal/pace"
 )
 
 const (
@@ -21,15 +22,22 @@ const (
 	maxRetry = 15 * time.Second
 )
 
+// signal wakes one goroutine. Those that come while it is busy count as one.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) send() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
 // tendPool runs pool passes until ctx ends.
-func (e *Engine) tendPool(ctx context.Context) {
-	woken := make(chan struct{}, 1)
-	e.engine.Notify(nil, func() {
-		select {
-		case woken <- struct{}{}:
-		default:
-		}
-	})
+func (s *session) tendPool(ctx context.Context) {
+	woken := newSignal()
+	s.engine.Notify(nil, woken.send)
 	var retry time.Duration
 	for ctx.Err() == nil {
 		select {
@@ -37,30 +45,32 @@ func (e *Engine) tendPool(ctx context.Context) {
 		default:
 		}
 		began := time.Now()
-		refused, guardErr := e.tendGuard(ctx)
-		result, err := e.poolPass(ctx, refused)
+		refused, guardErr := s.tendGuard(ctx)
+		result, err := s.poolPass(ctx, refused)
 		rest := min(max(restFactor*time.Since(began), minRest), maxRest)
-		if err == nil && e.opts.OnPool != nil {
-			err = e.health.onPool.run(ctx, thePool, func(ctx context.Context) error { return e.opts.OnPool(ctx, result) })
+		if err == nil && s.opts.OnPool != nil {
+			err = s.health.onPool.run(ctx, thePool, func(ctx context.Context) error { return s.opts.OnPool(ctx, result) })
 		}
 		err = errors.Join(err, guardErr)
-		next := result.RequeueAfter
-		if err == nil {
-			retry = 0
-		} else if ctx.Err() == nil {
-			if !apierrors.IsConflict(err) { // A write came from a cache that lags, which is ordinary.
-				e.opts.Log.Error(err, "Pool pass failed; trying again")
-			}
-			if retry = min(max(2*retry, minRest), maxRetry); next == 0 || retry < next {
-				next = retry
-			}
-		}
-		pause(ctx, rest, next, woken)
+		retry = s.backOff(ctx, retry, err, "Pool pass failed; trying again")
+		pause(ctx, rest, pace.Sooner(result.RequeueAfter, retry), woken)
 	}
 }
 
+// backOff logs an error, and returns the pause that follows the last one. After a success that is zero.
+func (s *session) backOff(ctx context.Context, last time.Duration, err error, message string) time.Duration {
+	if err == nil {
+		return 0
+	}
+	// A conflict means that a write came from a cache that lags, which is ordinary.
+	if ctx.Err() == nil && !apierrors.IsConflict(err) {
+		s.opts.Log.Error(err, message)
+	}
+	return min(max(2*last, minRest), maxRetry)
+}
+
 // pause ends when next has passed, unless it is zero, or on a wake-up once rest has.
-func pause(ctx context.Context, rest, next time.Duration, woken <-chan struct{}) {
+func pause(ctx context.Context, rest, next time.Duration, woken signal) {
 	var due <-chan time.Time
 	if next > 0 {
 		due = time.After(next)
@@ -78,16 +88,16 @@ func pause(ctx context.Context, rest, next time.Duration, woken <-chan struct{})
 }
 
 // poolPass reports the refused pods of DaemonSets among its problems.
-func (e *Engine) poolPass(ctx context.Context, refused []isolation.Pod) (lifecycle.PoolResult, error) {
-	began := e.observer.now()
+func (s *session) poolPass(ctx context.Context, refused []isolation.Pod) (lifecycle.PoolResult, error) {
+	began := s.observer.now()
 	var result lifecycle.PoolResult
-	err := e.health.pool.run(ctx, thePool, func(ctx context.Context) (err error) {
-		result, err = e.engine.ReconcilePool(ctx)
+	err := s.health.pool.run(ctx, thePool, func(ctx context.Context) (err error) {
+		result, err = s.engine.ReconcilePool(ctx)
 		return err
 	})
 	if err == nil {
 		result.Problems = withRefusals(result.Problems, refused)
-		e.observer.poolPass(&result, began)
+		s.observer.poolPass(&result, began)
 	}
 	return result, err
 }

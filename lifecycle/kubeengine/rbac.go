@@ -31,16 +31,22 @@ import (
 // +kubebuilder:rbac:groups="",resources=events,verbs=create;patch
 // +kubebuilder:rbac:groups=paddock.dev,resources=nodeinventories,verbs=list;watch;patch
 // +kubebuilder:rbac:groups="",resources=configmaps,verbs=get;list;watch;create;update;delete,namespace=paddock-system
+// +kubebuilder:rbac:groups=coordination.k8s.io,resources=leases,verbs=get;create;update,namespace=paddock-system
 // +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=validatingadmissionpolicies;validatingadmissionpolicybindings,verbs=get;list;watch;create;update
 // +kubebuilder:rbac:groups="",resources=configmaps,resourceNames="*",verbs=get
 // +kubebuilder:rbac:groups=paddock.dev,resources=tickets,verbs=list;watch;create;update;delete
 // +kubebuilder:rbac:groups="",resources=configmaps,verbs=list;watch;update;delete,namespace=paddock-system
 // +kubebuilder:rbac:groups=paddock.dev,resources=queues,verbs=list;watch
 
-// Rules returns the rights that an engine with these options and none of your
-// own backends needs. A rule on ConfigMaps alone that names none is needed only in
-// Paddock's namespace, and the others cluster-wide. The engine's account must
-// also hold the rights that it gives to tenants.
+// IsNamespaced reports whether one of the [Rules] is needed only in Paddock's namespace, and not cluster-wide.
+func IsNamespaced(rule rbacv1.PolicyRule) bool {
+	isOn := func(resource string) bool { return slices.Equal(rule.Resources, []string{resource}) }
+	return isOn("leases") || isOn("configmaps") && len(rule.ResourceNames) == 0
+}
+
+// Rules returns the rights that an engine with these options and none of your own backends needs. Where
+// settings are published, give it the options of [Resolve]. The engine's account must also hold the
+// rights that it gives to tenants.
 func Rules(opts Options) []rbacv1.PolicyRule {
 	var rules []rbacv1.PolicyRule
 	allow := func(group, resources, reads, writes string, names ...string) {
@@ -74,17 +80,15 @@ func Rules(opts Options) []rbacv1.PolicyRule {
 		allow("paddock.dev", "nodeinventories", "list watch", "patch")
 	}
 	allow("", "configmaps", "get list watch", "create update delete")
+	allow("coordination.k8s.io", "leases", "", "get create update")
 	if !opts.NoGuard {
 		allow("admissionregistration.k8s.io", "validatingadmissionpolicies validatingadmissionpolicybindings", "get list watch", "create update")
 		// The API server asks this of whoever makes ConfigMaps a policy's
 		// parameters. The star is a literal name, so it opens none.
 		allow("", "configmaps", "", "get", "*")
 	}
-	var optional []rbacv1.PolicyRule
-	switch opts.Queue {
-	case QueueBuiltin:
-		optional = kubequeue.Rules()
-	case QueueKueue:
+	optional := kubequeue.Rules()
+	if opts.Queue == QueueKueue {
 		optional = kueue.Rules()
 	}
 	if opts.KarpenterNodeClaim != nil {

@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -15,7 +16,11 @@ import (
 	"github.com/paddock/paddock/lifecycle/kubeengine"
 )
 
-const workers = 8
+const (
+	workers = 8
+	// lookOnEvery is for a replica that waits for its turn. Its engine wakes no cluster.
+	lookOnEvery = 500 * time.Millisecond
+)
 
 // pass is one look at a cluster.
 type pass struct {
@@ -28,7 +33,7 @@ type pass struct {
 // loop runs a pass over a cluster whenever one is due, and never two at once over the same.
 type loop struct {
 	engine *kubeengine.Engine
-	store  *specstore.Store
+	store  *store
 	log    logr.Logger
 	queue  workqueue.TypedRateLimitingInterface[string]
 	// onDemand takes up a cluster only when somebody waits for it, and keeps it until it is gone.
@@ -40,7 +45,7 @@ type loop struct {
 	watchers map[string][]chan pass
 }
 
-func newLoop(engine *kubeengine.Engine, store *specstore.Store, log logr.Logger, onDemand bool) *loop {
+func newLoop(engine *kubeengine.Engine, store *store, log logr.Logger, onDemand bool) *loop {
 	backOff := workqueue.NewTypedItemExponentialFailureRateLimiter[string](50*time.Millisecond, 30*time.Second)
 	return &loop{
 		engine: engine, store: store, log: log, queue: workqueue.NewTypedRateLimitingQueue(backOff), onDemand: onDemand,
@@ -143,15 +148,15 @@ func (l *loop) pass(ctx context.Context, name string) pass {
 		return pass{}
 	}
 
-	// A guard or a ticket is on record before it is made.
-	if entry.Site != l.store.Site {
-		if err := l.store.Put(ctx, entry); err != nil {
-			return pass{err: err}
-		}
+	if err := l.store.noteSite(ctx, entry); err != nil {
+		return pass{err: err}
 	}
 	cluster := l.cluster(entry)
 	l.remember(cluster) // before the engine can wake it
 	result, err := l.engine.Reconcile(ctx, cluster)
+	if errors.Is(err, kubeengine.ErrNotLeader) {
+		return l.lookOn(ctx, entry, cluster)
+	}
 	if err != nil {
 		return pass{err: err}
 	}
@@ -161,6 +166,24 @@ func (l *loop) pass(ctx context.Context, name string) pass {
 		return pass{entry, result, l.store.Delete(ctx, entry)}
 	}
 	return pass{entry, result, l.publish(ctx, entry, &result.Status)}
+}
+
+// lookOn tells those who wait here how far the replica whose turn it is has got.
+func (l *loop) lookOn(ctx context.Context, entry *specstore.Entry, cluster lifecycle.Cluster) pass {
+	l.mu.Lock()
+	awaited := len(l.watchers[cluster.Owner.Name]) > 0
+	l.mu.Unlock()
+	if !awaited {
+		return pass{entry: entry}
+	}
+	result, err := l.engine.Plan(ctx, cluster)
+	if err != nil {
+		return pass{err: err}
+	}
+	cluster.Status = *result.Status.DeepCopy()
+	l.remember(cluster)
+	result.Actions, result.RequeueAfter = nil, lookOnEvery
+	return pass{entry: entry, result: result}
 }
 
 // publish stores the placement for other programs, which cannot see the status. It

@@ -7,6 +7,8 @@
 // restarted goes on where it was, also in the middle of a release. It also
 // holds the placement of a cluster that has been Ready, where paddockctl finds it.
 //
+// Replicas of a program take turns on a Lease. Any of them can be asked for a cluster, and the one whose turn it is does the work.
+//
 // Nothing runs in Kubernetes on the program's behalf. Repair, the replacement
 // of nodes, autoscaling and the spec's ttl and duration act only while a Service is open.
 package service
@@ -15,7 +17,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"path"
 	"slices"
 	"sync"
 
@@ -29,29 +30,30 @@ import (
 	"github.com/paddock/paddock/kube"
 	"github.com/paddock/paddock/lifecycle"
 	"github.com/paddock/paddock/lifecycle/kubeengine"
-	"github.com/paddock/paddock/warmup/kubewarm"
 )
 
 // Options configure a [Service].
 type Options struct {
 	// Manager names the program, as [lifecycle.Options.Manager] does. It is required.
 	Manager string
-	// Engine has the platform's other choices. The service sets its Lifecycle's
-	// Manager and OwnerExists. With ReadOnly, only Plan, Clusters and Nodes work. With
-	// ManualPool there is no pool pass. The store and the cache root cannot change,
-	// nor the guard or the queue be turned off, under a cluster.
+	// Engine has the platform's other choices, and follows the pool's settings in those that are left
+	// zero. The service sets its Lifecycle's Manager and OwnerExists. With ReadOnly, only Plan,
+	// Clusters and Nodes work. With ManualPool there is no pool pass. The store and
+	// the cache root cannot change, nor the guard be turned off, under a cluster.
 	Engine kubeengine.Options
 	// OnDemand looks after only the clusters that this Service is asked to acquire
-	// or release, as suits a command. The default is all of the manager's.
+	// or release, as suits a command, and so takes no Lease. The default is all of the manager's.
 	OnDemand bool
 }
 
 // Service keeps a manager's clusters as their specs say. It is safe for concurrent use.
 type Service struct {
 	engine *kubeengine.Engine
-	store  *specstore.Store
+	// store, specs and loop are set once Paddock's namespace is known. opened is closed then.
+	store  *store
 	specs  *kubecache.View[*corev1.ConfigMap]
 	loop   *loop
+	opened chan struct{}
 	// metrics is nil if the embedder wants none.
 	metrics *registration
 
@@ -73,24 +75,14 @@ var (
 //
 // It needs the rights of [kubeengine.Rules]. The first cluster creates Paddock's namespace if it is missing.
 func Open(ctx context.Context, config *rest.Config, opts Options) (*Service, error) {
-	s := &Service{onDemand: opts.OnDemand, readOnly: opts.Engine.ReadOnly}
+	s := &Service{onDemand: opts.OnDemand, readOnly: opts.Engine.ReadOnly, opened: make(chan struct{})}
 	var err error
 	if s.engine, err = kubeengine.New(config, s.engineOptions(opts)); err != nil {
 		return nil, err
 	}
-	s.loop = newLoop(s.engine, s.store, opts.Engine.Log, s.onDemand || s.readOnly)
-	s.engine.Notify(func(owner paddock.Owner) { s.loop.wake(owner.Name) }, nil)
-	s.specs.OnChange(func(before, after *corev1.ConfigMap) {
-		// Two services that disagree on a placement must not wake each other for ever.
-		if !specstore.SameSpec(before, after) {
-			s.wake(cmp.Or(after, before))
-		}
-	})
-
 	s.life, s.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	s.running.Go(func() { s.end(s.engine.Start(s.life)) })
-	s.running.Go(func() { s.loop.run(s.life) })
-	if err := s.resume(ctx); err != nil {
+	if err := s.resume(ctx, config); err != nil {
 		s.Close()
 		return nil, err
 	}
@@ -101,37 +93,45 @@ func (s *Service) engineOptions(opts Options) kubeengine.Options {
 	engine := opts.Engine
 	engine.Lifecycle.Manager = cmp.Or(opts.Manager, engine.Lifecycle.Manager)
 	engine.Lifecycle.OwnerExists = s.ownerExists
+	engine.NoLease = engine.NoLease || opts.OnDemand
 	if engine.Metrics != nil {
 		s.metrics = &registration{Registerer: engine.Metrics}
 		engine.Metrics = s.metrics
 	}
-	engine.Backends = func(client *kube.Client, backends *lifecycle.Backends) error {
-		cache := kubecache.Of(client)
-		s.store = &specstore.Store{
-			Client: cache.Clientset().CoreV1(), Namespace: cache.Namespace(), Manager: engine.Lifecycle.Manager,
-			Site: specstore.Site{
-				Store:     string(cmp.Or(engine.Store, kubeengine.StoreNodes)),
-				CacheRoot: path.Clean(cmp.Or(engine.CacheRoot, kubewarm.DefaultCacheRoot)),
-				Guard:     !engine.NoGuard,
-			},
-		}
-		if opts.Engine.Backends != nil {
-			if err := opts.Engine.Backends(client, backends); err != nil {
-				return err
-			}
-		}
-		s.store.Site.Queued = engine.Queue != "" || backends.Queue != nil
-		var err error
-		scope := kubecache.Scope{Namespace: s.store.Namespace, Labels: s.store.Selector()}
-		s.specs, err = kubecache.Watch(cache, &corev1.ConfigMap{}, scope, kubecache.Whole)
-		return err
-	}
 	return engine
 }
 
-func (s *Service) resume(ctx context.Context) error {
-	if err := s.engine.WaitForSync(ctx); err != nil {
+// resume watches the manager's specs, in the namespace that the engine has settled on, and starts the loop over them.
+func (s *Service) resume(ctx context.Context, config *rest.Config) error {
+	resolved, err := s.engine.Resolved(ctx)
+	if err != nil {
 		return err
+	}
+	opts := &resolved.Options
+	client, err := kube.New(config, kube.Options{Namespace: opts.Namespace, Log: opts.Log})
+	if err != nil {
+		return err
+	}
+	cache := kubecache.Of(client)
+	s.store = &store{specstore.Store{Client: cache.Clientset().CoreV1(), Namespace: opts.Namespace, Manager: opts.Lifecycle.Manager}, s.engine}
+	s.specs, err = kubecache.Watch(cache, &corev1.ConfigMap{}, kubecache.Scope{Namespace: opts.Namespace, Labels: s.store.Selector()}, kubecache.Whole)
+	if err != nil {
+		return err
+	}
+	s.loop = newLoop(s.engine, s.store, opts.Log, s.onDemand || s.readOnly)
+	s.engine.Notify(func(owner paddock.Owner) { s.loop.wake(owner.Name) }, nil)
+	s.specs.OnChange(func(before, after *corev1.ConfigMap) {
+		// Two services that disagree on a placement must not wake each other for ever.
+		if !specstore.SameSpec(before, after) {
+			s.wake(cmp.Or(after, before))
+		}
+	})
+	close(s.opened)
+	s.running.Go(func() { s.end(client.Start(s.life)) })
+	s.running.Go(func() { s.loop.run(s.life) })
+
+	if err := s.engine.WaitForSync(ctx); err != nil {
+		return cmp.Or(context.Cause(s.life), err)
 	}
 	specs, err := s.specs.List(ctx)
 	for _, cm := range specs {
@@ -144,6 +144,11 @@ func (s *Service) wake(cm *corev1.ConfigMap) { s.loop.wake(specstore.OwnerOf(cm)
 
 // ownerExists trusts the watch only where it says yes.
 func (s *Service) ownerExists(ctx context.Context, owner paddock.Owner, fresh bool) (bool, error) {
+	select {
+	case <-s.opened:
+	case <-ctx.Done():
+		return false, context.Cause(ctx)
+	}
 	cm := s.specs.Peek(kubecache.Key{Namespace: s.store.Namespace, Name: specstore.ObjectName(owner.Name)})
 	if !fresh && cm != nil && cm.UID == owner.UID {
 		return true, nil

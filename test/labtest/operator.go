@@ -17,7 +17,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/check"
+	"github.com/paddock/paddock/examples/operator/api/v1alpha1"
 	"github.com/paddock/paddock/lifecycle"
+	"github.com/paddock/paddock/lifecycle/kubeengine"
 )
 
 // The example operator, as its manifests install it.
@@ -55,10 +57,18 @@ func GrantOperator(t testing.TB, component string) {
 // StartOperator installs the operator and runs it under its own ServiceAccount,
 // with this process's environment and the lab's helper image. It does not wait
 // for it. A later flag wins, so --kubeconfig can route it through an [APILink].
+// The settings that it publishes are withdrawn when the test ends.
 func StartOperator(t testing.TB, flags ...string) *Process {
 	t.Helper()
 	defaults := []string{"--kubeconfig", Kubeconfig(t, InstallOperator(t)), "--helper-image", Busybox()}
+	WithdrawSettings(t)
 	return Start(t, Binary("operator"), append(defaults, flags...)...)
+}
+
+// WithdrawSettings removes the operator's when the test ends, after the cleanups that are registered
+// later. The managers of the next test would otherwise wait for an operator that is gone.
+func WithdrawSettings(t testing.TB) {
+	t.Cleanup(func() { require.NoError(t, kubeengine.Withdraw(context.Background(), Config(t), v1alpha1.Manager)) })
 }
 
 // Resource returns an empty object of one of Paddock's kinds, for [Client].

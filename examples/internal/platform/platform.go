@@ -1,5 +1,5 @@
 // Package platform has the flags with which the operator and paddockctl describe
-// the Kubernetes cluster that they run on. Programs that share a pool give the same.
+// the Kubernetes cluster that they run on. The operator publishes its own, and paddockctl follows those.
 package platform
 
 import (
@@ -11,13 +11,14 @@ import (
 	"time"
 
 	"github.com/distribution/reference"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/paddock/paddock"
-	"github.com/paddock/paddock/examples/internal/podpatch"
 	"github.com/paddock/paddock/internal/duration"
 	"github.com/paddock/paddock/internal/exempt"
+	"github.com/paddock/paddock/internal/podpatch"
 	"github.com/paddock/paddock/isolation"
 	"github.com/paddock/paddock/isolation/kubeisolation"
 	"github.com/paddock/paddock/kube"
@@ -36,9 +37,6 @@ type Flags struct {
 
 	maxAfter, maxNotice, maxGrace, maxKeep time.Duration
 }
-
-// queueOff is the value of --queue for none.
-const queueOff = "off"
 
 // list is a flag that may be repeated, and takes several values with commas between them.
 type list []string
@@ -70,7 +68,7 @@ func (f *Flags) Bind(set *flag.FlagSet) {
 	set.StringVar(&f.helperImage, "helper-image", kubewarm.DefaultHelperImage, "Image that prepares and wipes caches")
 	set.StringVar(&f.podPatch, "helper-pod-patch", "", "A `file` with a strategic merge patch for each helper pod")
 	set.StringVar(&f.cacheRoot, "cache-root", kubewarm.DefaultCacheRoot, "Directory of the caches on each node")
-	set.StringVar(&f.queue, "queue", queueOff, "Who decides which cluster gets nodes next: builtin, kueue or off. A program that has it off bypasses the others' queue")
+	set.StringVar(&f.queue, "queue", "", "Who keeps the quotas: builtin, which is the default, or kueue")
 	set.Var(duration.Flag(&f.maxAfter, time.Hour), "max-after", "The longest preemptible.after that a cluster gets")
 	set.Var(duration.Flag(&f.maxNotice, 10*time.Minute), "max-notice", "The longest preemptible.notice that a cluster gets")
 	set.Var(duration.Flag(&f.maxGrace, 30*time.Second), "max-grace", "The longest grace period that a pod gets once its cluster's notice or duration is over")
@@ -108,21 +106,49 @@ func (f *Flags) Options(manager string) (kubeengine.Options, error) {
 		opts.Lifecycle.Tolerations = append(opts.Lifecycle.Tolerations, toleration)
 	}
 	if f.podPatch != "" {
-		if opts.MutatePod, err = podpatch.Read(f.podPatch); err != nil {
+		if opts.HelperPodPatch, err = podpatch.Read(f.podPatch); err != nil {
 			return opts, fmt.Errorf("--helper-pod-patch: %w", err)
 		}
 	}
 	return opts, nil
 }
 
+// Given is [Flags.Options] for a program that follows the pool's settings. It leaves zero
+// the option of each flag that was not given, and sets that of one that was even if it is empty.
+func (f *Flags) Given(manager string, isGiven func(flag string) bool) (kubeengine.Options, error) {
+	all, err := f.Options(manager)
+	opts := kubeengine.Options{Lifecycle: lifecycle.Options{Manager: manager}, Queue: all.Queue, HelperPodPatch: all.HelperPodPatch}
+	for name, take := range map[string]func(){
+		"namespace":         func() { opts.Namespace = all.Namespace },
+		"store":             func() { opts.Store = all.Store },
+		"pool":              func() { opts.Pool = all.Pool },
+		"tolerations":       func() { opts.Lifecycle.Tolerations = append([]corev1.Toleration{}, all.Lifecycle.Tolerations...) },
+		"foreign-pods":      func() { opts.Lifecycle.ForeignPods = all.Lifecycle.ForeignPods },
+		"exempt-namespaces": func() { opts.ExemptNamespaces = append([]string{}, all.ExemptNamespaces...) },
+		"guard":             func() { opts.Guard, opts.NoGuard = f.guard, !f.guard },
+		"pod-security":      func() { opts.PodSecurity = all.PodSecurity },
+		"helper-image":      func() { opts.HelperImage = all.HelperImage },
+		"cache-root":        func() { opts.CacheRoot = all.CacheRoot },
+		"max-after":         func() { opts.Lifecycle.MaxAfter = f.maxAfter },
+		"max-notice":        func() { opts.Lifecycle.MaxNotice = f.maxNotice },
+		"max-grace":         func() { opts.Lifecycle.MaxGrace = f.maxGrace },
+		"max-keep":          func() { opts.Lifecycle.MaxKeep = f.maxKeep },
+	} {
+		if isGiven(name) {
+			take()
+		}
+	}
+	return opts, err
+}
+
 func parseQueue(name string) (kubeengine.Queue, error) {
 	switch queue := kubeengine.Queue(name); queue {
-	case "", queueOff:
+	case "", "off": // Every pool has a queue, so neither names one.
 		return "", nil
 	case kubeengine.QueueBuiltin, kubeengine.QueueKueue:
 		return queue, nil
 	}
-	return "", fmt.Errorf("--queue is %q; give builtin, kueue or off. A cluster names the queue that it waits in with spec.queue", name)
+	return "", fmt.Errorf("--queue is %q; give builtin or kueue. A cluster names the queue that it waits in with spec.queue", name)
 }
 
 func (f *Flags) validate() error {

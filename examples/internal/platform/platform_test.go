@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/paddock/paddock/lifecycle"
 	"github.com/paddock/paddock/lifecycle/kubeengine"
 )
 
@@ -39,12 +40,28 @@ func TestFlagsBecomeTheEnginesOptions(t *testing.T) {
 	assert.Equal(t, "gpu in (a,b)", opts.Pool.String())
 	assert.Equal(t, "/mnt/caches", opts.CacheRoot)
 	assert.Equal(t, []string{"openshift-*", "gmp-system"}, opts.ExemptNamespaces)
-	var pod corev1.Pod
-	opts.MutatePod(&pod)
-	assert.Equal(t, "platform", pod.Labels["team"])
+	assert.JSONEq(t, `{"metadata": {"labels": {"team": "platform"}}}`, string(opts.HelperPodPatch))
 }
 
-func TestTheQueueIsOffUnlessOneIsNamed(t *testing.T) {
+func TestAFollowerIsToldOnlyWhatItsFlagsGive(t *testing.T) {
+	var flags Flags
+	set := flag.NewFlagSet("test", flag.ContinueOnError)
+	flags.Bind(set)
+	silent, err := flags.Given("test", func(string) bool { return false })
+	require.NoError(t, err)
+	assert.Equal(t, kubeengine.Options{Lifecycle: lifecycle.Options{Manager: "test"}}, silent)
+
+	// Each flag counts as soon as it is given, also with its default. These two have none.
+	set.VisitAll(func(f *flag.Flag) {
+		if f.Name != "queue" && f.Name != "helper-pod-patch" {
+			told, err := flags.Given("test", func(name string) bool { return name == f.Name })
+			require.NoError(t, err)
+			assert.NotEqual(t, silent, told, f.Name)
+		}
+	})
+}
+
+func TestOffNamesNoQueue(t *testing.T) {
 	for args, want := range map[string]kubeengine.Queue{
 		"": "", "--queue=": "", "--queue=builtin --queue=off": "", "--queue=builtin": kubeengine.QueueBuiltin, "--queue=kueue": kubeengine.QueueKueue,
 	} {

@@ -12,7 +12,7 @@ store: nodes           # nodes or inventory
 cacheRoot: /var/lib/paddock
 helperImage: busybox:1.37.0
 helperPodPatch: {}     # the patch itself, not a file's name
-queue: builtin         # builtin, kueue or off
+queue: builtin         # builtin or kueue
 maxAfter: 1h
 maxNotice: 10m
 maxGrace: 30s

@@ -39,7 +39,6 @@ spec:
           image: paddock-operator
           args:
             - --namespace=$(POD_NAMESPACE)
-            - --leader-elect
             - --queue=builtin
             - --metrics-bind-address=:8080
             - --health-probe-bind-address=:8081

@@ -14,15 +14,14 @@
 {{- end }}
 {{- end }}
 
-{{/* builtin, kueue or off. YAML reads a bare off as false. */}}
-{{- define "paddock.queue" }}{{ .Values.queue | default "off" }}{{ end }}
+{{/* builtin or kueue. The value off, which YAML reads as false, means builtin. */}}
+{{- define "paddock.queue" }}{{ eq (toString .Values.queue) "kueue" | ternary "kueue" "builtin" }}{{ end }}
 
 {{/* The operator's arguments. A flag whose value is empty is left out. */}}
 {{- define "paddock.args" }}
 {{- $v := .Values }}
 {{- $flags := dict
   "namespace" .Release.Namespace
-  "leader-elect" true
   "metrics-bind-address" ":8080"
   "health-probe-bind-address" ":8081"
   "webhook-bind-address" (and $v.webhook.enabled ":9443")

@@ -10,10 +10,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/paddock/paddock/lifecycle/kubeengine"
 )
 
-// Rights names what the rules ask for and the user may not do. A rule on ConfigMaps
-// alone, but for named ones, is needed only in Paddock's own namespace.
+// Rights names what the rules ask for and the user may not do. namespace is Paddock's own.
 func Rights(rules []rbacv1.PolicyRule, namespace string, allowed func(authorizationv1.ResourceAttributes) (bool, error)) ([]Finding, error) {
 	missing := map[string][]string{}
 	for _, rule := range rules {
@@ -24,7 +25,7 @@ func Rights(rules []rbacv1.PolicyRule, namespace string, allowed func(authorizat
 			}
 			if action.Name != "" {
 				what += fmt.Sprintf(" named %q", action.Name)
-			} else if slices.Equal(rule.Resources, []string{"configmaps"}) {
+			} else if kubeengine.IsNamespaced(rule) {
 				action.Namespace = namespace
 				what += " in " + namespace
 			}

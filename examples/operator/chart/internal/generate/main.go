@@ -23,7 +23,7 @@ var copies = []struct{ pattern, when string }{
 	{"crd/*.yaml", ".Values.installCRDs"},
 	{"quota.yaml", always},
 	{"rbac/bindings.yaml", always},
-	{"rbac/teams.yaml", queueIsOn},
+	{"rbac/teams.yaml", always},
 	{"webhook/rbac.yaml", webhookIsOn},
 	{"webhook/service.yaml", webhookIsOn},
 	{"webhook/webhook.yaml", webhookIsOn},
@@ -32,7 +32,6 @@ var copies = []struct{ pattern, when string }{
 const (
 	always      = ""
 	webhookIsOn = ".Values.webhook.enabled"
-	queueIsOn   = `ne (include "paddock.queue" .) "off"`
 )
 
 func main() {

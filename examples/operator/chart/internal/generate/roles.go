@@ -6,7 +6,6 @@ import (
 	"io"
 	"reflect"
 	"slices"
-	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -23,7 +22,6 @@ var options = []struct {
 	kubeengine.Options
 }{
 	{`eq .Values.store "inventory"`, kubeengine.Options{Store: kubeengine.StoreInventory}},
-	{`eq (include "paddock.queue" .) "builtin"`, kubeengine.Options{Queue: kubeengine.QueueBuiltin}},
 	{`eq (include "paddock.queue" .) "kueue"`, kubeengine.Options{Queue: kubeengine.QueueKueue}},
 	{`.Values.karpenter.nodeClaim`, kubeengine.Options{KarpenterNodeClaim: &unstructured.Unstructured{}}},
 }
@@ -39,9 +37,7 @@ type right struct {
 func engineRights() (rights []right) {
 	add := func(when string, rules []rbacv1.PolicyRule) {
 		for _, rule := range rules {
-			// So says the contract of kubeengine.Rules.
-			namespaced := slices.Equal(rule.Resources, []string{"configmaps"}) && len(rule.ResourceNames) == 0
-			rights = append(rights, right{rule, when, namespaced})
+			rights = append(rights, right{rule, when, kubeengine.IsNamespaced(rule)})
 		}
 	}
 	// With an owner's kind, which the operator always gives, the engine writes Events.
@@ -75,9 +71,6 @@ func ownRights(roles io.Reader) (rights []right, err error) {
 			for _, resource := range rule.Resources {
 				r := right{PolicyRule: rule, namespaced: role.Kind == "Role"}
 				r.Resources = []string{resource}
-				if strings.HasPrefix(resource, "tenantclusters") {
-					r.when = queueIsOn
-				}
 				rights = append(rights, r)
 			}
 		}

@@ -13,14 +13,9 @@ import (
 
 	"github.com/paddock/paddock/internal/decode"
 	"github.com/paddock/paddock/internal/podspec"
-	"github.com/paddock/paddock/internal/yamlfile"
 )
 
-func parse(file string) (patch, error) {
-	doc, err := yamlfile.ReadOne(file)
-	if err != nil {
-		return patch{}, err
-	}
+func parse(doc []byte) (patch, error) {
 	var p patch
 	if kjson.UnmarshalCaseSensitivePreserveInts(doc, &p.pod) != nil {
 		return patch{}, errors.New("it must be part of a Pod, with metadata or spec at the top; a JSON patch with op and path is not read")

@@ -24,6 +24,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/paddock/paddock/internal/podspec"
+	"github.com/paddock/paddock/internal/yamlfile"
 )
 
 const (
@@ -35,18 +36,26 @@ const (
 // object is a JSON object. A patch cannot be held in a Pod, which has no place for null or $patch.
 type object = map[string]any
 
-// Read returns a function for kubeengine.Options.MutatePod, which is safe for
-// concurrent use. It refuses a patch that has an unknown field, cannot be
-// applied, or would change what a helper pod does.
-func Read(path string) (func(*corev1.Pod), error) {
-	p, err := parse(path)
+// Read returns the JSON form of a file, if [Parse] accepts that.
+func Read(path string) (json.RawMessage, error) {
+	doc, err := yamlfile.ReadOne(path)
 	if err == nil {
-		err = p.try()
+		_, err = Parse(doc)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("patch for helper pods %s: %w", path, err)
 	}
-	return p.mutate, nil
+	return doc, nil
+}
+
+// Parse returns a function that applies a patch, and is safe for concurrent use. It refuses
+// a patch that has an unknown field, cannot be applied, or would change what a helper pod does.
+func Parse(doc json.RawMessage) (func(*corev1.Pod), error) {
+	p, err := parse(doc)
+	if err != nil {
+		return nil, err
+	}
+	return p.mutate, p.try()
 }
 
 // patch is never changed once it is parsed.
@@ -58,7 +67,7 @@ type patch struct {
 func (p patch) mutate(pod *corev1.Pod) {
 	patched, err := p.apply(pod)
 	if err != nil {
-		// The trial in Read leaves no known way to get here, and MutatePod cannot fail.
+		// The trial in Parse leaves no known way to get here, and MutatePod cannot fail.
 		pod.Annotations = labels.Merge(pod.Annotations, labels.Set{errorAnnotation: err.Error()})
 		return
 	}

@@ -17,7 +17,11 @@ func read(t *testing.T, text string) (func(*corev1.Pod), error) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "patch.yaml")
 	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
-	return Read(path)
+	doc, err := Read(path)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(doc)
 }
 
 func pod(t *testing.T, text string) *corev1.Pod {

@@ -1,0 +1,50 @@
+package service
+
+import (
+	"context"
+	"path"
+
+	"github.com/paddock/paddock/internal/specstore"
+	"github.com/paddock/paddock/lifecycle/kubeengine"
+)
+
+// store is the manager's, at the site that is in force. That changes when the pool's settings do.
+type store struct {
+	specstore.Store
+	engine *kubeengine.Engine
+}
+
+// current returns the store with its site filled in.
+func (s *store) current(ctx context.Context) (*specstore.Store, error) {
+	resolved, err := s.engine.Resolved(ctx)
+	opts, store := &resolved.Options, s.Store
+	store.Site = specstore.Site{Store: string(opts.Store), CacheRoot: path.Clean(opts.CacheRoot), Guard: !opts.NoGuard, Queued: true}
+	return &store, err
+}
+
+// Get is [specstore.Store.Get].
+func (s *store) Get(ctx context.Context, name string) (*specstore.Entry, error) {
+	store, err := s.current(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return store.Get(ctx, name)
+}
+
+// Put is [specstore.Store.Put].
+func (s *store) Put(ctx context.Context, entry *specstore.Entry) error {
+	store, err := s.current(ctx)
+	if err != nil {
+		return err
+	}
+	return store.Put(ctx, entry)
+}
+
+// noteSite stores an entry again if its site has changed, so that a guard is on record before it is made.
+func (s *store) noteSite(ctx context.Context, entry *specstore.Entry) error {
+	store, err := s.current(ctx)
+	if err != nil || entry.Site == store.Site {
+		return err
+	}
+	return store.Put(ctx, entry)
+}
