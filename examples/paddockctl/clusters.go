@@ -33,7 +33,7 @@ func clustersCommand(s *settings) *cobra.Command {
 					return err
 				}
 				line := c.line(ctx, cmd)
-				rows := clusterRows(nodes, line.Tickets, line.Verdicts)
+				rows := clusterRows(nodes, line.Tickets, line.Standings)
 				if output != "" {
 					return output.print(cmd.OutOrStdout(), rows)
 				}
@@ -80,8 +80,10 @@ const (
 	stateEmpty = "Empty"
 )
 
+const causeGranted = "its turn has come, and its manager has yet to claim"
+
 // clusterRows returns those that want nothing first, then the line in its order, and last those that cannot start.
-func clusterRows(nodes []allocator.Node, tickets []queue.Ticket, verdicts map[types.UID]queue.Verdict) []*clusterRow {
+func clusterRows(nodes []allocator.Node, tickets []queue.Ticket, standings map[types.UID]queue.Standing) []*clusterRow {
 	byUID := map[types.UID]*clusterRow{}
 	rowOf := func(owner paddock.Owner) *clusterRow {
 		if byUID[owner.UID] == nil {
@@ -90,13 +92,13 @@ func clusterRows(nodes []allocator.Node, tickets []queue.Ticket, verdicts map[ty
 		return byUID[owner.UID]
 	}
 	for i := range nodes {
-		if r := &nodes[i].Record; r.Owner.UID != "" && !r.Partner {
+		if r := &nodes[i].Record; r.Owner.UID != "" {
 			rowOf(r.Owner).addNode(r)
 		}
 	}
 	for i := range tickets {
 		t := &tickets[i]
-		rowOf(t.Owner).addTicket(t, verdicts[t.Owner.UID])
+		rowOf(t.Owner).addTicket(t, standings[t.Owner.UID])
 	}
 	rows := slices.AppendSeq([]*clusterRow{}, maps.Values(byUID))
 	slices.SortFunc(rows, func(a, b *clusterRow) int {
@@ -115,12 +117,12 @@ func (row *clusterRow) addNode(r *allocator.Record) {
 	}
 }
 
-// addTicket comes after the nodes. v is zero for a ticket that has no verdict.
-func (row *clusterRow) addTicket(t *queue.Ticket, v queue.Verdict) {
-	row.Queue, row.Priority = cmp.Or(t.Terms.Queue, v.Terms.Queue, row.Queue), t.Terms.Priority
+// addTicket comes after the nodes. s is zero for a ticket that does not wait.
+func (row *clusterRow) addTicket(t *queue.Ticket, s queue.Standing) {
+	row.Queue, row.Priority = cmp.Or(t.Terms.Queue, row.Queue, queue.Default), t.Terms.Priority
 	row.Wants, row.EndsAt = t.Request.Count, t.End()
 	if row.Wants > 0 {
-		row.Position, row.EstimatedStart, row.Cause = v.Position, v.Estimate, causeOfWait(t, &v)
+		row.Position, row.EstimatedStart, row.Cause = s.Position, s.Estimate, causeOfWait(t, &s)
 	}
 	losesAll := t.Notice != nil && len(t.Notice.Nodes) == 0
 	switch {
@@ -140,20 +142,20 @@ func (row *clusterRow) addTicket(t *queue.Ticket, v queue.Verdict) {
 	}
 }
 
-func causeOfWait(t *queue.Ticket, v *queue.Verdict) string {
+func causeOfWait(t *queue.Ticket, s *queue.Standing) string {
 	switch {
-	case !t.PassedOver.IsZero():
+	case t.Grant.Is(queue.Lapsed):
 		return "PassedOver: its manager made no claim when its turn came"
-	case len(v.Nodes) > 0:
-		return "its turn has come, and its manager has yet to claim"
-	case v.Message != "":
-		return string(v.Reason) + ": " + v.Message
+	case t.Grant.Pending():
+		return causeGranted
+	case s.Message != "":
+		return string(s.Reason) + ": " + s.Message
 	}
-	return string(v.Reason)
+	return string(s.Reason)
 }
 
 func (row *clusterRow) rank() int {
-	if row.Wants > 0 && row.Position == 0 {
+	if row.Wants > 0 && row.Position == 0 && row.Cause != causeGranted {
 		return math.MaxInt
 	}
 	return row.Position

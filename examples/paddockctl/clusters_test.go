@@ -28,7 +28,6 @@ func TestClustersShowsHoldersAndThenTheLineInItsOrder(t *testing.T) {
 		{Owner: paddock.Owner{Manager: "m"}, State: allocator.Quarantined},
 		{Owner: owner("train"), Queue: "research"},
 		{Owner: owner("train"), Queue: "research"},
-		{Owner: owner("train"), Partner: true},
 		{Owner: owner("unqueued")},
 		{Owner: owner("spares"), Standby: true},
 		{Owner: owner("victim")},
@@ -43,24 +42,28 @@ func TestClustersShowsHoldersAndThenTheLineInItsOrder(t *testing.T) {
 		{Owner: owner("done"), Terms: queue.Terms{Duration: hours(1)}, Started: noon.Add(-5 * time.Hour), Ended: queue.DurationOver},
 		{Owner: owner("big"), Request: queue.Request{Count: 99}},
 		{Owner: owner("growing"), Request: queue.Request{Count: 1}},
+		{Owner: owner("granted"), Request: queue.Request{Count: 1}, Grant: &queue.Grant{State: queue.Offered}},
+		{Owner: owner("lapsed"), Request: queue.Request{Count: 1}, Grant: &queue.Grant{State: queue.Lapsed}},
 		{Owner: owner("next"), Terms: queue.Terms{Priority: 9}, Request: queue.Request{Count: 2}},
 	}
-	verdicts := map[types.UID]queue.Verdict{
+	standings := map[types.UID]queue.Standing{
 		"big":     {Reason: queue.Unsatisfiable, Message: "there is no\nqueue"},
 		"growing": {Reason: queue.WaitingForNodes, Position: 2},
-		"next":    {Reason: queue.WaitingForNodes, Position: 1, Estimate: noon.Add(5 * time.Hour), Terms: queue.Terms{Queue: "default"}},
+		"next":    {Reason: queue.WaitingForNodes, Position: 1, Estimate: noon.Add(5 * time.Hour)},
 	}
 	var out strings.Builder
-	require.NoError(t, printClusters(&out, clusterRows(nodes, tickets, verdicts), noon))
+	require.NoError(t, printClusters(&out, clusterRows(nodes, tickets, standings), noon))
 	assert.Equal(t, `NAME       MANAGER   STATE     QUEUE      PRIORITY   NODES   WANTS   POSITION   STARTS   ENDS     CAUSE
-done       m         Ended     -          0          0       -       -          -        4h ago   DurationOver
+done       m         Ended     default    0          0       -       -          -        4h ago   DurationOver
+granted    m         Waiting   default    0          0       1       -          -        -        its turn has come, and its manager has yet to claim
 spares     m         Standby   -          0          1       -       -          -        -        -
 train      m         Holding   research   5          2       -       -          -        in 5h    -
 unqueued   m         Holding   -          0          1       -       -          -        -        -
-victim     m         Ending    -          0          1       -       -          -        in 60s   Preempted
+victim     m         Ending    default    0          1       -       -          -        in 60s   Preempted
 next       m         Waiting   default    9          0       2       1          in 5h    -        WaitingForNodes
-growing    m         Holding   -          0          1       1       2          -        -        WaitingForNodes
-big        m         Waiting   -          0          0       99      -          -        -        Unsatisfiable: there is no queue
+growing    m         Holding   default    0          1       1       2          -        -        WaitingForNodes
+big        m         Waiting   default    0          0       99      -          -        -        Unsatisfiable: there is no queue
+lapsed     m         Waiting   default    0          0       1       -          -        -        PassedOver: its manager made no claim when its turn came
 `, out.String())
 }
 

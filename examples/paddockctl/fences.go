@@ -4,7 +4,6 @@ package main
 
 import (
 	"context"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,12 +13,11 @@ import (
 	queuev1 "github.com/paddock/paddock/allocator/queue/v1alpha1"
 	"github.com/paddock/paddock/examples/paddockctl/internal/doctor"
 	"github.com/paddock/paddock/isolation/kubeisolation"
-	"github.com/paddock/paddock/kube"
 )
 
 // agents returns the namespaces that pass the guard for their DaemonSets.
 func (c *connection) agents(ctx context.Context) (names []string, err error) {
-	client, err := kube.New(c.config, kube.Options{Namespace: c.told.Namespace, ExemptNamespaces: strings.Join(c.pool.Options.ExemptNamespaces, ",")})
+	client, err := c.newCache()
 	if err != nil {
 		return nil, err
 	}

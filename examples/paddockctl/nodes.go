@@ -17,7 +17,8 @@ import (
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/allocator/inventory"
 	"github.com/paddock/paddock/allocator/kubenodes"
-	"github.com/paddock/paddock/kube"
+	"github.com/paddock/paddock/isolation"
+	"github.com/paddock/paddock/isolation/kubeisolation"
 	"github.com/paddock/paddock/lifecycle/kubeengine"
 )
 
@@ -33,9 +34,14 @@ func nodesCommand(s *settings) *cobra.Command {
 				if err != nil {
 					return err
 				}
+				occupants, err := c.occupants(ctx, nodes)
+				if err != nil {
+					warn(cmd, "an idle node may be occupied, since the pods could not be read: "+err.Error())
+				}
 				rows := make([]nodeRow, len(nodes))
 				for i := range nodes {
 					rows[i] = rowOf(&nodes[i])
+					rows[i].addOccupants(occupants[nodes[i].Name])
 				}
 				if output != "" {
 					return output.print(cmd.OutOrStdout(), rows)
@@ -54,7 +60,7 @@ func nodesCommand(s *settings) *cobra.Command {
 
 // nodes reads the store alone, which takes far fewer rights than an engine.
 func (c *connection) nodes(ctx context.Context) (nodes []allocator.Node, err error) {
-	client, err := kube.New(c.config, kube.Options{Namespace: c.told.Namespace})
+	client, err := c.newCache()
 	if err != nil {
 		return nil, err
 	}
@@ -75,6 +81,37 @@ func (c *connection) nodes(ctx context.Context) (nodes []allocator.Node, err err
 	return nodes, err
 }
 
+// occupants returns, by node, the pods that keep idle nodes from being granted.
+func (c *connection) occupants(ctx context.Context, nodes []allocator.Node) (map[string][]string, error) {
+	var idle []string
+	for i := range nodes {
+		if n := &nodes[i]; n.Name != "" && n.Record.Takeable() {
+			idle = append(idle, n.Name)
+		}
+	}
+	if len(idle) == 0 || c.pool.Options.Lifecycle.ForeignPods != isolation.Wait {
+		return nil, nil
+	}
+	client, err := c.newCache()
+	if err != nil {
+		return nil, err
+	}
+	drainer, err := kubeisolation.NewDrainer(client)
+	if err != nil {
+		return nil, err
+	}
+	occupants := map[string][]string{}
+	return occupants, while(ctx, client, func() error {
+		pods, err := drainer.Pods(ctx, isolation.PodQuery{Nodes: idle})
+		for _, pod := range pods {
+			if pod.ForeignTo("") && !pod.Helper && !pod.DaemonSet {
+				occupants[pod.Node] = append(occupants[pod.Node], pod.String())
+			}
+		}
+		return err
+	})
+}
+
 // nodeRow is what scripts read, so its fields stay as they are.
 type nodeRow struct {
 	Name    string    `json:"name"`
@@ -88,6 +125,8 @@ type nodeRow struct {
 	// Standby says that its owner only keeps it prepared.
 	Standby bool        `json:"standby,omitempty"`
 	Keeps   []keptCache `json:"keeps,omitempty"`
+	// OccupiedBy counts the foreign pods on a node that is idle or on standby, unless the policy is to evict or ignore them.
+	OccupiedBy int `json:"occupiedBy,omitempty"`
 	// Note says why the node is quarantined or cannot be used.
 	Note string `json:"note,omitempty"`
 }
@@ -157,6 +196,16 @@ func rowOf(n *allocator.Node) nodeRow {
 	return row
 }
 
+func (row *nodeRow) addOccupants(pods []string) {
+	if row.OccupiedBy = len(pods); len(pods) == 0 || row.Note != "" {
+		return
+	}
+	row.Note = "occupied by pod " + slices.Min(pods)
+	if len(pods) > 1 {
+		row.Note += fmt.Sprintf(" and %d more", len(pods)-1)
+	}
+}
+
 func printNodes(out io.Writer, rows []nodeRow, now time.Time) error {
 	lines := [][]string{{"NAME", "STATE", "OWNER", "MANAGER", "STEPS", "VERDICT", "AGE", "KEEPS", "NOTE"}}
 	for _, row := range rows {
@@ -175,8 +224,11 @@ func printNodes(out io.Writer, rows []nodeRow, now time.Time) error {
 			age = duration.HumanDuration(max(now.Sub(row.Since), 0))
 		}
 		state := row.State
-		if row.Standby && state == allocator.Preparing.String() {
+		switch {
+		case row.Standby && state == allocator.Preparing.String():
 			state = "Standby"
+		case row.OccupiedBy > 0 && state == allocator.Idle.String():
+			state = "Occupied"
 		}
 		lines = append(lines, []string{row.Name, state, row.Owner, row.Manager, strings.Join(steps, ","), last, age, strings.Join(keeps, ","), row.Note})
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
@@ -22,6 +23,7 @@ import (
 
 	"github.com/paddock/paddock/examples/internal/platform"
 	"github.com/paddock/paddock/internal/duration"
+	"github.com/paddock/paddock/kube"
 	"github.com/paddock/paddock/lifecycle/kubeengine"
 )
 
@@ -132,6 +134,11 @@ func (c *connection) readSettings(ctx context.Context) (err error) {
 	c.pool, err = kubeengine.Resolve(ctx, c.config, c.told)
 	c.told.Namespace = c.pool.Options.Namespace
 	return err
+}
+
+// newCache returns a client for a command that needs one adapter, and not the rights of a whole engine.
+func (c *connection) newCache() (*kube.Client, error) {
+	return kube.New(c.config, kube.Options{Namespace: c.told.Namespace, ExemptNamespaces: strings.Join(c.pool.Options.ExemptNamespaces, ",")})
 }
 
 // runner is a kube.Client or a kubeengine.Engine.

@@ -79,7 +79,7 @@ type Site struct {
 	CacheRoot string `json:"cacheRoot"`
 	// Guard says that the cluster may have one. It is stored before the first is made.
 	Guard bool `json:"guard,omitempty"`
-	// Queued says the same of a ticket in the queue.
+	// Queued is in the entries of releases whose queue could be off. Nothing depends on it.
 	Queued bool `json:"queued,omitempty"`
 }
 

@@ -42,8 +42,6 @@ func (s *Store) Get(ctx context.Context, name string) (*Entry, error) {
 		return nil, notOurs("cluster %q was acquired with the store %q and the cache root %q; use the same", name, e.Store, e.CacheRoot)
 	case e.Guard && !s.Site.Guard:
 		return nil, notOurs("cluster %q has a guard; turn the guard on to edit or release it", name)
-	case e.Queued && !s.Site.Queued:
-		return nil, notOurs("cluster %q was acquired through the queue; turn the queue on to edit or release it", name)
 	}
 	return e, nil
 }

@@ -160,7 +160,7 @@ func (e *Engine) Reconcile(ctx context.Context, c lifecycle.Cluster) (lifecycle.
 		}
 		began := e.observer.now()
 		err = e.health.clusters.run(ctx, subject{string(c.Owner.UID), c.Owner.String()}, func(ctx context.Context) (err error) {
-			result, err = s.engine.Reconcile(ctx, s.checks.bind(c))
+			result, err = s.reconcile(ctx, c)
 			return err
 		})
 		if err == nil {

@@ -100,6 +100,9 @@ func (s *session) publish(ctx context.Context, woken signal) {
 func (s *session) publishOnce(ctx context.Context) (err error) {
 	published := settingsOf(s.opts)
 	published.Tickets = s.found.tickets
+	if s.takesTurns() {
+		published.Lease = leaseName(s.opts)
+	}
 	if published.RequiredChecks, err = requiredChecks(ctx, s.opts.Lifecycle.Checks); err != nil {
 		return fmt.Errorf("list checks: %w", err)
 	}

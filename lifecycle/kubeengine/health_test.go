@@ -66,7 +66,7 @@ func TestAnOutageEndsReadinessButNeverLiveness(t *testing.T) {
 		}()
 		for range 60 {
 			time.Sleep(time.Minute)
-			require.ErrorContains(t, e.Ready(nil), "are not listed yet")
+			require.ErrorContains(t, e.Ready(nil), "the pool's settings")
 			require.NoError(t, e.Live(nil))
 		}
 	})

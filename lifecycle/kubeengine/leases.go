@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -14,6 +15,7 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/internal/digest"
 	"github.com/paddock/paddock/internal/lease"
+	"github.com/paddock/paddock/lifecycle/internal/pace"
 )
 
 // ErrNotLeader means that another replica holds the manager's Lease, and that the pass has done
@@ -103,24 +105,38 @@ func awaitTurn(ctx context.Context, s *session) error {
 	}
 }
 
-// schedule makes this engine the pool's scheduler whenever it may be, until ctx ends.
-func (s *session) schedule(ctx context.Context) {
+// campaign makes this engine the pool's scheduler whenever it may be, until ctx ends.
+func (s *session) campaign(ctx context.Context) {
 	switch {
 	case s.private || s.found.followed != nil || s.resolved.Refusal != nil:
 	case s.opts.Publish:
 		// Nobody else may schedule, so the manager's Lease serves as the pool's.
-		s.term.hold(ctx)
+		s.schedule(ctx)
 	default:
 		for ctx.Err() == nil {
-			s.candidate("paddock-pool-"+poolName(s.opts)).Run(ctx, s.term.hold)
+			s.candidate("paddock-pool-"+poolName(s.opts)).Run(ctx, s.schedule)
 		}
+	}
+}
+
+// schedule holds a term until ctx ends. The pool pass runs the scheduler, so this does only for an engine that has none.
+func (s *session) schedule(ctx context.Context) {
+	s.term.begin()
+	defer s.term.end()
+	if !s.opts.ManualPool {
+		<-ctx.Done()
+	}
+	for retry := time.Duration(0); ctx.Err() == nil; {
+		again, err := s.engine.Schedule(ctx)
+		retry = s.backOff(ctx, retry, err, "Could not schedule; trying again")
+		pause(ctx, minRest, pace.Sooner(again, retry), s.poolWoken)
 	}
 }
 
 // term is the pool's Lease as the lifecycle engine sees it. The zero value is not held.
 type term struct {
 	current, latest atomic.Int64
-	// listeners are all added before the first hold.
+	// listeners are all added before the session runs.
 	listeners []func(paddock.Event)
 }
 
@@ -130,12 +146,11 @@ func (t *term) Term(context.Context) (int64, error) { return t.current.Load(), n
 // Notify implements [paddock.Notifier].
 func (t *term) Notify(fn func(paddock.Event)) { t.listeners = append(t.listeners, fn) }
 
-// hold begins a term, which lasts until ctx ends.
-func (t *term) hold(ctx context.Context) {
+func (t *term) begin() {
 	t.current.Store(t.latest.Add(1))
-	defer t.current.Store(0)
 	for _, fn := range t.listeners {
 		fn(paddock.Event{Pool: true})
 	}
-	<-ctx.Done()
 }
+
+func (t *term) end() { t.current.Store(0) }

@@ -36,12 +36,10 @@ func (s signal) send() {
 
 // tendPool runs pool passes until ctx ends.
 func (s *session) tendPool(ctx context.Context) {
-	woken := newSignal()
-	s.engine.Notify(nil, woken.send)
 	var retry time.Duration
 	for ctx.Err() == nil {
 		select {
-		case <-woken: // this pass sees the change
+		case <-s.poolWoken: // this pass sees the change
 		default:
 		}
 		began := time.Now()
@@ -53,7 +51,7 @@ func (s *session) tendPool(ctx context.Context) {
 		}
 		err = errors.Join(err, guardErr)
 		retry = s.backOff(ctx, retry, err, "Pool pass failed; trying again")
-		pause(ctx, rest, pace.Sooner(result.RequeueAfter, retry), woken)
+		pause(ctx, rest, pace.Sooner(result.RequeueAfter, retry), s.poolWoken)
 	}
 }
 

@@ -30,10 +30,14 @@ type session struct {
 	client *kube.Client
 	engine *lifecycle.Engine
 	fences fences
+	// line is nil if the queue is the embedder's, or in memory.
+	line *line
 	// checks is nil unless it follows a publisher.
 	checks *followedChecks
 	turn   turn
 	term   term
+	// poolWoken is for the pool pass or, where there is none, for the scheduler.
+	poolWoken signal
 
 	observer *observer
 	health   *health
@@ -61,12 +65,20 @@ func (e *Engine) newSession(found *findings) (*session, error) {
 	if s.private = b.Store != nil && isolatesItself(&b); s.private && e.opts.Queue == "" {
 		s.found = &findings{}
 	}
-	if b.Queue == nil {
+	ownQueue := b.Queue != nil
+	if !ownQueue {
 		b.Queue, err = s.found.newQueue(s.client, opts)
 		s.resolved.Refusal = cmp.Or(s.resolved.Refusal, s.found.ticketRefusal())
 	}
 	if err := errors.Join(err, addAdapters(s.client, opts, &b)); err != nil {
 		return nil, err
+	}
+	if s.fences, err = newFences(&b); err != nil {
+		return nil, err
+	}
+	if !ownQueue && b.Queue != nil {
+		s.line = &line{Backend: b.Queue, pool: poolName(opts)}
+		b.Queue = s.line
 	}
 	if b.Lease == nil && !s.private {
 		b.Lease = &s.term
@@ -74,9 +86,8 @@ func (e *Engine) newSession(found *findings) (*session, error) {
 	if s.engine, err = lifecycle.New(b, s.lifecycleOptions(&b)); err != nil {
 		return nil, err
 	}
-	if s.fences, err = newFences(&b); err != nil {
-		return nil, err
-	}
+	s.poolWoken = newSignal()
+	s.engine.Notify(nil, s.poolWoken.send)
 	s.engine.Notify(e.wakes.cluster, e.wakes.pool)
 	s.turn.init(!s.takesTurns())
 	s.life, s.end = context.WithCancel(context.Background())
@@ -105,6 +116,16 @@ func (s *session) lifecycleOptions(b *lifecycle.Backends) lifecycle.Options {
 		return nil
 	}
 	return opts
+}
+
+// reconcile is one pass over a cluster.
+func (s *session) reconcile(ctx context.Context, c lifecycle.Cluster) (lifecycle.Result, error) {
+	if s.line != nil && !c.Spec.Paused && s.resolved.Refusal == nil {
+		if err := s.line.adopt(ctx, c.Owner.UID); err != nil {
+			return lifecycle.Result{}, err
+		}
+	}
+	return s.engine.Reconcile(ctx, s.checks.bind(c))
 }
 
 func (s *session) api() kubernetes.Interface { return kubecache.Of(s.client).Clientset() }
@@ -146,7 +167,8 @@ func (s *session) lead(ctx context.Context, republish signal) {
 	var running sync.WaitGroup
 	if !s.opts.ReadOnly {
 		running.Go(func() { s.takeOver(ctx) })
-		running.Go(func() { s.schedule(ctx) })
+		running.Go(func() { s.campaign(ctx) })
+		running.Go(func() { s.watchPublisher(ctx) })
 		if s.opts.Publish && !s.private {
 			running.Go(func() { s.publish(ctx, republish) })
 		}

@@ -81,6 +81,14 @@ func placeForTickets(ctx context.Context, api kubernetes.Interface) (settings.Ti
 	return settings.InConfigMaps, nil
 }
 
+// ticketNamespace is where the scheduler looks for tickets that are ConfigMaps.
+func (f *findings) ticketNamespace(opts *Options) string {
+	if f.followed != nil {
+		return f.followed.ConfigMap.Namespace
+	}
+	return opts.Namespace
+}
+
 // newQueue returns nil if the tickets are to be kept in memory.
 func (f *findings) newQueue(c *kube.Client, opts *Options) (queue.Backend, error) {
 	switch {
@@ -89,7 +97,7 @@ func (f *findings) newQueue(c *kube.Client, opts *Options) (queue.Backend, error
 	case f.tickets == "" || f.noTickets != "":
 		return nil, nil
 	case f.tickets == settings.InConfigMaps:
-		return nil, nil // MERGE
+		return kubequeue.NewOnConfigMaps(c, f.ticketNamespace(opts))
 	case opts.Queue == QueueKueue:
 		return kueue.New(c)
 	}

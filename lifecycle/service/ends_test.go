@@ -60,25 +60,3 @@ func TestAcquireFailsForAClusterThatHasEndedAndSaysWhy(t *testing.T) {
 		})
 	}
 }
-
-func TestAClusterWithATicketIsReleasedOnlyThroughTheQueue(t *testing.T) {
-	s := newSite(t, "a")
-	open := func(queued bool) *Service {
-		s.queued = queued
-		return s.open(Options{Manager: "trainer", OnDemand: true})
-	}
-	for _, queued := range []bool{false, true} {
-		svc := open(queued)
-		s.acquire(svc, "a")
-		svc.Close()
-	}
-
-	err := open(false).Release(s.ctx(), "train", nil)
-	require.ErrorIs(t, err, ErrRefused)
-	require.ErrorContains(t, err, "turn the queue on")
-
-	require.NoError(t, open(true).Release(s.ctx(), "train", nil))
-	tickets, err := s.Queue().Tickets(t.Context(), "")
-	require.NoError(t, err)
-	assert.Empty(t, tickets)
-}

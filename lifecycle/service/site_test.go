@@ -46,8 +46,6 @@ type site struct {
 	changed chan struct{}
 	// forbidden is an HTTP method.
 	forbidden string
-	// queued gives the services that are opened a queue.
-	queued bool
 }
 
 type event struct {
@@ -80,9 +78,7 @@ func (s *site) open(opts Options) *Service {
 			Store: s.Store(), Isolator: s.Isolator(), Drainer: s.Drainer(), Workspace: s.Workspace(), Images: s.Images(),
 			Caches: s.Caches(), Volumes: s.Volumes(), Reporter: s.Reporter(), Checkers: map[string]check.Checker{check.BackendPod: s.Checker()},
 		}
-		if s.queued {
-			b.Queue = s.Queue()
-		}
+		b.Queue = s.Queue()
 		return nil
 	}
 	svc, err := Open(s.ctx(), &rest.Config{Host: s.url}, opts)

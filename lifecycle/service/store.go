@@ -18,7 +18,7 @@ type store struct {
 func (s *store) current(ctx context.Context) (*specstore.Store, error) {
 	resolved, err := s.engine.Resolved(ctx)
 	opts, store := &resolved.Options, s.Store
-	store.Site = specstore.Site{Store: string(opts.Store), CacheRoot: path.Clean(opts.CacheRoot), Guard: !opts.NoGuard, Queued: true}
+	store.Site = specstore.Site{Store: string(opts.Store), CacheRoot: path.Clean(opts.CacheRoot), Guard: !opts.NoGuard}
 	return &store, err
 }
 

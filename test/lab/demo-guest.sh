@@ -135,6 +135,7 @@ move_out() {
     kubectl delete events -n default --field-selector involvedObject.apiVersion=paddock.dev/v1alpha1 || status=1
   fi
   kubectl delete --ignore-not-found --timeout 3m namespace paddock-etl paddock-system || status=1
+  kubectl annotate namespace kube-public settings.paddock.dev/paddock-operator- || status=1
   kubectl get persistentvolumes -o json | jq '.items |= map(select(.spec.claimRef.namespace == "paddock-etl"))' >"$work/volumes.json" || status=1
   if jq -e '.items[0]' "$work/volumes.json" >/dev/null; then
     kubectl delete --ignore-not-found --timeout 3m -f "$work/volumes.json" || status=1

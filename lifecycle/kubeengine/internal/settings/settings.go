@@ -33,6 +33,9 @@ type Settings struct {
 	MaxKeep          metav1.Duration `json:"maxKeep"`
 	RequiredChecks   []Check         `json:"requiredChecks,omitempty"`
 
+	// Lease is the one that the publisher holds while it runs, beside the ConfigMap. It is empty if that takes none.
+	Lease string `json:"lease,omitempty"`
+
 	// These concern only a manager's own clusters, so it may choose others.
 	ForeignPods string              `json:"foreignPods"`
 	PodSecurity string              `json:"podSecurity"`
