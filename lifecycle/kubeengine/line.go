@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -24,7 +25,7 @@ type line struct {
 	queue.Backend
 	pool string
 
-	// hasWaiters is as of the last decision. unattended, if it is set, tells them that nobody schedules.
+	// hasWaiters is as of the last read of all tickets. unattended, if it is set, tells them that nobody schedules.
 	hasWaiters atomic.Bool
 	unattended atomic.Pointer[string]
 	// listeners are all added before the session runs.
@@ -41,8 +42,13 @@ func (l *line) Tickets(ctx context.Context, q queue.Query) ([]queue.Ticket, erro
 			ours[len(ours)-1].Pool = ""
 		}
 	}
+	if q.Owner == "" {
+		l.hasWaiters.Store(slices.ContainsFunc(ours, waits))
+	}
 	return ours, err
 }
+
+func waits(t queue.Ticket) bool { return t.Request.Count > 0 && !t.Grant.Pending() }
 
 // Put implements [queue.Backend].
 func (l *line) Put(ctx context.Context, t queue.Ticket) error {
@@ -66,20 +72,16 @@ func (l *line) adopt(ctx context.Context, owner types.UID) error {
 // Decide implements [queue.Backend]. While nobody schedules, no waiter has anything else to know.
 func (l *line) Decide(ctx context.Context, pool queue.Pool) (queue.Decision, error) {
 	decision, err := l.Backend.Decide(ctx, pool)
-	standings := map[types.UID]queue.Standing{}
-	for i := range pool.Tickets {
-		if t := &pool.Tickets[i]; t.Request.Count > 0 && !t.Grant.Pending() {
-			standings[t.Owner.UID] = queue.Standing{Reason: queue.WaitingForNodes, Position: max(decision.Standings[t.Owner.UID].Position, 1)}
-		}
-	}
-	l.hasWaiters.Store(len(standings) > 0)
 	why := l.unattended.Load()
 	if why == nil {
 		return decision, err
 	}
-	for owner, standing := range standings {
-		standing.Message = *why
-		standings[owner] = standing
+	standings := map[types.UID]queue.Standing{}
+	for i := range pool.Tickets {
+		if t := &pool.Tickets[i]; waits(*t) {
+			position := max(decision.Standings[t.Owner.UID].Position, 1)
+			standings[t.Owner.UID] = queue.Standing{Reason: queue.WaitingForNodes, Position: position, Message: *why}
+		}
 	}
 	return queue.Decision{Standings: standings}, err
 }

@@ -2,9 +2,11 @@ package labtest
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -54,6 +56,29 @@ func (p *Process) Exited() bool {
 	default:
 		return false
 	}
+}
+
+// Wait returns once the process has ended, with the error of its exit status.
+func (p *Process) Wait(t testing.TB) error {
+	t.Helper()
+	Eventually(t, p.cmd.String()+" ends", func() error {
+		if !p.Exited() {
+			return errors.New("it still runs")
+		}
+		return nil
+	})
+	return p.err
+}
+
+// WaitLog waits until the process has printed some text.
+func (p *Process) WaitLog(t testing.TB, text string) {
+	t.Helper()
+	Eventually(t, p.cmd.String()+" prints "+text, func() error {
+		if !strings.Contains(p.Log(t), text) {
+			return errors.New("it has not")
+		}
+		return nil
+	})
 }
 
 // Kill sends SIGKILL and waits for the end. A process that has ended is left alone.

@@ -35,7 +35,7 @@ var seed = flag.Uint64("seed", 1, "seeds the choice of kills and of cluster size
 var realNodes = []string{"node-1", "node-2"}
 
 func TestMain(m *testing.M) {
-	labtest.Main(m, labtest.Options{Nodes: len(realNodes), Simulated: simulatedNodes, Build: []string{labtest.OperatorPackage}})
+	labtest.Main(m, labtest.Options{Nodes: len(realNodes), Simulated: simulatedNodes, Build: []string{labtest.OperatorPackage, "./examples/paddockctl"}})
 }
 
 func sim(i int) string { return fmt.Sprintf("sim-%05d", i) }

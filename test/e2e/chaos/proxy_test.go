@@ -34,7 +34,7 @@ type proxy struct {
 	podWatch sync.RWMutex
 }
 
-// newProxy gives each write but an Event to intercept. The operator gets the
+// newProxy gives each write but those of Events and Leases to intercept. The operator gets the
 // server's reply only once intercept has returned.
 func newProxy(t *testing.T, intercept func(write)) *proxy {
 	t.Helper()
@@ -55,7 +55,7 @@ func newProxy(t *testing.T, intercept func(write)) *proxy {
 		},
 	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Method == http.MethodGet || strings.Contains(r.URL.Path, "/events") {
+		if r.Method == http.MethodGet || strings.Contains(r.URL.Path, "/events") || strings.Contains(r.URL.Path, "/leases") {
 			upstream.ServeHTTP(w, r)
 			return
 		}

@@ -21,6 +21,8 @@ import (
 	"github.com/paddock/paddock/test/labtest"
 )
 
+const noLease = "--leader-elect=false"
+
 // settled reports why the clusters are not at rest: each is ready with the nodes
 // that it wants, or holds none and does not fit into those that are free.
 func settled(t *testing.T, sizes map[string]int) error {
@@ -45,7 +47,7 @@ func settled(t *testing.T, sizes map[string]int) error {
 
 func TestTwoReplicasWithNoLeaderAgreeAndComeToRest(t *testing.T) {
 	pool := newPool(t)
-	replicas := []*labtest.Process{labtest.StartOperator(t), labtest.StartOperator(t)}
+	replicas := []*labtest.Process{labtest.StartOperator(t, noLease), labtest.StartOperator(t, noLease)}
 	for _, sizes := range []map[string]int{{"a": 3, "b": 5, "c": 2}, {"a": 6, "b": 1, "c": 2}} {
 		for name, size := range sizes {
 			labtest.ApplyCluster(t, name, fmt.Sprintf("{%s, %s}", simulated(size), steps()))
@@ -77,9 +79,9 @@ func TestTwentyClustersRacingForFiftyNodesAllGetTheirTurn(t *testing.T) {
 		sizes[name] = 3 + random.IntN(5)
 		labtest.ApplyCluster(t, name, "{"+simulated(sizes[name])+"}")
 	}
-	// One engine chooses for one cluster at a time, so it takes two to race.
-	labtest.StartOperator(t)
-	labtest.StartOperator(t)
+	// One scheduler grants no node twice, so it takes two to race.
+	labtest.StartOperator(t, noLease)
+	labtest.StartOperator(t, noLease)
 
 	for round := 1; len(sizes) > 0; round++ {
 		var served []string
