@@ -55,18 +55,13 @@ func TestTheChartHasTheObjectsAndRightsOfTheManifests(t *testing.T) {
 func TestEachPartBringsItsOwnRightsAndNoOthers(t *testing.T) {
 	t.Parallel()
 	const cluster = "ClusterRole/paddock-operator "
-	teams := []string{
-		cluster + "tickets", cluster + "tenantclusters", cluster + "tenantclusters/status",
-		"ClusterRole/paddock-edit tenantclusters", "ClusterRole/paddock-edit tenantclusters/scale",
-		"ClusterRole/paddock-view tenantclusters", "ClusterRole/paddock-view tenantclusters/scale", "ClusterRole/paddock-view tenantclusters/status",
-	}
 	const webhook = "ClusterRole/paddock-webhook "
-	least := rights(t, render(t, "--set", "queue=off,guard=false"))
+	least := rights(t, render(t, "--set", "guard=false"))
 	for values, want := range map[string][]string{
+		"queue=off":       nil,
 		"queue=false":     nil, // what YAML makes of a bare off
 		"store=inventory": {cluster + "nodeinventories"},
-		"queue=builtin":   append([]string{cluster + "queues"}, teams...),
-		"queue=kueue":     append([]string{cluster + "workloads", cluster + "workloads/status", cluster + "resourceflavors"}, teams...),
+		"queue=kueue":     {cluster + "workloads", cluster + "workloads/status", cluster + "resourceflavors"},
 		"webhook.enabled=true": {
 			webhook + "mutatingwebhookconfigurations", "Role/paddock-webhook secrets", webhook + "rayclusters",
 			webhook + "trainingruntimes", webhook + "clustertrainingruntimes", webhook + "workflowtemplates", webhook + "clusterworkflowtemplates",
@@ -78,7 +73,7 @@ func TestEachPartBringsItsOwnRightsAndNoOthers(t *testing.T) {
 		"slurm.url=http://slurm:1,slurm.tokenSecret=slurm,monitoring.alerts=true": nil,
 	} {
 		added := sets.New[string]()
-		for line := range rights(t, render(t, "--set", "queue=off,guard=false", "--set", values)).Difference(least) {
+		for line := range rights(t, render(t, "--set", "guard=false", "--set", values)).Difference(least) {
 			added.Insert(strings.Join(strings.Fields(line)[:2], " "))
 		}
 		assert.ElementsMatch(t, want, sets.List(added), values)

@@ -27,20 +27,18 @@ func TestClustersFindsThePoolsQueueAndUpWaitsInIt(t *testing.T) {
 	labtest.InstallOperator(t)
 	labtest.Apply(t, "{apiVersion: paddock.dev/v1alpha1, kind: Queue, metadata: {name: default}}")
 	defer labtest.Kubectl(t, "delete", "queue.paddock.dev/default")
-	queued := []string{asAdmin, "--queue=builtin"}
-	_, stderr := start(t, manifest("long", "{duration: 5h, nodes: {count: 3}}"), append(queued, "up", "-f", "-")...).exits(t, 0)
+	_, stderr := start(t, manifest("long", "{duration: 5h, nodes: {count: 3}}"), "up", "-f", "-").exits(t, 0)
 	assert.Contains(t, stderr, "long: the duration acts only while paddockctl runs")
 
-	waiter := start(t, manifest("next", "{priority: 7, nodes: {count: 2}}"), append(queued, "up", "-f", "-")...)
-	waitForRow(t, `long +paddockctl +Holding +default +0 +3 +- +- +- +in 4h5\dm +-\nnext +paddockctl +Waiting +default +7 +0 +2 +1 +in \dh\w* +- +WaitingForNodes\n`)
-	table, stderr := start(t, "", "clusters").exits(t, 0)
+	waiter := start(t, manifest("next", "{priority: 7, nodes: {count: 2}}"), "up", "-f", "-")
+	waitForRow(t, `long +paddockctl +Holding +default +0 +3 +- +- +- +in 4h5\dm +-\nnext +paddockctl +Waiting +default +7 +0 +2 +1 +in \dh\w* +- +WaitingForNodes`)
+	labtest.Kubectl(t, "create", "clusterrole", "onlooker", "--verb=list,watch", "--resource=nodes")
+	labtest.Kubectl(t, "create", "clusterrolebinding", "onlooker", "--clusterrole=onlooker", "--user=onlooker")
+	table, stderr := start(t, "", "clusters", asAdmin, "--as=onlooker").exits(t, 0)
 	assert.Regexp(t, `long +paddockctl +Holding`, table, "for a user who may not read tickets")
 	assert.Contains(t, stderr, "the queue is left out")
-	_, stderr = start(t, manifest("rude", "{nodes: {count: 1}}"), "up", "-f", "-", "--dry-run", asAdmin).exits(t, 0)
-	assert.Contains(t, stderr, "give --queue builtin")
 
-	assert.Contains(t, fails(t, "", "release", "long", asAdmin), "turn the queue on")
-	succeeds(t, "", append(queued, "release", "long")...)
+	succeeds(t, "", "release", "long")
 	_, stderr = waiter.exits(t, 0)
 	assert.Contains(t, stderr, "next: Pending, WaitingForNodes, position 1 in line, estimated start 20")
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
+	"github.com/paddock/paddock/allocator/queue"
 	"github.com/paddock/paddock/lifecycle"
 	"github.com/paddock/paddock/lifecycle/step"
 	"github.com/paddock/paddock/test/labtest"
@@ -50,6 +51,20 @@ func TestAnUnusableNodeIsReplaced(t *testing.T) {
 	})
 	assert.Equal(t, allocator.Idle, record(t, first).State)
 	assert.True(t, labtest.Node(t, first).Spec.Unschedulable, "the cordon is the administrator's")
+}
+
+func TestADeadNodeIsReplacedWithinAFullQuota(t *testing.T) {
+	start(t)
+	labtest.ApplyQueue(t, queue.Default, "{max: 2}")
+	labtest.ApplyCluster(t, "etl", `{namespace: tenant, nodes: {count: 2, replaceAfter: 1s}, warmups: [`+warmup("")+`]}`)
+	dead := settle(t, "etl").AssignedNodes[0]
+
+	labtest.StopKubelet(t, dead)
+	labtest.WaitNodeReady(t, dead, false)
+	labtest.WaitCluster(t, "etl", "has a replacement", func(s lifecycle.Status) bool {
+		return s.ReadyNodes == 2 && record(t, dead).State != allocator.Open
+	})
+	assert.Equal(t, "etl", record(t, dead).Owner.Name, "it cannot be wiped, and so is still held")
 }
 
 func TestANodeCreatedAgainIsPreparedAsNew(t *testing.T) {
