@@ -98,7 +98,8 @@ func Rules(opts Options) []rbacv1.PolicyRule {
 		if opts.ReadOnly {
 			rule.Verbs = slices.DeleteFunc(rule.Verbs, func(verb string) bool { return verb != "list" && verb != "watch" })
 		}
-		if len(rule.Verbs) > 0 {
+		// The rule on ConfigMaps above covers all that these need in Paddock's namespace.
+		if len(rule.Verbs) > 0 && !IsNamespaced(rule) {
 			rules = append(rules, rule)
 		}
 	}

@@ -47,7 +47,6 @@ func TestAcquireFailsForAClusterThatHasEndedAndSaysWhy(t *testing.T) {
 	} {
 		t.Run(want, func(t *testing.T) {
 			s := newSite(t, "a")
-			s.queued = true
 			s.SetOutcome(fake.Outcome{Step: "PrePull", Result: fake.Fail})
 			s.runKubelets()
 			svc := s.open(trainer)
