@@ -35,7 +35,6 @@ import (
 // +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=validatingadmissionpolicies;validatingadmissionpolicybindings,verbs=get;list;watch;create;update
 // +kubebuilder:rbac:groups="",resources=configmaps,resourceNames="*",verbs=get
 // +kubebuilder:rbac:groups=paddock.dev,resources=tickets,verbs=list;watch;create;update;delete
-// +kubebuilder:rbac:groups="",resources=configmaps,verbs=list;watch;update;delete,namespace=paddock-system
 // +kubebuilder:rbac:groups=paddock.dev,resources=queues,verbs=list;watch
 
 // IsNamespaced reports whether one of the [Rules] is needed only in Paddock's namespace, and not cluster-wide.

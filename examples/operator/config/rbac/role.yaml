@@ -237,24 +237,10 @@ rules:
   - update
   - watch
 - apiGroups:
-  - ""
-  resources:
-  - events
-  verbs:
-  - create
-  - patch
-- apiGroups:
   - coordination.k8s.io
   resources:
   - leases
   verbs:
   - create
-- apiGroups:
-  - coordination.k8s.io
-  resourceNames:
-  - paddock-operator
-  resources:
-  - leases
-  verbs:
   - get
   - update

@@ -93,21 +93,18 @@ rules:
   - activechecks/status
   verbs:
   - update
-{{- if ne (include "paddock.queue" .) "off" }}
 - apiGroups:
   - paddock.dev
   resources:
   - tenantclusters/status
   verbs:
   - update
-{{- end }}
 - apiGroups:
   - paddock.dev
   resources:
   - virtualclusters/status
   verbs:
   - update
-{{- if ne (include "paddock.queue" .) "off" }}
 - apiGroups:
   - paddock.dev
   resources:
@@ -117,7 +114,6 @@ rules:
   - list
   - patch
   - watch
-{{- end }}
 - apiGroups:
   - paddock.dev
   resources:
@@ -245,6 +241,23 @@ rules:
   verbs:
   - create
   - patch
+- apiGroups:
+  - paddock.dev
+  resources:
+  - tickets
+  verbs:
+  - list
+  - watch
+  - create
+  - update
+  - delete
+- apiGroups:
+  - paddock.dev
+  resources:
+  - queues
+  verbs:
+  - list
+  - watch
 {{- if .Values.guard }}
 - apiGroups:
   - admissionregistration.k8s.io
@@ -277,39 +290,6 @@ rules:
   - list
   - watch
   - patch
-{{- end }}
-{{- if eq (include "paddock.queue" .) "builtin" }}
-- apiGroups:
-  - paddock.dev
-  resources:
-  - tickets
-  verbs:
-  - list
-  - watch
-  - create
-  - update
-  - delete
-{{- end }}
-{{- if eq (include "paddock.queue" .) "builtin" }}
-- apiGroups:
-  - paddock.dev
-  resources:
-  - queues
-  verbs:
-  - list
-  - watch
-{{- end }}
-{{- if eq (include "paddock.queue" .) "kueue" }}
-- apiGroups:
-  - paddock.dev
-  resources:
-  - tickets
-  verbs:
-  - list
-  - watch
-  - create
-  - update
-  - delete
 {{- end }}
 {{- if eq (include "paddock.queue" .) "kueue" }}
 - apiGroups:
@@ -359,28 +339,6 @@ rules:
 - apiGroups:
   - ""
   resources:
-  - events
-  verbs:
-  - create
-  - patch
-- apiGroups:
-  - coordination.k8s.io
-  resources:
-  - leases
-  verbs:
-  - create
-- apiGroups:
-  - coordination.k8s.io
-  resourceNames:
-  - paddock-operator
-  resources:
-  - leases
-  verbs:
-  - get
-  - update
-- apiGroups:
-  - ""
-  resources:
   - configmaps
   verbs:
   - get
@@ -389,36 +347,11 @@ rules:
   - create
   - update
   - delete
-{{- if eq (include "paddock.queue" .) "builtin" }}
 - apiGroups:
-  - ""
+  - coordination.k8s.io
   resources:
-  - configmaps
+  - leases
   verbs:
-  - list
-  - watch
-  - update
-  - delete
-{{- end }}
-{{- if eq (include "paddock.queue" .) "kueue" }}
-- apiGroups:
-  - ""
-  resources:
-  - configmaps
-  verbs:
-  - list
-  - watch
-  - update
-  - delete
-{{- end }}
-{{- if .Values.karpenter.nodeClaim }}
-- apiGroups:
-  - ""
-  resources:
-  - configmaps
-  verbs:
-  - list
-  - watch
+  - get
   - create
   - update
-{{- end }}
