@@ -21,15 +21,17 @@ const claimTime = 2 * time.Second
 // candidate is a holder that gives way to a head.
 type candidate struct {
 	*cluster
-	// nodes are those that it can lose, the least missed first. at is how soon they could be idle.
+	// nodes are those that it can lose, and at is how soon they could be idle.
 	nodes []int
 	at    timeline.Time
+	start time.Time
 	// borrower says that it gives way only for as long as its queue borrows.
 	borrower bool
 }
 
-// candidates returns the holders that give way to a head: the lowest priority first, and then the one that has run least.
-func (r *round) candidates(head *waiter) (all []candidate) {
+// candidates returns the holders that give way to a head, and have nodes or quota that it
+// needs: the lowest priority first, and then the one that has run least.
+func (r *round) candidates(head *waiter, need timeline.Request) (all []candidate) {
 	if r.Admissions != nil {
 		return nil
 	}
@@ -42,7 +44,7 @@ func (r *round) candidates(head *waiter) (all []candidate) {
 		}
 		borrows := r.timeline.Use(c.queue.Name, timeline.Now) > c.queue.guaranteed
 		outranked := c.queue == head.queue && c.Terms.Priority < head.priority
-		passed := r.hasPassed(c, head)
+		passed := !head.behind && r.hasPassed(c, head)
 		reclaimed := c.queue != head.queue && !head.borrows
 
 		always := outranked || passed && head.staysAheadOf(c, false)
@@ -50,13 +52,12 @@ func (r *round) candidates(head *waiter) (all []candidate) {
 		if !always && !(asBorrower && borrows) {
 			continue
 		}
-		if nodes := r.keeps(c); len(nodes) > 0 {
-			r.sortByLoss(nodes)
-			all = append(all, candidate{cluster: c, nodes: nodes, at: r.takeableAt(c), borrower: !always})
+		if nodes := r.keeps(c); c.queue.Name == need.Queue || slices.ContainsFunc(nodes, need.Nodes.Has) {
+			all = append(all, candidate{cluster: c, nodes: nodes, at: r.takeableAt(c), borrower: !always, start: r.start(c)})
 		}
 	}
-	slices.SortStableFunc(all, func(a, b candidate) int {
-		return cmp.Or(cmp.Compare(a.Terms.Priority, b.Terms.Priority), r.start(b.cluster).Compare(r.start(a.cluster)))
+	slices.SortFunc(all, func(a, b candidate) int {
+		return cmp.Or(cmp.Compare(a.Terms.Priority, b.Terms.Priority), b.start.Compare(a.start), cmp.Compare(a.Owner.UID, b.Owner.UID))
 	})
 	return all
 }
@@ -95,7 +96,7 @@ func (r *round) passable(w *waiter) (promises []*timeline.Promise) {
 		inTime := back <= head.promise.At
 		givesWay := head.staysAheadOf(w.cluster, surelyBorrows)
 		// What is being freed for a head is lent to nobody, or a victim could start again only to be ended again.
-		if head != w && inTime && givesWay && !head.heir {
+		if head != w && inTime && givesWay && !head.heir && !head.behind {
 			promises = append(promises, head.promise)
 		}
 	}
@@ -114,8 +115,9 @@ func (s *snapshot) safeFor(c *cluster) timeline.Time {
 
 // keeps returns the nodes that a cluster has or is granted, and may keep until its end.
 func (r *round) keeps(c *cluster) (nodes []int) {
+	nodes = make([]int, 0, len(c.held))
 	if !c.Request.Standby {
-		nodes = r.granted(c)
+		nodes = append(nodes, r.granted(c)...)
 	}
 	for _, node := range c.held {
 		record := &r.Nodes[node].Record

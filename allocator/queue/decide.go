@@ -57,6 +57,8 @@ type round struct {
 	heads []*waiter
 	// noticed are the nodes whose holders have notice, or are to get it for a promise.
 	noticed nodeset.Set
+	// earmarked nodes are promised to waiters that pre-empt from behind a head.
+	earmarked nodeset.Set
 	// spare are the idle nodes that nobody wants.
 	spare nodeset.Set
 	// denials say why extensions were not granted.
@@ -75,9 +77,11 @@ func (s *snapshot) play() *round {
 	r.drawTimeline()
 	standby := r.formLine()
 	// 2. Serve them in order. The first that does not fit becomes a head, and gets a promise.
+	r.keepEarmarks()
 	r.serve()
-	// 3. Let the others start where that delays no promise.
+	// 3. Let the others start, or pre-empt, where that delays no promise.
 	r.backfill()
+	r.preemptBehind()
 	// 4. Likewise let holders stay for longer.
 	r.extend()
 	// 5. Give what nobody wants to standby clusters.

@@ -10,7 +10,7 @@ import (
 )
 
 func (r *round) drawTimeline() {
-	r.timeline, r.noticed = timeline.New(len(r.Nodes)), r.setOf(nil)
+	r.timeline, r.noticed, r.earmarked = timeline.New(len(r.Nodes)), r.setOf(nil), r.setOf(nil)
 	for node, n := range r.Nodes {
 		switch record := &n.Record; {
 		case r.takeable.Has(node):

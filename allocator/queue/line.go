@@ -26,7 +26,9 @@ type waiter struct {
 	promise *timeline.Promise
 	// leads says that it is a head for nodes, and preempts that its promise has victims.
 	leads, preempts bool
-	standing        Standing
+	// behind says that it pre-empts from behind another head, or has tried to.
+	behind   bool
+	standing Standing
 }
 
 // formLine sorts the waiters into the line and those that are aside, and returns those that ask for standby nodes.
@@ -45,8 +47,7 @@ func (r *round) formLine() (standby []*waiter) {
 			r.line = append(r.line, w)
 		}
 	}
-	r.rank(r.line)
-	slices.SortFunc(r.line, compareWaiters)
+	r.sort(r.line)
 	slices.SortFunc(standby, compareWaiters)
 	return standby
 }
@@ -78,8 +79,8 @@ func (r *round) canStart(w *waiter) bool {
 	return w.reach.usable != nil
 }
 
-// rank works out which of the waiters would borrow, and reports whether that has changed for any.
-func (r *round) rank(waiters []*waiter) (changed bool) {
+// sort works out which of the waiters would borrow, and puts them in order.
+func (r *round) sort(waiters []*waiter) {
 	// A head that would borrow may pre-empt in its own queue. Its victims
 	// must stay behind it, or they would come back within the guarantee and win their nodes again.
 	urgent := map[*rules]int32{}
@@ -91,11 +92,9 @@ func (r *round) rank(waiters []*waiter) (changed bool) {
 	for _, w := range waiters {
 		highest, has := urgent[w.queue]
 		givesWay := has && w.Terms.Preemptible && w.priority < highest
-		if borrows := givesWay || r.wouldBorrow(w); borrows != w.borrows {
-			w.borrows, changed = borrows, true
-		}
+		w.borrows = givesWay || r.wouldBorrow(w)
 	}
-	return changed
+	slices.SortFunc(waiters, compareWaiters)
 }
 
 // wouldBorrow is false for a waiter that may not borrow, however full its queue is: that one waits for quota.
@@ -119,8 +118,9 @@ func (r *round) setPromised(w *waiter, promised bool) {
 	switch {
 	case promised && w.Promised.IsZero():
 		r.edit(w.cluster).Promised = r.Now
-	case !promised && !w.Promised.IsZero():
-		r.edit(w.cluster).Promised = time.Time{}
+	case !promised && (!w.Promised.IsZero() || len(w.Earmarked) > 0):
+		t := r.edit(w.cluster)
+		t.Promised, t.Earmarked = time.Time{}, nil
 	}
 }
 

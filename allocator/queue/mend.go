@@ -157,7 +157,7 @@ func (s *snapshot) takeBack(c *cluster) {
 func (s *snapshot) withhold(c *cluster, nodes nodeset.Set, quota int) {
 	for node := range nodes.All() {
 		switch {
-		case s.holderOf(node) == c && isStaying(&s.Nodes[node].Record):
+		case s.holders[node] == c && isStaying(&s.Nodes[node].Record):
 			s.withheld.Add(node)
 			quota-- // Its record counts.
 		case s.takeable.Has(node):

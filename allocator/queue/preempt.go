@@ -3,7 +3,9 @@ package queue
 // This file finds a head's earliest time, with pre-emption where that makes it earlier.
 
 import (
+	"math"
 	"slices"
+	"sort"
 
 	"github.com/paddock/paddock/allocator/queue/internal/nodeset"
 	"github.com/paddock/paddock/allocator/queue/internal/timeline"
@@ -15,8 +17,6 @@ type plan struct {
 	at      timeline.Time
 	domain  int
 	victims []victim
-	// getsQuota says that its quota can be had at a known time, even if its nodes cannot.
-	getsQuota bool
 }
 
 // victim is a holder, and the nodes that it is to give up. If it is ended, these are all.
@@ -26,41 +26,29 @@ type victim struct {
 	ended bool
 }
 
-// plan returns the earliest plan for a head. That has victims only if the whole request then fits, and sooner than by waiting.
-func (r *round) plan(w *waiter, need timeline.Request) plan {
-	p := plan{getsQuota: r.timeline.QuotaAt(need) != timeline.Unknown}
+// plan returns the earliest plan for a head. That has victims only if the whole request then fits, sooner than by waiting and before a time.
+func (r *round) plan(w *waiter, need timeline.Request, before timeline.Time) plan {
+	var p plan
 	if p.at, p.domain = r.timeline.Earliest(need); p.at != timeline.Unknown {
 		p.domain = r.timeline.LeastIdle(need, p.at)
 	}
-	if p.at <= timeline.Soon {
+	if before = min(before, p.at); before <= max(r.Margin, timeline.Soon) {
 		return p
 	}
-	candidates := slices.DeleteFunc(r.candidates(w), func(c candidate) bool {
-		return c.queue.Name != need.Queue && !slices.ContainsFunc(c.nodes, need.Nodes.Has)
-	})
+	candidates := slices.DeleteFunc(r.candidates(w, need), func(c candidate) bool { return c.at >= before })
 	if len(candidates) == 0 {
 		return p
 	}
-
-	// No victims can do better than all the candidates together.
-	var least timeline.Time
-	var times []timeline.Time
-	r.timeline.Try(func() bool {
-		for _, c := range candidates {
-			r.release(c.nodes, c.at)
-			times = append(times, c.at)
-		}
-		least, _ = r.timeline.Earliest(need)
-		p.getsQuota = r.timeline.QuotaAt(need) != timeline.Unknown
-		return false
-	})
-	// A borrower gives up only so much, so a later time may be the first that works.
-	times = append(times, r.timeline.Changes()...)
+	times := r.timeline.Changes(need)
+	for _, c := range candidates {
+		times = append(times, c.at)
+	}
 	slices.Sort(times)
-	for _, at := range slices.Compact(times) {
-		if at < least || at >= p.at {
-			continue
-		}
+	times = slices.DeleteFunc(slices.Compact(times), func(at timeline.Time) bool { return at >= before })
+
+	// No victims can do better than all the candidates together. But a borrower gives up only so much, so a later time may be the first that works.
+	hopeful := sort.Search(len(times), func(i int) bool { return len(r.hopefulDomains(times[i], need, candidates)) > 0 })
+	for _, at := range times[hopeful:] {
 		if sooner := r.planAt(at, need, candidates); sooner.victims != nil {
 			return sooner
 		}
@@ -68,34 +56,61 @@ func (r *round) plan(w *waiter, need timeline.Request) plan {
 	return p
 }
 
+// getsQuota reports whether a head can have its quota at a known time, if need be by pre-empting.
+func (r *round) getsQuota(w *waiter, need timeline.Request) (gets bool) {
+	r.timeline.Try(func() bool {
+		for _, c := range r.candidates(w, need) {
+			r.release(c.nodes, c.at)
+		}
+		gets = r.timeline.QuotaAt(need) != timeline.Unknown
+		return false
+	})
+	return gets
+}
+
+// hopefulDomains returns those in which a request would fit at a time, if all the candidates went that can by then.
+func (r *round) hopefulDomains(at timeline.Time, need timeline.Request, candidates []candidate) (domains []int) {
+	nodes, lacksQuota := r.timeline.FreeBy(at, need.Nodes), r.timeline.QuotaLack(need, at)
+	for _, c := range candidates {
+		for _, node := range c.nodes {
+			if c.at > at || r.timeline.FreeAt(node) <= at {
+				continue
+			}
+			nodes.Add(node)
+			if c.queue.Name == need.Queue {
+				lacksQuota--
+			}
+		}
+	}
+	for domain, count := range need.Domains.Counts(nodes.And(need.Nodes)) {
+		if count >= need.Count && lacksQuota <= 0 {
+			domains = append(domains, domain)
+		}
+	}
+	return domains
+}
+
 // planAt returns the plan for a time whose victims lose the fewest nodes. It has none if there is no such plan.
 func (r *round) planAt(at timeline.Time, need timeline.Request, all []candidate) plan {
 	lack := victims.Lack{Quota: r.timeline.QuotaLack(need, at), Queue: need.Queue, Borrowed: map[string]int{}}
-	free := r.timeline.FreeBy(at, need.Nodes)
-	attainable := slices.Clone(free)
 	var candidates []candidate
 	for _, c := range all {
 		if _, known := lack.Borrowed[c.queue.Name]; c.borrower && !known {
 			lack.Borrowed[c.queue.Name] = r.borrowedAt(at, c.queue)
 		}
-		if c.at > at || c.borrower && lack.Borrowed[c.queue.Name] <= 0 {
-			continue
-		}
-		candidates = append(candidates, c)
-		for _, node := range c.nodes {
-			attainable.Add(node)
+		if c.at <= at && (!c.borrower || lack.Borrowed[c.queue.Name] > 0) {
+			candidates = append(candidates, c)
 		}
 	}
 
-	best, fewest := plan{at: at, getsQuota: true}, 0
-	haves := need.Domains.Counts(free)
-	for domain, count := range need.Domains.Counts(attainable.And(need.Nodes)) {
-		lack.Nodes = need.Count - haves[domain]
-		if count < need.Count || best.victims != nil && max(lack.Nodes, lack.Quota) >= fewest {
+	best, fewest := plan{at: at}, math.MaxInt
+	free := need.Domains.Counts(r.timeline.FreeBy(at, need.Nodes))
+	for _, domain := range r.hopefulDomains(at, need, candidates) {
+		if lack.Nodes = need.Count - free[domain]; max(lack.Nodes, lack.Quota) >= fewest {
 			continue
 		}
 		chosen, loss := r.victimsIn(need.Domains.Within(domain, need.Nodes), at, candidates, lack)
-		if chosen != nil && (best.victims == nil || loss < fewest) && r.fitsWithout(chosen, need, at) {
+		if chosen != nil && loss < fewest && r.fitsWithout(chosen, need, at) {
 			best.domain, best.victims, fewest = domain, chosen, loss
 		}
 	}
@@ -106,7 +121,7 @@ func (r *round) planAt(at timeline.Time, need timeline.Request, all []candidate)
 func (r *round) borrowedAt(at timeline.Time, queue *rules) int {
 	use := r.timeline.Use(queue.Name, at)
 	for node := range r.noticed.All() {
-		if c := r.holderOf(node); c != nil && c.queue == queue && r.timeline.FreeAt(node) > at {
+		if c := r.holders[node]; c != nil && c.queue == queue && r.timeline.FreeAt(node) > at {
 			use--
 		}
 	}
@@ -122,6 +137,7 @@ func (r *round) victimsIn(domain nodeset.Set, at timeline.Time, candidates []can
 		if !hasQuota && !slices.ContainsFunc(c.nodes, domain.Has) {
 			continue
 		}
+		r.sortByLoss(c.nodes)
 		var useful, others []int
 		for _, node := range c.nodes {
 			switch {

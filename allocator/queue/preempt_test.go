@@ -279,6 +279,58 @@ func TestWhenNoticeIsGiven(t *testing.T) {
 	}.check(t, func(p *pool) { p.holds("low", 1, preemptible); p.waits("urgent", 1, priority(1)) })
 }
 
+func TestPreemptingFromBehindAHead(t *testing.T) {
+	const head = "#1 in 9h1m0s"
+	team := in("team")
+	underWay := func(p *pool) {
+		p.ticket("low").Notice = &queue.Notice{Until: noon, For: "urgent"}
+		p.ticket("urgent").Promised, p.ticket("urgent").Earmarked = noon, []string{"n02"}
+	}
+	table{
+		"takes nodes that the head does not count on": {
+			given: func(*pool) {},
+			want:  verdicts{"head": head, "urgent": "#2 in 1m0s", "low": "loses all to urgent"},
+			then:  func(t *testing.T, d decided) { assert.Equal(t, []string{"n02"}, d.tickets["urgent"].Earmarked) },
+		},
+		"and no others": {
+			given: func(p *pool) { lasts(9 * time.Hour)(p.ticket("low")); p.ticket("head").Request.Count = 3 },
+			want:  verdicts{"head": head, "urgent": "#2"},
+		},
+		"nor any if the head starts as soon": {
+			given: func(p *pool) { p.Now = noon.Add(9 * time.Hour) },
+			want:  verdicts{"head": soon, "urgent": "#2"},
+		},
+		"the head does not get them once they are idle": {
+			given: func(p *pool) {
+				underWay(p)
+				p.Nodes[2].Record, p.ticket("low").Notice, p.ticket("low").Size = allocator.Record{}, nil, 0
+			},
+			want: verdicts{"head": head, "urgent": "gets n02"},
+			then: func(t *testing.T, d decided) { assert.Empty(t, d.tickets["urgent"].Earmarked) },
+		},
+		"nobody else is pre-empted meanwhile": {
+			given: func(p *pool) { underWay(p); p.holds("spared", 1, team, preemptible) },
+			want:  verdicts{"head": head, "urgent": "#2 in 1m0s"},
+		},
+		"a notice that was not stored is given again": {
+			given: func(p *pool) { underWay(p); p.ticket("low").Notice = nil },
+			want:  verdicts{"head": head, "urgent": "#2 in 1m0s", "low": "loses all to urgent"},
+		},
+		"nodes that will no longer do are let go": {
+			given: func(p *pool) { underWay(p); p.Nodes[2].Ready = false },
+			want:  verdicts{"head": head, "urgent": "#2"},
+			then:  func(t *testing.T, d decided) { assert.Empty(t, d.tickets["urgent"].Earmarked) },
+		},
+	}.check(t, func(p *pool) {
+		p.limit("team", 9, 9)
+		p.idle(1)
+		p.holds("long", 1, lasts(9*time.Hour))
+		p.holds("low", 1, team, preemptible)
+		p.waits("head", 2, priority(2), promisedAt(noon))
+		p.waits("urgent", 1, team, priority(1))
+	})
+}
+
 func TestAVictimDoesNotWinItsNodesBack(t *testing.T) {
 	table{
 		"while the rest are being freed, even as a filler": {

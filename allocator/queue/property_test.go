@@ -177,8 +177,13 @@ func TestNobodyStarvesInAStreamOfSmallRequests(t *testing.T) {
 		}), 1, 4).Draw(t, "stream")
 		waits := func(ticket queue.Ticket) bool { return w.last.Standings[ticket.Owner.UID].Position > 0 }
 		isDrawn := func(ticket queue.Ticket) bool { return w.jobs[ticket.Owner.UID].Arrives >= 0 }
+		wasVictim := map[types.UID]bool{}
 		for w.minute < 9 || slices.ContainsFunc(w.Tickets, func(t queue.Ticket) bool { return isDrawn(t) && waits(t) }) {
 			require.Less(t, w.minute, 300, "a request starves")
+			// One of the stream that came before a request, and is pre-empted again and again, would rightly stay ahead of it.
+			w.Tickets = slices.DeleteFunc(w.Tickets, func(t queue.Ticket) bool {
+				return !isDrawn(t) && t.Size == 0 && wasVictim[t.Owner.UID]
+			})
 			// One of each kind is always waiting.
 			for _, j := range small {
 				j.Arrives = -1
@@ -186,7 +191,11 @@ func TestNobodyStarvesInAStreamOfSmallRequests(t *testing.T) {
 					w.submit(j)
 				}
 			}
-			w.step(t, func(decided) {})
+			w.step(t, func(d decided) {
+				for _, changed := range d.Changed {
+					wasVictim[changed.Owner.UID] = changed.Notice != nil
+				}
+			})
 		}
 	})
 }

@@ -35,17 +35,21 @@ func (a *ahead) rest(w *waiter) timeline.Request {
 // serve grants the requests whose turn it is, and makes the promises. It leaves the others in line.
 func (r *round) serve() {
 	a := &ahead{nodes: r.setOf(nil), promised: map[*rules]bool{}, full: map[*rules]bool{}}
-	rest := r.line
+	rest := slices.DeleteFunc(r.line, func(w *waiter) bool { return !w.waits() })
 	r.line = nil
 	for len(rest) > 0 {
 		w := rest[0]
 		rest = rest[1:]
+		if w.leads {
+			r.line, a.nodes = append(r.line, w), a.nodes.Or(w.need.Nodes)
+			continue
+		}
 		need := a.rest(w)
 		hasTurn := w.isPromised() || need.Nodes != nil && (!a.full[w.queue] || need.Queue == "")
 		if hasTurn && r.grant(w, timeline.Stay{Until: w.until}, rest) {
-			// With these nodes, the next of its queue may be a borrower.
-			if w.queue.guaranteed < w.queue.max && r.rank(rest) {
-				slices.SortFunc(rest, compareWaiters)
+			nowBorrows := func(other *waiter) bool { return other.queue == w.queue && !other.borrows && r.wouldBorrow(other) }
+			if slices.ContainsFunc(rest, nowBorrows) {
+				r.sort(rest)
 			}
 			continue
 		}
@@ -68,13 +72,20 @@ func (r *round) serve() {
 
 // head promises a waiter the earliest time that it can have on some nodes, unless it must wait for quota first.
 func (r *round) head(w *waiter, need timeline.Request, hasQuota bool) {
-	p := r.plan(w, need)
-	keepsPromise := w.isPromised() && p.getsQuota
-	if !hasQuota && !keepsPromise && len(p.victims) == 0 {
-		return
+	need.Nodes = need.Nodes.Without(r.earmarked)
+	p := r.plan(w, need, timeline.Unknown)
+	if !hasQuota && len(p.victims) == 0 {
+		if keepsPromise := w.isPromised() && r.getsQuota(w, need); !keepsPromise {
+			return
+		}
 	}
-	w.leads, w.preempts = true, len(p.victims) > 0
 	r.setPromised(w, true)
+	r.follow(w, need, p)
+}
+
+// follow makes a waiter a head for the nodes of a plan.
+func (r *round) follow(w *waiter, need timeline.Request, p plan) {
+	w.leads, w.preempts = true, len(p.victims) > 0
 	r.preempt(w, p)
 	need.Nodes = need.Domains.Within(p.domain, need.Nodes)
 	r.promise(w, need, p.at)
@@ -112,11 +123,13 @@ func (r *round) promiseQuota(w *waiter) {
 }
 
 func (r *round) promise(w *waiter, need timeline.Request, at timeline.Time) {
+	if w.promise == nil {
+		r.heads = append(r.heads, w)
+	}
 	w.promise = &timeline.Promise{Request: need, At: at}
 	if w.leads && w.mayBorrow() && !w.borrows {
 		// If those behind it used up the guarantee, even for a while, it would lose its place as a borrower.
 		w.promise.Limit, w.promise.Firm = w.queue.guaranteed, true
 	}
 	r.timeline.Promise(w.promise)
-	r.heads = append(r.heads, w)
 }

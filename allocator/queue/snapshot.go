@@ -24,7 +24,8 @@ type snapshot struct {
 
 	// clusters are in the order of their UIDs.
 	clusters []*cluster
-	byOwner  map[types.UID]*cluster
+	// holders has each node's. It is nil for one that is not held, or whose holder has no ticket.
+	holders []*cluster
 	// edits counts the changes to their tickets.
 	edits int
 
@@ -64,36 +65,38 @@ func newSnapshot(pool Pool, queues []Limits) *snapshot {
 		queues = nil
 	}
 	s := &snapshot{Pool: pool, alarm: alarm{timeline.Unknown}, queues: readQueues(queues), withheld: nodeset.New(len(pool.Nodes))}
-	s.readTickets()
-	s.readNodes()
+	s.readNodes(s.readTickets())
 	return s
 }
 
-func (s *snapshot) readTickets() {
+func (s *snapshot) readTickets() (byOwner map[types.UID]*cluster) {
 	clusters := make([]cluster, len(s.Tickets))
-	s.clusters, s.byOwner = make([]*cluster, len(clusters)), make(map[types.UID]*cluster, len(clusters))
+	s.clusters, byOwner = make([]*cluster, len(clusters)), make(map[types.UID]*cluster, len(clusters))
 	for i := range clusters {
 		t := &s.Tickets[i]
 		clusters[i] = cluster{Ticket: t, queue: s.rulesOf(t.Terms.Queue)}
-		s.clusters[i], s.byOwner[t.Owner.UID] = &clusters[i], &clusters[i]
+		s.clusters[i], byOwner[t.Owner.UID] = &clusters[i], &clusters[i]
 	}
 	slices.SortFunc(s.clusters, func(a, b *cluster) int { return cmp.Compare(a.Owner.UID, b.Owner.UID) })
 	for _, c := range s.clusters {
-		if c.Notice != nil && s.byOwner[c.Notice.For] != nil {
-			s.byOwner[c.Notice.For].heir = true
+		if c.Notice != nil && byOwner[c.Notice.For] != nil {
+			byOwner[c.Notice.For].heir = true
 		}
 	}
+	return byOwner
 }
 
-func (s *snapshot) readNodes() {
+func (s *snapshot) readNodes(byOwner map[types.UID]*cluster) {
 	nodes := make([]*allocator.Node, len(s.Nodes))
-	s.ticketless = s.setOf(nil)
+	s.holders, s.ticketless = make([]*cluster, len(nodes)), s.setOf(nil)
 	for i, n := range s.Nodes {
 		nodes[i] = n.Node
-		if c := s.holderOf(i); c != nil {
-			c.held = append(c.held, i)
-		} else if isHeld(&n.Record) {
+		switch c := byOwner[n.Record.Owner.UID]; {
+		case !isHeld(&n.Record):
+		case c == nil:
 			s.ticketless.Add(i)
+		default:
+			s.holders[i], c.held = c, append(c.held, i)
 		}
 	}
 	s.index = match.New(nodes)
@@ -129,14 +132,6 @@ func isHeld(r *allocator.Record) bool { return r.Owner.UID != "" && !r.Standby }
 // isStaying reports whether a record is of a claim that is not on its way out.
 func isStaying(r *allocator.Record) bool {
 	return r.State == allocator.Preparing || r.State == allocator.Open
-}
-
-// holderOf returns nil for a node that is not held, or whose holder has no ticket.
-func (s *snapshot) holderOf(node int) *cluster {
-	if r := &s.Nodes[node].Record; isHeld(r) {
-		return s.byOwner[r.Owner.UID]
-	}
-	return nil
 }
 
 // edit returns a cluster's ticket to be changed. What that points to is still the caller's of Decide, and must be replaced whole.

@@ -42,11 +42,10 @@ func (r *round) standings() map[types.UID]Standing {
 
 // watchEnds has the decision made again when the next thing that is to come free is overdue.
 func (r *round) watchEnds() {
-	for _, at := range r.timeline.Changes() {
-		if at > timeline.Soon {
-			r.again(at + time.Millisecond)
-			return
-		}
+	if at := r.timeline.Next(timeline.Soon); at != timeline.Unknown {
+		r.again(at + time.Millisecond)
+	}
+	if r.timeline.Next(timeline.Now) == timeline.Soon {
 		r.again(time.Second)
 	}
 }

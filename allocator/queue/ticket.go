@@ -17,7 +17,7 @@ import (
 // Ticket is all that the scheduler knows of a cluster, from its first request to its release.
 // It outlives the cluster's status and its manager's memory. Its JSON form is stored.
 //
-// It has two writers, which agree by conditional writes. The scheduler sets Grant, Promised and
+// It has two writers, which agree by conditional writes. The scheduler sets Grant, Promised, Earmarked and
 // Notice, answers Extension, and lowers Size if it takes back a grant that was [Claimed]. All else is the cluster's.
 type Ticket struct {
 	Owner paddock.Owner `json:"owner"`
@@ -55,6 +55,9 @@ type Ticket struct {
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:Format=date-time
 	Promised time.Time `json:"promised,omitzero"`
+	// Earmarked are the nodes that are being freed for it while it is behind another head, which must not count on
+	// them. They are sorted, and mean nothing unless Promised is set.
+	Earmarked []string `json:"earmarked,omitempty"`
 	// Grant is the answer to its request or, once that is [Claimed], to its last one.
 	Grant *Grant `json:"grant,omitempty"`
 

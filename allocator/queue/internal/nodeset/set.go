@@ -6,7 +6,6 @@ package nodeset
 import (
 	"iter"
 	"math/bits"
-	"slices"
 )
 
 // Set holds nodes. Sets that are combined must be of one pool. Only Add and Remove change one.
@@ -35,27 +34,27 @@ func (s Set) None() Set { return make(Set, len(s)) }
 
 // And returns the nodes that are in both.
 func (s Set) And(other Set) Set {
-	out := slices.Clone(s)
+	out := s.None()
 	for i := range out {
-		out[i] &= other[i]
+		out[i] = s[i] & other[i]
 	}
 	return out
 }
 
 // Or returns the nodes that are in either.
 func (s Set) Or(other Set) Set {
-	out := slices.Clone(s)
+	out := s.None()
 	for i := range out {
-		out[i] |= other[i]
+		out[i] = s[i] | other[i]
 	}
 	return out
 }
 
 // Without returns the nodes that are not in the other.
 func (s Set) Without(other Set) Set {
-	out := slices.Clone(s)
+	out := s.None()
 	for i := range out {
-		out[i] &^= other[i]
+		out[i] = s[i] &^ other[i]
 	}
 	return out
 }

@@ -30,7 +30,7 @@ const (
 type Timeline struct {
 	holds []hold
 	// moments has the nodes by the time at which they are free, the soonest first. It leaves out the Unknown.
-	moments []moment
+	moments []*moment
 	free    nodeset.Set
 	usage   map[string]*usage
 
@@ -112,19 +112,33 @@ func (t *Timeline) FreeBy(at Time, nodes nodeset.Set) nodeset.Set {
 // Use returns how much of a queue's quota is held at a time.
 func (t *Timeline) Use(queue string, at Time) int { return t.usageOf(queue).at(at) }
 
-// Changes returns the known times after now at which a node or some quota comes free, in order.
-func (t *Timeline) Changes() []Time {
-	var times []Time
-	for _, m := range t.moments {
-		times = append(times, m.at)
+// Next returns the first time after another at which a node or some quota comes free.
+func (t *Timeline) Next(after Time) Time {
+	next := Unknown
+	if i, _ := t.find(after + 1); i < len(t.moments) {
+		next = t.moments[i].at
 	}
 	for _, u := range t.usage {
-		for _, s := range u.steps {
+		if i := slices.IndexFunc(u.steps, func(s step) bool { return s.until > after }); i >= 0 {
+			next = min(next, u.steps[i].until)
+		}
+	}
+	return next
+}
+
+// Changes returns the times at which some of a request's nodes or quota come free, in no order.
+func (t *Timeline) Changes(r Request) (times []Time) {
+	for _, m := range t.moments {
+		if slices.ContainsFunc(m.nodes, r.Nodes.Has) {
+			times = append(times, m.at)
+		}
+	}
+	if r.Queue != "" {
+		for _, s := range t.usageOf(r.Queue).steps {
 			times = append(times, s.until)
 		}
 	}
-	slices.Sort(times)
-	return slices.DeleteFunc(slices.Compact(times), func(at Time) bool { return at == Now || at == Unknown })
+	return times
 }
 
 func (t *Timeline) usageOf(queue string) *usage {
@@ -155,7 +169,7 @@ func (t *Timeline) set(node int, u *usage, until Time) {
 }
 
 func (t *Timeline) find(at Time) (index int, exists bool) {
-	return slices.BinarySearchFunc(t.moments, at, func(m moment, at Time) int { return cmp.Compare(m.at, at) })
+	return slices.BinarySearchFunc(t.moments, at, func(m *moment, at Time) int { return cmp.Compare(m.at, at) })
 }
 
 func (t *Timeline) list(node int, at Time) (place int) {
@@ -164,7 +178,7 @@ func (t *Timeline) list(node int, at Time) (place int) {
 	}
 	i, exists := t.find(at)
 	if !exists {
-		t.moments = slices.Insert(t.moments, i, moment{at: at})
+		t.moments = slices.Insert(t.moments, i, &moment{at: at})
 	}
 	t.moments[i].nodes = append(t.moments[i].nodes, node)
 	return len(t.moments[i].nodes) - 1
@@ -175,7 +189,7 @@ func (t *Timeline) unlist(h hold) {
 		return
 	}
 	i, _ := t.find(h.until)
-	m := &t.moments[i]
+	m := t.moments[i]
 	last := m.nodes[len(m.nodes)-1]
 	m.nodes[h.place], t.holds[last].place = last, h.place
 	if m.nodes = m.nodes[:len(m.nodes)-1]; len(m.nodes) == 0 {
