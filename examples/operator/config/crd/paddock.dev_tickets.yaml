@@ -98,6 +98,13 @@ spec:
               available:
                 description: Available says that it has met its deadline for preparing.
                 type: boolean
+              earmarked:
+                description: |-
+                  Earmarked are the nodes that are being freed for it while it is behind another head, which must not count on
+                  them. They are sorted, and mean nothing unless Promised is set.
+                items:
+                  type: string
+                type: array
               ended:
                 description: Ended is set once it has ended, and EndedGeneration is
                   the generation of its spec then.
