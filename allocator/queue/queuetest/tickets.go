@@ -27,7 +27,7 @@ func (s *suite) full() queue.Ticket {
 	lasting := func(d time.Duration) metav1.Duration { return metav1.Duration{Duration: d} }
 	t := s.ticket(s.roomy, 2)
 	t.Owner.Created, t.Arrived, t.Promised, t.Started = at(1), at(2), at(3), at(4)
-	t.Pool = "gpus"
+	t.Pool, t.Earmarked = "gpus", []string{"e"}
 	t.Generation, t.Size, t.Available, t.Ended, t.EndedGeneration = 7, 3, true, queue.DurationOver, 6
 	t.AskedDuration, t.Extension = lasting(2*time.Hour), &metav1.Duration{} // No end is asked for.
 	t.Terms = queue.Terms{
