@@ -109,13 +109,13 @@ func TestACommandAndAServiceWaitTheirTurnInTheOperatorsQueue(t *testing.T) {
 	startPublisher(t)
 	labtest.ApplyCluster(t, "holder", "{"+simulated(2)+"}")
 	labtest.WaitPhase(t, "holder", lifecycle.PhaseReady)
-	labtest.ApplyCluster(t, "waiter", "{"+simulated(2)+"}")
-	labtest.WaitCluster(t, "waiter", "is over quota", func(s lifecycle.Status) bool { return s.Queue != nil && s.Queue.Reason == queue.OverQuota })
+	labtest.ApplyCluster(t, "first", "{"+simulated(2)+"}")
+	labtest.WaitCluster(t, "first", "is over quota", func(s lifecycle.Status) bool { return s.Queue != nil && s.Queue.Reason == queue.OverQuota })
 
-	command := ctlUp(t, "command", simulated(2))
+	command := ctlUp(t, "second", simulated(2))
 	command.WaitLog(t, string(queue.OverQuota))
 	// The lab's nodes cannot pull the default helper image, which a cache needs.
-	request := onNodes("service", realNodes...)
+	request := onNodes("third", realNodes...)
 	request.Spec.Warmups = []warmup.Spec{{Name: "data", Image: labtest.Busybox(), Command: []string{"true"}, MountPath: "/cache"}}
 	acquired := make(chan error, 1)
 	go func() {
@@ -132,12 +132,12 @@ func TestACommandAndAServiceWaitTheirTurnInTheOperatorsQueue(t *testing.T) {
 	}
 	holdsAlone("holder")
 	labtest.DeleteCluster(t, "holder")
-	labtest.WaitPhase(t, "waiter", lifecycle.PhaseReady)
-	holdsAlone("waiter")
-	labtest.DeleteCluster(t, "waiter")
+	labtest.WaitPhase(t, "first", lifecycle.PhaseReady)
+	holdsAlone("first")
+	labtest.DeleteCluster(t, "first")
 	succeeds(t, command)
-	holdsAlone("command")
-	succeeds(t, ctl(t, "release", "command"))
+	holdsAlone("second")
+	succeeds(t, ctl(t, "release", "second"))
 	select {
 	case err := <-acquired:
 		require.NoError(t, err)
@@ -145,7 +145,7 @@ func TestACommandAndAServiceWaitTheirTurnInTheOperatorsQueue(t *testing.T) {
 		labtest.Dump(t)
 		t.Fatal("the service's cluster never became ready")
 	}
-	require.NoError(t, svc.Release(patient(t), "service", nil))
+	require.NoError(t, svc.Release(patient(t), "third", nil))
 	pool.requireClean(t)
 }
 
