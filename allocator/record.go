@@ -200,6 +200,8 @@ type Trial struct {
 	Struck []string `json:"struck,omitempty"`
 	// Common are the partners that were in every one of those runs, and so may be to blame for all.
 	Common []string `json:"common,omitempty"`
+	// Referred is when a cluster that lacks partners left the trial to the pool, or the pool last ran it.
+	Referred time.Time `json:"referred,omitzero"`
 	// Aborted says that its last run gave no result.
 	Aborted bool `json:"aborted,omitempty"`
 	// Message is that of its last run that did not pass.

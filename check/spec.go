@@ -104,7 +104,23 @@ type Group struct {
 	// TopologyKey is a label. Nodes are first tested within its domains, and then across them.
 	// +optional
 	TopologyKey string `json:"topologyKey,omitempty"`
+	// IfAlone says what becomes of a node for which there is no partner. The default is Wait.
+	// +optional
+	IfAlone IfAlone `json:"ifAlone,omitempty"`
 }
+
+// +kubebuilder:validation:Enum=Wait;Open
+
+// IfAlone is what becomes of a node that a group check has no partner for.
+type IfAlone string
+
+// The choices.
+const (
+	// Wait keeps it from its cluster until there is one.
+	Wait IfAlone = "Wait"
+	// Open lets it open untested.
+	Open IfAlone = "Open"
+)
 
 // +kubebuilder:validation:Enum=BeforeOpen;AfterRelease
 

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/paddock/paddock"
-	"github.com/paddock/paddock/lifecycle/internal/plan"
+	"github.com/paddock/paddock/lifecycle/internal/plan/base"
 	"github.com/paddock/paddock/lifecycle/reason"
 )
 
@@ -28,7 +28,7 @@ const (
 
 // outcome is a write, and what has come of it.
 type outcome struct {
-	*plan.Write
+	*base.Write
 	err error
 	// order is its place among the writes of its pass.
 	order int
@@ -36,17 +36,17 @@ type outcome struct {
 
 // callKey identifies a call from one pass to the next.
 type callKey struct {
-	verb               plan.Verb
+	verb               Verb
 	node, step, detail string
 	task               paddock.TaskKey
 }
 
-func keyOf(w *plan.Write) callKey {
+func keyOf(w *base.Write) callKey {
 	key := callKey{verb: w.Verb, node: w.Node, step: w.Step, detail: w.Detail}
 	switch call := w.Call.(type) {
-	case plan.Start:
+	case base.Start:
 		key.task = call.Task.Key
-	case plan.Remove:
+	case base.Remove:
 		key.task = call.Key
 	}
 	return key
@@ -54,7 +54,7 @@ func keyOf(w *plan.Write) callKey {
 
 // act makes writes, of which at most tidy may be such that only tidy. It returns those that have
 // ended, with any from earlier passes. A call that is still under way sends the event when it ends.
-func (e *Engine) act(ctx context.Context, m *workMemory, planned []plan.Write, tidy int, event paddock.Event) []outcome {
+func (e *Engine) act(ctx context.Context, m *workMemory, planned []base.Write, tidy int, event paddock.Event) []outcome {
 	writes := withoutPending(planned, m)
 	changes, calls := pick(writes, m.retry.Turn, tidy)
 	if busy, _ := m.calls.Count(); busy >= e.opts.Concurrency {
@@ -84,12 +84,12 @@ func (e *Engine) act(ctx context.Context, m *workMemory, planned []plan.Write, t
 }
 
 // withoutPending leaves out the calls that an earlier pass has made, and cancels those that are no longer planned.
-func withoutPending(planned []plan.Write, m *workMemory) []plan.Write {
+func withoutPending(planned []base.Write, m *workMemory) []base.Write {
 	pending := m.calls.Pending()
 	if len(pending) == 0 {
 		return planned
 	}
-	var writes []plan.Write
+	var writes []base.Write
 	wanted := map[callKey]bool{}
 	for i := range planned {
 		key := keyOf(&planned[i])
@@ -98,13 +98,13 @@ func withoutPending(planned []plan.Write, m *workMemory) []plan.Write {
 			writes = append(writes, planned[i])
 		}
 	}
-	m.calls.Cancel(func(key callKey) bool { return !wanted[key] && key.verb != plan.VerbRepair }) // A repair is planned only once.
+	m.calls.Cancel(func(key callKey) bool { return !wanted[key] && key.verb != VerbRepair }) // A repair is planned only once.
 	return writes
 }
 
 // pick chooses the writes of this pass. Changes to nodes come first: fences and closes, and
 // then the others. Calls follow, with tidying last.
-func pick(writes []plan.Write, turn, tidy int) (changes, calls []outcome) {
+func pick(writes []base.Write, turn, tidy int) (changes, calls []outcome) {
 	var fences, records, urgent, tidying []outcome
 	for i := range writes {
 		switch o := (outcome{Write: &writes[i]}); {
@@ -114,7 +114,7 @@ func pick(writes []plan.Write, turn, tidy int) (changes, calls []outcome) {
 			fences = append(fences, o) // A ticket comes before all that rests on it, and so waits for no slow call.
 		case o.Call != nil:
 			urgent = append(urgent, o)
-		case o.Verb == plan.VerbFence || o.Verb == plan.VerbClose:
+		case o.Verb == VerbFence || o.Verb == VerbClose:
 			fences = append(fences, o)
 		default:
 			records = append(records, o)
@@ -192,7 +192,7 @@ func (e *Engine) startCalls(ctx context.Context, m *workMemory, calls []outcome,
 }
 
 // reportSlowCalls names the calls that have gone unanswered for long.
-func reportSlowCalls(notes *plan.Notes, pending map[callKey]time.Time, now time.Time) {
+func reportSlowCalls(notes *base.Notes, pending map[callKey]time.Time, now time.Time) {
 	keys := slices.SortedFunc(maps.Keys(pending), func(a, b callKey) int {
 		return cmp.Or(cmp.Compare(a.node, b.node), cmp.Compare(a.step, b.step), cmp.Compare(a.verb, b.verb))
 	})
@@ -206,15 +206,8 @@ func reportSlowCalls(notes *plan.Notes, pending map[callKey]time.Time, now time.
 	}
 }
 
-func actionOf(w *plan.Write, err error) Action {
-	a := Action{Verb: Verb(w.Verb), Node: w.Node, Step: w.Step, Detail: w.Detail, Err: err}
-	if w.Claim != nil {
-		a.Claim = (*ClaimStats)(w.Claim)
-	}
-	for _, run := range w.Runs {
-		a.Runs = append(a.Runs, Run(run))
-	}
-	return a
+func actionOf(w *base.Write, err error) Action {
+	return Action{Verb: w.Verb, Node: w.Node, Step: w.Step, Detail: w.Detail, Runs: w.Runs, Claim: w.Claim, Err: err}
 }
 
 func actionsOf(done []outcome) (actions []Action) {

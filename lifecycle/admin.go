@@ -14,7 +14,8 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/allocator/queue"
-	"github.com/paddock/paddock/lifecycle/internal/plan"
+	"github.com/paddock/paddock/lifecycle/internal/plan/cache"
+	"github.com/paddock/paddock/lifecycle/internal/plan/health"
 )
 
 // Nodes returns every node that is in the pool or has a record, sorted by name.
@@ -34,12 +35,12 @@ func (e *Engine) Quarantine(ctx context.Context, name, reason string) error {
 	if strings.TrimSpace(reason) == "" {
 		return errors.New("give a reason, for whoever finds the node in quarantine")
 	}
-	return e.editRecord(ctx, name, func(n *allocator.Node) (allocator.Record, error) { return plan.Quarantine(n, reason, e.now()) })
+	return e.editRecord(ctx, name, func(n *allocator.Node) (allocator.Record, error) { return health.Quarantine(n, reason, e.now()) })
 }
 
 // ExpireCaches has the caches that a node keeps deleted by the next pass, other than those that a cluster is using.
 func (e *Engine) ExpireCaches(ctx context.Context, name string) error {
-	return e.editRecord(ctx, name, func(n *allocator.Node) (allocator.Record, error) { return plan.ExpireCaches(n, e.now()), nil })
+	return e.editRecord(ctx, name, func(n *allocator.Node) (allocator.Record, error) { return cache.Expire(n.Record, e.now()), nil })
 }
 
 // Line is who holds nodes, and who waits for them.
@@ -69,7 +70,7 @@ func (e *Engine) Unquarantine(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	return e.editRecord(ctx, name, func(n *allocator.Node) (allocator.Record, error) { return plan.Overrule(n, doubted) })
+	return e.editRecord(ctx, name, func(n *allocator.Node) (allocator.Record, error) { return health.Overrule(n, doubted) })
 }
 
 // forgetLinksTo strikes a node from the others' doubts, and reports whether any had one.
@@ -78,7 +79,7 @@ func (e *Engine) forgetLinksTo(ctx context.Context, name string) (doubted bool, 
 	if err != nil {
 		return false, err
 	}
-	forget := func(n *allocator.Node) (allocator.Record, error) { return plan.ForgetLinksTo(n, name), nil }
+	forget := func(n *allocator.Node) (allocator.Record, error) { return health.ForgetLinksTo(n, name), nil }
 	for _, n := range sortedNodes(list) {
 		if slices.ContainsFunc(n.Record.Links, func(link allocator.Link) bool { return link.Peer == name }) {
 			if err := e.editRecord(ctx, n.Name, forget); err != nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/paddock/paddock/internal/digest"
 	"github.com/paddock/paddock/lifecycle/internal/plan"
+	"github.com/paddock/paddock/lifecycle/internal/plan/cache"
 	"github.com/paddock/paddock/lifecycle/reason"
 	"github.com/paddock/paddock/lifecycle/step"
 	"github.com/paddock/paddock/warmup"
@@ -54,15 +55,15 @@ func (e *Engine) observeCaches(ctx context.Context, p *pass) error {
 	}
 	for i := range p.Spec.Warmups {
 		w := &p.Spec.Warmups[i]
-		cache := plan.Cache{Name: w.Name, Inputs: inputsOf(*w), Keep: min(durationOf(w.Keep), e.opts.MaxKeep), User: *w.RunAsUser}
+		k := cache.Cache{Name: w.Name, Inputs: inputsOf(*w), Keep: min(durationOf(w.Keep), e.opts.MaxKeep), User: *w.RunAsUser}
 		if w.Size != nil {
-			cache.Size = w.Size.Value()
+			k.Size = w.Size.Value()
 		}
-		cache.Contents, cache.Unknown = contentsOf(w, hashes, unreadable)
-		want.Caches = append(want.Caches, cache)
+		k.Contents, k.Unknown = contentsOf(w, hashes, unreadable)
+		want.Caches = append(want.Caches, k)
 	}
 	for _, scratch := range p.Spec.Scratch {
-		want.Caches = append(want.Caches, plan.Cache{Name: scratch.Name, Inputs: digest.Of("scratch"), Contents: digest.Of(), Scratch: true})
+		want.Caches = append(want.Caches, cache.Cache{Name: scratch.Name, Inputs: digest.Of("scratch"), Contents: digest.Of(), Scratch: true})
 	}
 	for i := range want.Caches {
 		p.chooseVolumes(&want.Caches[i])
@@ -96,15 +97,15 @@ func (e *Engine) readSources(ctx context.Context, p *pass) (hashes map[warmup.So
 }
 
 // contentsOf returns one hash of all that a warm-up follows, or says why there is none.
-func contentsOf(w *warmup.Spec, hashes map[warmup.Source]string, unreadable string) (string, *plan.Problem) {
+func contentsOf(w *warmup.Spec, hashes map[warmup.Source]string, unreadable string) (string, *Problem) {
 	var parts []string
 	for _, source := range w.Sources() {
 		hash, exists := hashes[source]
 		switch {
 		case unreadable != "":
-			return "", &plan.Problem{Step: step.WarmupPrefix + w.Name, Reason: reason.InputUnreadable, Message: unreadable}
+			return "", &Problem{Step: step.WarmupPrefix + w.Name, Reason: reason.InputUnreadable, Message: unreadable}
 		case !exists && !source.Optional:
-			return "", &plan.Problem{Step: step.WarmupPrefix + w.Name, Reason: reason.InputMissing, Message: source.String() + " does not exist in the cluster's namespace"}
+			return "", &Problem{Step: step.WarmupPrefix + w.Name, Reason: reason.InputMissing, Message: source.String() + " does not exist in the cluster's namespace"}
 		}
 		parts = append(parts, hash)
 	}
@@ -113,20 +114,20 @@ func contentsOf(w *warmup.Spec, hashes map[warmup.Source]string, unreadable stri
 
 // chooseVolumes sets a cache's volumes. A claim keeps its name, and a volume its path, for as long as it
 // exists. So if the cluster has one that leads elsewhere than a new one would, the link goes there.
-func (p *pass) chooseVolumes(cache *plan.Cache) {
+func (p *pass) chooseVolumes(k *cache.Cache) {
 	tenant := string(p.want.Tenant)
-	cache.Shown = warmup.Volume{Owner: p.Owner, Namespace: p.want.Namespace, Name: cache.Name, Path: warmup.CurrentLink(tenant, cache.Name)}
-	cache.Filling = cache.Shown
-	cache.Filling.Path = warmup.FillingLink(tenant, cache.Name)
+	k.Shown = warmup.Volume{Owner: p.Owner, Namespace: p.want.Namespace, Name: k.Name, Path: warmup.CurrentLink(tenant, k.Name)}
+	k.Filling = k.Shown
+	k.Filling.Path = warmup.FillingLink(tenant, k.Name)
 	for _, v := range p.seen.Volumes {
 		switch {
-		case v.Name != cache.Name || v.Namespace != p.want.Namespace:
-		case v.Path == cache.Filling.Path:
-			cache.Filling = v
-		case v.Path == cache.Shown.Path:
-			cache.Shown = v
-		case cache.Shown.State == "" && v.State != warmup.VolumeRemoved && cmp.Or(warmup.TenantOf(v.Path), tenant) == tenant:
-			cache.Shown = v
+		case v.Name != k.Name || v.Namespace != p.want.Namespace:
+		case v.Path == k.Filling.Path:
+			k.Filling = v
+		case v.Path == k.Shown.Path:
+			k.Shown = v
+		case k.Shown.State == "" && v.State != warmup.VolumeRemoved && cmp.Or(warmup.TenantOf(v.Path), tenant) == tenant:
+			k.Shown = v
 		}
 	}
 }

@@ -10,17 +10,18 @@ import (
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/check"
 	"github.com/paddock/paddock/internal/text"
-	"github.com/paddock/paddock/lifecycle/internal/plan"
+	"github.com/paddock/paddock/lifecycle/internal/plan/base"
+	"github.com/paddock/paddock/lifecycle/internal/plan/health"
 	"github.com/paddock/paddock/lifecycle/reason"
 )
 
 const maxCheckFailures = 10
 
 // checkStatus sums up a check from the nodes' records and its running tasks.
-func (p *poolPass) checkStatus(k *plan.Check) check.Status {
+func (p *poolPass) checkStatus(k *health.Check) check.Status {
 	if k.Refused != nil {
 		return check.Status{Phase: check.PhaseFailed, Conditions: []metav1.Condition{
-			condition(check.ConditionAccepted, false, reason.InvalidSpec, text.Head(k.Refused.Error(), plan.MaxMessage), 0, p.want.Now),
+			condition(check.ConditionAccepted, false, reason.InvalidSpec, text.Head(k.Refused.Error(), base.MaxMessage), 0, p.want.Now),
 		}}
 	}
 	type failure struct {
@@ -30,17 +31,18 @@ func (p *poolPass) checkStatus(k *plan.Check) check.Status {
 	var s check.Status
 	var failures []failure
 	var latest time.Time
-	size, brokenLinks, pending := 0, 0, p.plan.Running[k.Step]
+	panel := p.want.Panel()
+	size, brokenLinks, pending := 0, 0, p.plan.Running.Has(k.Step)
 	for _, n := range p.seen.Nodes {
 		if n.InPool {
 			size++
 		}
-		links := p.want.LinksOf(&n.Record, k)
-		if i := slices.IndexFunc(links, plan.Broken); i >= 0 {
+		links := panel.LinksOf(&n.Record, k)
+		if i := slices.IndexFunc(links, health.Broken); i >= 0 {
 			brokenLinks++
-			failures = append(failures, failure{check.Failure{Node: n.String(), Verdict: check.Fail, Message: plan.DescribeLink(n.Name, links[i])}, links[i].At})
+			failures = append(failures, failure{check.Failure{Node: n.String(), Verdict: check.Fail, Message: health.DescribeLink(n.Name, links[i])}, links[i].At})
 		}
-		c := p.want.ResultOf(&n.Record, k.Name)
+		c := panel.ResultOf(&n.Record, k.Name)
 		if c == nil {
 			pending = pending || k.Required && k.Every != nil && n.InPool && n.Record.State == allocator.Idle && n.Ready && !n.Terminating
 			continue
@@ -76,7 +78,7 @@ func (p *poolPass) checkStatus(k *plan.Check) check.Status {
 	return s
 }
 
-func (p *poolPass) budgetCondition(k *plan.Check) metav1.Condition {
+func (p *poolPass) budgetCondition(k *health.Check) metav1.Condition {
 	message := fmt.Sprintf("reactions are in force on %d nodes, and the budget is %d", p.plan.Budget.Used, p.plan.Budget.Limit)
 	if withheld := p.plan.Budget.Withheld[k.Name]; withheld > 0 {
 		message += fmt.Sprintf("; %d more failed and are left as they are", withheld)

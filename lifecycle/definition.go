@@ -15,11 +15,11 @@ import (
 
 	"github.com/paddock/paddock/check"
 	"github.com/paddock/paddock/internal/digest"
-	"github.com/paddock/paddock/lifecycle/internal/plan"
+	"github.com/paddock/paddock/lifecycle/internal/plan/health"
 )
 
 // checks returns the platform's checks, sorted by name.
-func (e *Engine) checks(ctx context.Context, now time.Time) (plan.Checks, error) {
+func (e *Engine) checks(ctx context.Context, now time.Time) (health.Checks, error) {
 	if e.opts.Checks == nil {
 		return nil, nil
 	}
@@ -27,14 +27,14 @@ func (e *Engine) checks(ctx context.Context, now time.Time) (plan.Checks, error)
 	if err != nil {
 		return nil, fmt.Errorf("list checks: %w", err)
 	}
-	var checks plan.Checks
+	var checks health.Checks
 	for _, given := range list {
 		if twin := checks.Find(given.Name); twin != nil {
 			twin.Refused = field.Duplicate(field.NewPath("name"), given.Name)
 			continue
 		}
 		_, drains := e.backends.Checkers[given.Backend()].(check.Drainer)
-		checks = append(checks, &plan.Check{
+		checks = append(checks, &health.Check{
 			Definition: checkWithDefaults(given),
 			Step:       check.StepPrefix + given.Name,
 			Inputs:     digest.JSON(check.Spec{Pod: given.Pod, Slurm: given.Slurm, Custom: given.Custom, Condition: given.Condition, Group: given.Group}),
@@ -43,7 +43,7 @@ func (e *Engine) checks(ctx context.Context, now time.Time) (plan.Checks, error)
 			Applies:    given.Required,
 		})
 	}
-	slices.SortFunc(checks, func(a, b *plan.Check) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(checks, func(a, b *health.Check) int { return strings.Compare(a.Name, b.Name) })
 	e.checkAges.date(checks, now)
 	return checks, nil
 }
@@ -55,7 +55,7 @@ type checkAges struct {
 }
 
 // date tells each check that time.
-func (a *checkAges) date(checks plan.Checks, now time.Time) {
+func (a *checkAges) date(checks health.Checks, now time.Time) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	maps.DeleteFunc(a.known, func(name string, _ time.Time) bool { return checks.Find(name) == nil })
@@ -128,6 +128,9 @@ func (f *faults) group(at *field.Path, spec *check.Spec, b *Backends) {
 	const maxGroup = 64
 	if size := spec.Group.Size; size < 2 || size > maxGroup {
 		f.add(field.Invalid(at.Child("size"), size, validation.InclusiveRangeError(2, maxGroup)))
+	}
+	if alone := spec.Group.IfAlone; alone != "" {
+		oneOf(f, at.Child("ifAlone"), alone, check.Wait, check.Open)
 	}
 	if key := spec.Group.TopologyKey; key != "" {
 		f.format(at.Child("topologyKey"), key, validation.IsQualifiedName)

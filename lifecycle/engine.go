@@ -19,6 +19,8 @@ import (
 	"github.com/paddock/paddock/lifecycle/internal/line"
 	"github.com/paddock/paddock/lifecycle/internal/pace"
 	"github.com/paddock/paddock/lifecycle/internal/plan"
+	"github.com/paddock/paddock/lifecycle/internal/plan/base"
+	"github.com/paddock/paddock/lifecycle/internal/plan/health"
 	"github.com/paddock/paddock/lifecycle/internal/wake"
 	"github.com/paddock/paddock/lifecycle/step"
 )
@@ -213,9 +215,9 @@ func (e *Engine) poolOwner() paddock.Owner {
 	return paddock.Owner{Manager: e.opts.Manager, Name: "pool", UID: types.UID("pool-" + digest.Of(e.opts.Manager))}
 }
 
-func (e *Engine) setting(owner paddock.Owner, now time.Time, checks plan.Checks) plan.Setting {
+func (e *Engine) setting(owner paddock.Owner, now time.Time, checks health.Checks) plan.Setting {
 	s := plan.Setting{
-		Now: now, Owner: owner, StuckTimeout: e.opts.StuckTimeout, Exclusive: e.opts.Exclusive,
+		Pass: base.Pass{Now: now, Owner: owner, StuckTimeout: e.opts.StuckTimeout}, Exclusive: e.opts.Exclusive,
 		Checks: checks, CacheRoot: e.backends.cacheRoot(), UndoTimeouts: map[string]time.Duration{},
 	}
 	for _, d := range e.backends.Steps {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/lifecycle/internal/plan"
+	"github.com/paddock/paddock/lifecycle/internal/plan/health"
 	"github.com/paddock/paddock/lifecycle/step"
 )
 
@@ -31,7 +32,7 @@ func namespaceFaults(c *Cluster, labelled []allocator.Node) field.ErrorList {
 }
 
 // platformFaults are what the spec asks for and this platform cannot give.
-func (e *Engine) platformFaults(c *Cluster, checks plan.Checks) field.ErrorList {
+func (e *Engine) platformFaults(c *Cluster, checks health.Checks) field.ErrorList {
 	var f faults
 	b := &e.backends
 	if c.Spec.TTL != nil && c.Owner.Created.IsZero() {
@@ -70,7 +71,7 @@ func workspaceFaults(p *pass) field.ErrorList {
 	return field.ErrorList(f)
 }
 
-func (f *faults) namedChecks(at *field.Path, names []string, checks plan.Checks) {
+func (f *faults) namedChecks(at *field.Path, names []string, checks health.Checks) {
 	for i, name := range names {
 		switch k := checks.Find(name); {
 		case slices.Index(names, name) < i:

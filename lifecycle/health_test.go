@@ -124,10 +124,56 @@ func TestAPairThatFailsWithNobodyElseToAskIsInconclusive(t *testing.T) {
 	s.wantProblem(c.Status.Problems, "CheckInconclusive", "no two good partners")
 }
 
-func TestANodeThatJoinsLaterWithNoPartnerOpensUntested(t *testing.T) {
+func TestThePoolTellsAClustersSuspectsApart(t *testing.T) {
 	s := newSite(t, 4)
 	s.checks = links(2, "")
+	c := s.create("train", counted(2))
+	s.groupRounds("n1")
+	assert.Equal(t, []string{"n1"}, s.blamed())
+	s.wantReadyOn(c, "n2", "n3")
+	s.wantClean("n4")
+}
+
+// busyPair returns a cluster on n1 and n2 that has a job on each.
+func (s *site) busyPair() *cluster {
 	c := s.ready("train", counted(2))
+	for _, node := range []string{"n1", "n2"} {
+		s.addPod(fake.Pod{Namespace: "paddock-train", Name: node, Node: node})
+	}
+	return c
+}
+
+func TestThePoolTestsALoneJoinerBeforeItIsGranted(t *testing.T) {
+	s := newSite(t, 4)
+	s.checks = links(2, "")
+	c := s.busyPair()
+	c.scale(3)
+	assert.Equal(t, [][][]string{{{"n3", "n4"}}}, s.groupRounds())
+	s.wantReadyOn(c, "n1", "n2", "n3")
+	assert.Empty(t, c.Status.Problems)
+	s.wantClean("n4")
+}
+
+func TestAJoinerWithNoPartnerWaitsAndSaysWhy(t *testing.T) {
+	s := newSite(t, 3)
+	s.checks = links(2, "")
+	c := s.busyPair()
+	c.scale(3)
+	assert.Empty(t, s.groupRounds())
+	s.wantProblem(c.Status.Problems, "Check/links", "NoPartner")
+	s.wantClean("n3")
+	s.wantNoWritesFor(time.Hour)
+
+	s.FinishPod("paddock-train", "n2")
+	assert.Equal(t, [][][]string{{{"n3", "n2"}}}, s.groupRounds())
+	s.wantReadyOn(c, "n1", "n2", "n3")
+}
+
+func TestAJoinerWithNoPartnerOpensUntestedIfTheCheckSaysSo(t *testing.T) {
+	s := newSite(t, 3)
+	s.checks = links(2, "")
+	s.checks[0].Group.IfAlone = check.Open
+	c := s.busyPair()
 	c.scale(3)
 	assert.Empty(t, s.groupRounds())
 	s.wantPhase(c, lifecycle.PhaseReady)

@@ -14,6 +14,9 @@ import (
 	"github.com/paddock/paddock/lifecycle/internal/calls"
 	"github.com/paddock/paddock/lifecycle/internal/pace"
 	"github.com/paddock/paddock/lifecycle/internal/plan"
+	"github.com/paddock/paddock/lifecycle/internal/plan/base"
+	"github.com/paddock/paddock/lifecycle/internal/plan/node"
+	"github.com/paddock/paddock/lifecycle/internal/plan/size"
 	"github.com/paddock/paddock/lifecycle/internal/tasklog"
 )
 
@@ -41,9 +44,8 @@ type clusterMemory struct {
 	status    pace.Status
 	quota     pace.Quota
 	evictions pace.Evictions
-	proven    plan.Proven
-	snubs     map[string]plan.Snub
-	misfits   map[string]string
+	proven    node.Proven
+	lessons   size.Lessons
 	// overstays says that the cluster keeps nodes only until their jobs end.
 	overstays   bool
 	taintsKnown bool
@@ -54,20 +56,20 @@ type clusterMemory struct {
 func (m *clusterMemory) hints() plan.Hints {
 	return plan.Hints{
 		Replaced: m.replaced, TaintsKnown: m.taintsKnown,
-		Unanswered: len(m.calls.Pending()) > 0, Quota: m.quota, Evictions: m.evictions, Proven: m.proven, Snubs: m.snubs, Misfits: m.misfits,
+		Unanswered: len(m.calls.Pending()) > 0, Quota: m.quota, Evictions: m.evictions, Proven: m.proven, Lessons: m.lessons,
 	}
 }
 
 // learnTasks keeps the task log in step with a pass, which still needs the lost tasks given.
-func (m *workMemory) learnTasks(done []outcome, lost []paddock.TaskKey, notes *plan.Notes, now time.Time) {
+func (m *workMemory) learnTasks(done []outcome, lost []paddock.TaskKey, notes *base.Notes, now time.Time) {
 	if forgot := m.tasks.ForgetLost(lost); forgot {
 		notes.LookAgainAt(now) // Something may wait for a task to go, and no backend announces that this one has.
 	}
 	for _, o := range done {
 		switch call := o.Call.(type) {
-		case plan.Remove:
+		case base.Remove:
 			m.tasks.Forget(call.Key) // Also after an error, since the call may have had its effect.
-		case plan.Start:
+		case base.Start:
 			if o.err == nil {
 				m.tasks.Started(call.Task.Key, call.Runner, now)
 			}
@@ -81,12 +83,12 @@ func (m *clusterMemory) learn(want *plan.Want, p *plan.ClusterPlan, done []outco
 	m.learnQuota(p, done, want.Now)
 	m.evictions.Expire(want.Now)
 	for _, o := range done {
-		if evicted, ok := o.Call.(plan.Evict); ok && o.err == nil {
+		if evicted, ok := o.Call.(base.Evict); ok && o.err == nil {
 			m.evictions.Note(&evicted.Pod, evicted.Beside, want.Now)
 		}
 	}
 	m.overstays, m.proven = p.Overstays, p.Proven
-	m.snubs, m.misfits = p.Snubs, p.Misfits
+	m.lessons = p.Lessons
 	m.taintsKnown = m.taintsKnown || p.TaintsNoted
 	if len(p.Replaced) > 0 {
 		earlier := slices.DeleteFunc(slices.Clone(m.replaced), func(name string) bool { return slices.Contains(p.Replaced, name) })
@@ -101,7 +103,7 @@ func (m *clusterMemory) learnQuota(p *plan.ClusterPlan, done []outcome, now time
 		Unfinished: slices.ContainsFunc(p.Nodes, func(n plan.NodeState) bool { return n.Stays && n.At != "" }),
 	}
 	for _, o := range done {
-		start, ok := o.Call.(plan.Start)
+		start, ok := o.Call.(base.Start)
 		if !ok || start.Task.Key.Namespace == "" {
 			continue
 		}

@@ -14,7 +14,7 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/isolation"
-	"github.com/paddock/paddock/lifecycle/internal/plan"
+	"github.com/paddock/paddock/lifecycle/internal/plan/base"
 )
 
 func (e *Engine) list(ctx context.Context, q allocator.Query) ([]allocator.Node, error) {
@@ -52,7 +52,7 @@ func (e *Engine) settleDoubts(ctx context.Context) error {
 }
 
 // sortedNodes sorts small entries, since the nodes themselves are too large to stay in a processor's cache.
-func sortedNodes(list []allocator.Node) []*plan.Node {
+func sortedNodes(list []allocator.Node) []*base.Node {
 	type entry struct {
 		name string
 		node *allocator.Node
@@ -67,7 +67,7 @@ func sortedNodes(list []allocator.Node) []*plan.Node {
 		}
 		return strings.Compare(a.node.ID, b.node.ID)
 	})
-	all, nodes := make([]plan.Node, len(order)), make([]*plan.Node, len(order))
+	all, nodes := make([]base.Node, len(order)), make([]*base.Node, len(order))
 	for i, e := range order {
 		all[i].Node = e.node
 		nodes[i] = &all[i]
@@ -75,21 +75,21 @@ func sortedNodes(list []allocator.Node) []*plan.Node {
 	return nodes
 }
 
-// indexNodes returns plan.Find for the sorted nodes, by way of a map if there are enough lookups to pay for one.
-func indexNodes(sorted []*plan.Node, lookups int) func(name string) *plan.Node {
+// indexNodes returns base.Find for the sorted nodes, by way of a map if there are enough lookups to pay for one.
+func indexNodes(sorted []*base.Node, lookups int) func(name string) *base.Node {
 	if lookups < len(sorted)/4 {
-		return func(name string) *plan.Node { return plan.Find(sorted, name) }
+		return func(name string) *base.Node { return base.Find(sorted, name) }
 	}
-	index := make(map[string]*plan.Node, len(sorted))
+	index := make(map[string]*base.Node, len(sorted))
 	for _, n := range slices.Backward(sorted) {
 		index[n.String()] = n
 	}
-	return func(name string) *plan.Node { return index[name] }
+	return func(name string) *base.Node { return index[name] }
 }
 
 // observeNodes fills in the fence and the pods of each of the sorted nodes.
-func (e *Engine) observeNodes(ctx context.Context, nodes []*plan.Node) error {
-	present := make([]*plan.Node, 0, len(nodes))
+func (e *Engine) observeNodes(ctx context.Context, nodes []*base.Node) error {
+	present := make([]*base.Node, 0, len(nodes))
 	refs := make([]paddock.NodeRef, 0, len(nodes))
 	names := make([]string, 0, len(nodes))
 	for _, n := range nodes {
@@ -130,7 +130,7 @@ func (e *Engine) observeNodes(ctx context.Context, nodes []*plan.Node) error {
 }
 
 // catchUpWithClaims reads again the idle nodes that have a cluster's fence. Most were claimed between the two reads.
-func (e *Engine) catchUpWithClaims(ctx context.Context, sorted []*plan.Node) error {
+func (e *Engine) catchUpWithClaims(ctx context.Context, sorted []*base.Node) error {
 	var names []string
 	for _, n := range sorted {
 		if n.Record.State == allocator.Idle && n.Fence.Fence.Cluster != "" {
@@ -142,7 +142,7 @@ func (e *Engine) catchUpWithClaims(ctx context.Context, sorted []*plan.Node) err
 	}
 	list, err := e.list(ctx, allocator.Query{Names: names})
 	for i := range list {
-		if n := plan.Find(sorted, list[i].Name); n != nil && n.NodeRef == list[i].NodeRef {
+		if n := base.Find(sorted, list[i].Name); n != nil && n.NodeRef == list[i].NodeRef {
 			n.Node = &list[i]
 		}
 	}
@@ -150,7 +150,7 @@ func (e *Engine) catchUpWithClaims(ctx context.Context, sorted []*plan.Node) err
 }
 
 // observeTasks returns an owner's tasks, other than its checks.
-func (e *Engine) observeTasks(ctx context.Context, owner paddock.Owner) (tasks []plan.Task, _ error) {
+func (e *Engine) observeTasks(ctx context.Context, owner paddock.Owner) (tasks []base.Task, _ error) {
 	for _, id := range e.backends.stepRunners() {
 		found, err := e.backends.runner(id).Observe(ctx, owner)
 		if err != nil {
@@ -163,13 +163,13 @@ func (e *Engine) observeTasks(ctx context.Context, owner paddock.Owner) (tasks [
 
 // observeChecks returns the owners' runs on the checkers that are wanted. A checker
 // that fails holds up nothing else: its error is among those returned.
-func (e *Engine) observeChecks(ctx context.Context, wanted func(string) bool, owners ...paddock.Owner) (tasks []plan.Task, unobserved map[plan.Runner]error) {
-	unobserved = map[plan.Runner]error{}
+func (e *Engine) observeChecks(ctx context.Context, wanted func(string) bool, owners ...paddock.Owner) (tasks []base.Task, unobserved map[base.Runner]error) {
+	unobserved = map[base.Runner]error{}
 	for _, name := range slices.Sorted(maps.Keys(e.backends.Checkers)) {
 		if !wanted(name) {
 			continue
 		}
-		id, before := plan.Runner{Kind: plan.Checker, Name: name}, len(tasks)
+		id, before := base.Runner{Kind: base.Checker, Name: name}, len(tasks)
 		for _, owner := range owners {
 			found, err := e.backends.Checkers[name].Observe(ctx, owner)
 			if err != nil {
@@ -182,16 +182,16 @@ func (e *Engine) observeChecks(ctx context.Context, wanted func(string) bool, ow
 	return tasks, unobserved
 }
 
-func appendTasks(tasks []plan.Task, runner plan.Runner, found []paddock.Task) []plan.Task {
+func appendTasks(tasks []base.Task, runner base.Runner, found []paddock.Task) []base.Task {
 	tasks = slices.Grow(tasks, len(found))
 	for _, t := range found {
-		tasks = append(tasks, plan.Task{Task: t, Runner: runner})
+		tasks = append(tasks, base.Task{Task: t, Runner: runner})
 	}
 	return tasks
 }
 
 // assignTasks gives each of the sorted nodes that takes any its tasks, and returns the others.
-func assignTasks(tasks []plan.Task, nodes []*plan.Node, takes func(*plan.Node) bool) (strays []plan.Task) {
+func assignTasks(tasks []base.Task, nodes []*base.Node, takes func(*base.Node) bool) (strays []base.Task) {
 	if len(tasks) == 0 {
 		return nil
 	}
@@ -215,16 +215,16 @@ func assignTasks(tasks []plan.Task, nodes []*plan.Node, takes func(*plan.Node) b
 	return strays
 }
 
-func compareTasks(s, t plan.Task) int {
+func compareTasks(s, t base.Task) int {
 	a, b := &s.Key, &t.Key
 	return cmp.Or(strings.Compare(a.Node, b.Node), strings.Compare(a.Step, b.Step), cmp.Compare(a.Attempt, b.Attempt),
 		strings.Compare(a.Fingerprint, b.Fingerprint), cmp.Compare(a.Owner, b.Owner), strings.Compare(a.Namespace, b.Namespace))
 }
 
 // markStarting tells the sorted nodes on which a call to start a task has not returned.
-func markStarting(nodes []*plan.Node, pending map[callKey]time.Time) {
+func markStarting(nodes []*base.Node, pending map[callKey]time.Time) {
 	for key := range pending {
-		if n := plan.Find(nodes, key.node); n != nil && (key.verb == plan.VerbStart || key.verb == plan.VerbRepair) {
+		if n := base.Find(nodes, key.node); n != nil && (key.verb == VerbStart || key.verb == VerbRepair) {
 			n.Starting = true
 		}
 	}

@@ -13,6 +13,9 @@ import (
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/isolation"
 	"github.com/paddock/paddock/lifecycle/internal/plan"
+	"github.com/paddock/paddock/lifecycle/internal/plan/base"
+	"github.com/paddock/paddock/lifecycle/internal/plan/health"
+	"github.com/paddock/paddock/lifecycle/internal/plan/member"
 	"github.com/paddock/paddock/lifecycle/internal/wake"
 	"github.com/paddock/paddock/warmup"
 )
@@ -70,7 +73,7 @@ func (e *Engine) observeCluster(ctx context.Context, p *pass, fresh bool) error 
 // watched returns the nodes whose events concern the cluster. The tenant's own pods on an open
 // node make no difference, unless a check or autoscaling waits for it to empty, it may have to be given back, or they may be reading an old version.
 func (p *pass) watched() []wake.Held {
-	countsJobs := slices.ContainsFunc(p.want.Checks, func(k *plan.Check) bool { return k.OnlyWhenEmpty }) || p.want.Nodes.Max > 0
+	countsJobs := slices.ContainsFunc(p.want.Checks, func(k *health.Check) bool { return k.OnlyWhenEmpty || k.Applies && k.Group != nil }) || p.want.Nodes.Max > 0
 	held := make([]wake.Held, 0, len(p.seen.Nodes))
 	for _, n := range p.seen.Nodes {
 		r := &n.Record
@@ -101,8 +104,8 @@ func (e *Engine) observeOwnTasks(ctx context.Context, p *pass) error {
 	checks, unobserved := e.observeChecks(ctx, func(name string) bool { return e.usesChecker(p, name) }, p.Owner, e.poolOwner())
 	p.want.Unobserved = unobserved
 	tasks = p.memory.tasks.Recall(append(tasks, checks...), p.Owner.UID, unobserved, p.now)
-	strays := assignTasks(tasks, p.seen.Nodes, func(n *plan.Node) bool { return n.Record.Owner.UID == p.Owner.UID })
-	p.seen.Strays = slices.DeleteFunc(strays, func(t plan.Task) bool { return t.Key.Owner != p.Owner.UID })
+	strays := assignTasks(tasks, p.seen.Nodes, func(n *base.Node) bool { return n.Record.Owner.UID == p.Owner.UID })
+	p.seen.Strays = slices.DeleteFunc(strays, func(t base.Task) bool { return t.Key.Owner != p.Owner.UID })
 	markStarting(p.seen.Nodes, p.memory.calls.Pending())
 	return nil
 }
@@ -112,8 +115,8 @@ func (e *Engine) usesChecker(p *pass, backend string) bool {
 	if _, remote := e.backends.Checkers[backend].(paddock.Poller); !remote {
 		return true
 	}
-	return slices.ContainsFunc(p.want.Checks, func(k *plan.Check) bool {
-		hasResult := func(n *plan.Node) bool { return p.want.ResultOf(&n.Record, k.Name) != nil }
+	return slices.ContainsFunc(p.want.Checks, func(k *health.Check) bool {
+		hasResult := func(n *base.Node) bool { return p.want.Panel().ResultOf(&n.Record, k.Name) != nil }
 		return k.Backend() == backend && (k.Applies || slices.ContainsFunc(p.seen.Nodes, hasResult))
 	})
 }
@@ -131,8 +134,8 @@ func (e *Engine) observeGranted(ctx context.Context, p *pass) error {
 	return e.observeTakeable(ctx, p.seen.Granted)
 }
 
-func (e *Engine) observeTakeable(ctx context.Context, nodes []*plan.Node) error {
-	return e.observeNodes(ctx, slices.DeleteFunc(slices.Clone(nodes), func(n *plan.Node) bool { return !n.Record.Takeable() }))
+func (e *Engine) observeTakeable(ctx context.Context, nodes []*base.Node) error {
+	return e.observeNodes(ctx, slices.DeleteFunc(slices.Clone(nodes), func(n *base.Node) bool { return !n.Record.Takeable() }))
 }
 
 func (e *Engine) observeLosses(ctx context.Context, p *pass) error {
@@ -144,7 +147,7 @@ func (e *Engine) observeLosses(ctx context.Context, p *pass) error {
 		return fmt.Errorf("look for lost caches: %w", err)
 	}
 	for _, loss := range losses {
-		if n := plan.Find(p.seen.Nodes, loss.Node); n != nil {
+		if n := base.Find(p.seen.Nodes, loss.Node); n != nil {
 			n.Losses = append(n.Losses, loss)
 		}
 	}
@@ -218,7 +221,7 @@ func (e *Engine) observeChoice(ctx context.Context, p *pass) error {
 	if err != nil {
 		return err
 	}
-	p.seen.Pool = &plan.Choice{Nodes: sortedNodes(list)}
+	p.seen.Pool = &member.Pool{Nodes: sortedNodes(list)}
 	p.seen.Pool.Obtainable, p.seen.Pool.Bought = e.supply.obtainable()
 	return e.observeTakeable(ctx, p.seen.Pool.Nodes)
 }

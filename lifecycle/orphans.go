@@ -14,6 +14,7 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/lifecycle/internal/pace"
 	"github.com/paddock/paddock/lifecycle/internal/plan"
+	"github.com/paddock/paddock/lifecycle/internal/plan/base"
 	"github.com/paddock/paddock/lifecycle/internal/wake"
 	"github.com/paddock/paddock/lifecycle/reason"
 	"github.com/paddock/paddock/lifecycle/step"
@@ -30,7 +31,7 @@ type remnant struct {
 
 // orphans is what a pool pass has found out and done about clusters that are gone.
 type orphans struct {
-	plan.Notes
+	base.Notes
 	// holding are those that still hold nodes.
 	holding []paddock.Owner
 	actions []Action
@@ -85,9 +86,7 @@ func (e *Engine) collect(ctx context.Context, r *remnant, o *orphans) error {
 	o.actions = append(o.actions, result.Actions...)
 	o.after = pace.Sooner(o.after, result.RequeueAfter)
 	if orphan.Deleting {
-		for _, problem := range result.Status.Problems {
-			o.Problems = append(o.Problems, plan.Problem(problem))
-		}
+		o.Problems = append(o.Problems, result.Status.Problems...)
 	}
 	return err
 }

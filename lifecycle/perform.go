@@ -10,7 +10,7 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/check"
-	"github.com/paddock/paddock/lifecycle/internal/plan"
+	"github.com/paddock/paddock/lifecycle/internal/plan/base"
 	"github.com/paddock/paddock/lifecycle/reason"
 	"github.com/paddock/paddock/lifecycle/step"
 )
@@ -30,7 +30,7 @@ func (e *Engine) perform(ctx context.Context, o *outcome) {
 	if o.Call != nil {
 		o.err = e.backends.call(ctx, o.Call)
 	}
-	start, started := o.Call.(plan.Start)
+	start, started := o.Call.(base.Start)
 	switch no := refusalIn(o.err); {
 	case o.err == nil && o.Change != nil && !o.ChangeFirst:
 		_, o.err = e.apply(ctx, o.Change)
@@ -48,7 +48,7 @@ func refusalIn(err error) (no *paddock.RefusedError) {
 }
 
 // apply returns the node as the store then has it.
-func (e *Engine) apply(ctx context.Context, c *plan.Change) (*allocator.Node, error) {
+func (e *Engine) apply(ctx context.Context, c *base.Change) (*allocator.Node, error) {
 	written, fence := c.From.Node, c.Record.Fence()
 	if c.Store {
 		updated, err := e.backends.Store.Update(ctx, allocator.Change{From: *c.From.Node, Record: c.Record, Fence: fence})
@@ -64,47 +64,47 @@ func (e *Engine) apply(ctx context.Context, c *plan.Change) (*allocator.Node, er
 	return written, nil
 }
 
-func (b *Backends) call(ctx context.Context, call plan.Call) error {
+func (b *Backends) call(ctx context.Context, call base.Call) error {
 	switch c := call.(type) {
-	case plan.Start:
+	case base.Start:
 		return b.start(ctx, c)
-	case plan.Remove:
+	case base.Remove:
 		return b.runner(c.Runner).Remove(ctx, c.Key)
-	case plan.Evict:
+	case base.Evict:
 		return b.evict(ctx, c)
-	case plan.EnsureWorkspace:
+	case base.EnsureWorkspace:
 		return b.Workspace.Ensure(ctx, c.Tenancy)
-	case plan.RemoveWorkspace:
+	case base.RemoveWorkspace:
 		return b.Workspace.Remove(ctx, c.Owner, c.Fate)
-	case plan.EnsureVolume:
+	case base.EnsureVolume:
 		return b.Volumes.Ensure(ctx, c.Volume)
-	case plan.RemoveVolume:
+	case base.RemoveVolume:
 		return b.Volumes.Remove(ctx, c.Volume)
-	case plan.ChangeSites:
+	case base.ChangeSites:
 		return b.Caches.ChangeSites(ctx, c.SiteChange)
-	case plan.SetGuard:
+	case base.SetGuard:
 		return b.Guard.Set(ctx, c.Guarded)
-	case plan.Drain:
+	case base.Drain:
 		return b.drain(ctx, c)
-	case plan.SetCondition:
+	case base.SetCondition:
 		return b.Reporter.Set(ctx, c.Condition)
-	case plan.RemoveCondition:
+	case base.RemoveCondition:
 		return b.Reporter.Remove(ctx, c.Condition)
-	case plan.PutTicket:
+	case base.PutTicket:
 		return b.Queue.Put(ctx, c.Ticket)
-	case plan.RemoveTicket:
+	case base.RemoveTicket:
 		return b.Queue.Remove(ctx, c.Ticket)
-	case plan.Buy:
+	case base.Buy:
 		return b.Provisioner.Create(ctx, c.Name)
-	case plan.Retire:
+	case base.Retire:
 		return b.Provisioner.Delete(ctx, c.Machine)
-	case plan.WriteLedger:
+	case base.WriteLedger:
 		return b.Ledger.Write(ctx, c.Failures)
 	}
 	return fmt.Errorf("the plan has a call of the unknown type %T", call)
 }
 
-func (b *Backends) evict(ctx context.Context, e plan.Evict) error {
+func (b *Backends) evict(ctx context.Context, e base.Evict) error {
 	switch {
 	case e.Delete && e.Grace > 0:
 		return b.Drainer.DeleteWithin(ctx, e.Pod, e.Grace)
@@ -117,7 +117,7 @@ func (b *Backends) evict(ctx context.Context, e plan.Evict) error {
 }
 
 // start refuses a task for which this program has no backend, as when a record owes what another began.
-func (b *Backends) start(ctx context.Context, s plan.Start) error {
+func (b *Backends) start(ctx context.Context, s base.Start) error {
 	if b.runner(s.Runner) == nil {
 		return noBackend(s.Runner.String())
 	}
@@ -145,7 +145,7 @@ func (b *Backends) start(ctx context.Context, s plan.Start) error {
 	}
 }
 
-func (b *Backends) drain(ctx context.Context, d plan.Drain) error {
+func (b *Backends) drain(ctx context.Context, d base.Drain) error {
 	drainer, drains := b.Checkers[d.Checker].(check.Drainer)
 	switch {
 	case !drains:
@@ -167,15 +167,15 @@ type runner interface {
 }
 
 // runner returns nil if there is no such backend.
-func (b *Backends) runner(id plan.Runner) runner {
+func (b *Backends) runner(id base.Runner) runner {
 	switch id.Kind {
-	case plan.ImageWarmer:
+	case base.ImageWarmer:
 		return b.Images
-	case plan.CacheWarmer:
+	case base.CacheWarmer:
 		return b.Caches
-	case plan.Repairer:
+	case base.Repairer:
 		return b.Repairer
-	case plan.Checker:
+	case base.Checker:
 		return b.Checkers[id.Name]
 	default:
 		return b.customStep(id.Name)
@@ -192,14 +192,14 @@ func (b *Backends) customStep(name string) step.Runner {
 }
 
 // stepRunners returns the runners that there are, other than checkers.
-func (b *Backends) stepRunners() (ids []plan.Runner) {
-	for _, id := range []plan.Runner{{Kind: plan.ImageWarmer}, {Kind: plan.CacheWarmer}, {Kind: plan.Repairer}} {
+func (b *Backends) stepRunners() (ids []base.Runner) {
+	for _, id := range []base.Runner{{Kind: base.ImageWarmer}, {Kind: base.CacheWarmer}, {Kind: base.Repairer}} {
 		if b.runner(id) != nil {
 			ids = append(ids, id)
 		}
 	}
 	for i := range b.Steps {
-		ids = append(ids, plan.Runner{Kind: plan.CustomStep, Name: b.Steps[i].Name})
+		ids = append(ids, base.Runner{Kind: base.CustomStep, Name: b.Steps[i].Name})
 	}
 	return ids
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/paddock/paddock/check"
 	"github.com/paddock/paddock/lifecycle/internal/pace"
 	"github.com/paddock/paddock/lifecycle/internal/plan"
+	"github.com/paddock/paddock/lifecycle/internal/plan/base"
 )
 
 // poolPass is one look at the pool.
@@ -69,7 +70,7 @@ func (e *Engine) ReconcilePool(ctx context.Context) (PoolResult, error) {
 	result.Problems = bounded(slices.Concat(errorsOf(actions).Problems, p.plan.Problems, orphans.Problems))
 
 	// 4. Say when to look again. Neither a vanished owner nor a pod that leaves an unclaimed node sends an event.
-	after := pace.Sooner(plan.AskAgain, e.until(p.plan.LookAgain))
+	after := pace.Sooner(base.AskAgain, e.until(p.plan.LookAgain))
 	after = pace.Sooner(after, e.until(round.again))
 	if len(done) > 0 || yields {
 		after = pace.Sooner(after, memory.retry.Pause())
@@ -126,11 +127,11 @@ func (e *Engine) observePool(ctx context.Context, p *poolPass) error {
 		return err
 	}
 	p.seen.Nodes = sortedNodes(list)
-	p.seen.Strays = assignTasks(tasks, p.seen.Nodes, func(*plan.Node) bool { return true })
+	p.seen.Strays = assignTasks(tasks, p.seen.Nodes, func(*base.Node) bool { return true })
 	markStarting(p.seen.Nodes, e.poolMemory.calls.Pending())
 	// The pods and fence of a claimed node are its cluster's concern.
-	return e.observeNodes(ctx, slices.DeleteFunc(slices.Clone(p.seen.Nodes), func(n *plan.Node) bool {
-		return n.Record.Owner.UID != "" && len(n.Record.Checks) == 0 && !n.Record.Standby
+	return e.observeNodes(ctx, slices.DeleteFunc(slices.Clone(p.seen.Nodes), func(n *base.Node) bool {
+		return n.Record.Owner.UID != "" && len(n.Record.Checks)+len(n.Record.Trials) == 0 && !n.Record.Standby
 	}))
 }
 

@@ -13,12 +13,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/allocator/provision"
 	"github.com/paddock/paddock/allocator/queue"
-	"github.com/paddock/paddock/lifecycle/internal/plan"
+	"github.com/paddock/paddock/lifecycle/internal/plan/base"
+	"github.com/paddock/paddock/lifecycle/internal/plan/size"
 	"github.com/paddock/paddock/lifecycle/reason"
 	"github.com/paddock/paddock/lifecycle/step"
 )
@@ -40,7 +42,7 @@ func (e *Engine) observeMachines(ctx context.Context, p *poolPass) error {
 	if err != nil {
 		return fmt.Errorf("list machines: %w", err)
 	}
-	ms := &plan.Machines{ByNode: map[string]*provision.Machine{}}
+	ms := &size.Machines{ByNode: map[string]*provision.Machine{}}
 	ms.All = slices.SortedFunc(slices.Values(all), func(a, b provision.Machine) int { return strings.Compare(a.Name, b.Name) })
 	for i := range ms.All {
 		if m := &ms.All[i]; m.Node != "" {
@@ -79,7 +81,7 @@ func (e *Engine) observeNeeds(ctx context.Context, p *poolPass) error {
 		pool.Nodes = append(pool.Nodes, queue.Node{Node: &n, Obtainable: true})
 	}
 	for i := range ms.All {
-		if m := &ms.All[i]; plan.Joining(m, plan.Find(p.seen.Nodes, m.Node)) {
+		if m := &ms.All[i]; size.Joining(m, base.Find(p.seen.Nodes, m.Node)) {
 			obtain(joiningMachine)
 		}
 	}
@@ -92,16 +94,13 @@ func (e *Engine) observeNeeds(ctx context.Context, p *poolPass) error {
 	if err != nil {
 		return err
 	}
-	ms.Needs, ms.Spare = map[types.UID]plan.MachineNeed{}, map[string]bool{}
-	for _, name := range decision.Spare {
-		ms.Spare[name] = true
-	}
+	ms.Needs, ms.Spare = map[types.UID]size.MachineNeed{}, sets.New(decision.Spare...)
 	for i := range decision.Changed {
 		t := &decision.Changed[i]
 		if !t.Grant.Pending() {
 			continue
 		}
-		var need plan.MachineNeed
+		var need size.MachineNeed
 		for _, name := range t.Grant.Nodes {
 			if strings.HasPrefix(name, joiningMachine) {
 				need.Joining++
@@ -109,7 +108,7 @@ func (e *Engine) observeNeeds(ctx context.Context, p *poolPass) error {
 				need.New++
 			}
 		}
-		if need != (plan.MachineNeed{}) {
+		if need != (size.MachineNeed{}) {
 			ms.Needs[t.Owner.UID] = need
 		}
 	}
@@ -122,10 +121,10 @@ type supply struct {
 	// shape is nil until the first pool pass.
 	shape *allocator.Node
 	// bought names the machines' nodes. It is replaced, and never changed.
-	bought map[string]bool
+	bought sets.Set[string]
 	// shapeIsNews lasts until clusters have been told, which the pass that learnt it may not get to do.
 	shapeIsNews bool
-	news        map[types.UID]plan.Problem
+	news        map[types.UID]Problem
 }
 
 // learnShape returns a machine as it will be. What the provisioner cannot tell, it takes from one that has joined.
@@ -140,9 +139,9 @@ func (s *supply) learnShape(p *poolPass) *allocator.Node {
 		shape.Allocatable = s.mostAllocatable(p)
 	}
 	s.shapeIsNews = s.shapeIsNews || s.shape == nil || !equality.Semantic.DeepEqual(s.shape.Allocatable, shape.Allocatable)
-	s.shape, s.bought = shape, map[string]bool{}
+	s.shape, s.bought = shape, sets.New[string]()
 	for _, m := range p.seen.Machines.All {
-		s.bought[m.Node] = true
+		s.bought.Insert(m.Node)
 	}
 	return shape
 }
@@ -154,7 +153,7 @@ func (s *supply) mostAllocatable(p *poolPass) (most corev1.ResourceList) {
 		most = s.shape.Allocatable
 	}
 	for _, m := range p.seen.Machines.All {
-		if n := plan.Find(p.seen.Nodes, m.Node); n != nil && n.Ready && len(n.Allocatable) > 0 {
+		if n := base.Find(p.seen.Nodes, m.Node); n != nil && n.Ready && len(n.Allocatable) > 0 {
 			most = larger(most, n.Allocatable)
 		}
 	}
@@ -171,13 +170,13 @@ func larger(a, b corev1.ResourceList) corev1.ResourceList {
 	return most
 }
 
-func (s *supply) obtainable() (shape *allocator.Node, bought map[string]bool) {
+func (s *supply) obtainable() (shape *allocator.Node, bought sets.Set[string]) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.shape, s.bought
 }
 
-func (s *supply) newsFor(owner types.UID) (plan.Problem, bool) {
+func (s *supply) newsFor(owner types.UID) (Problem, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	problem, has := s.news[owner]
@@ -185,11 +184,11 @@ func (s *supply) newsFor(owner types.UID) (plan.Problem, bool) {
 }
 
 // tell replaces the news, and returns whose has changed. A purchase that failed goes before all else.
-func (s *supply) tell(news map[types.UID]plan.Problem, done []outcome) (changed []types.UID) {
+func (s *supply) tell(news map[types.UID]Problem, done []outcome) (changed []types.UID) {
 	for _, o := range done {
-		if o.Verb == plan.VerbBuy && o.err != nil {
+		if o.Verb == VerbBuy && o.err != nil {
 			for owner := range news {
-				news[owner] = plan.Problem{Step: step.Provision, Reason: reason.ProvisioningFailed, Message: o.err.Error()}
+				news[owner] = Problem{Step: step.Provision, Reason: reason.ProvisioningFailed, Message: o.err.Error()}
 			}
 			break
 		}

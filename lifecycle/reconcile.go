@@ -13,6 +13,7 @@ import (
 	"github.com/paddock/paddock/allocator/queue"
 	"github.com/paddock/paddock/lifecycle/internal/pace"
 	"github.com/paddock/paddock/lifecycle/internal/plan"
+	"github.com/paddock/paddock/lifecycle/internal/plan/base"
 )
 
 // pass is one look at a cluster.
@@ -138,9 +139,9 @@ func (e *Engine) decide(ctx context.Context, p *pass) error {
 }
 
 // allowedWrites returns the writes that the pass may make, and how many of those that only tidy.
-func (p *pass) allowedWrites() (writes []plan.Write, tidy int) {
+func (p *pass) allowedWrites() (writes []base.Write, tidy int) {
 	if p.Spec.Paused {
-		return slices.DeleteFunc(slices.Clone(p.plan.Writes), func(w plan.Write) bool { return !w.Agreed }), maxWrites
+		return slices.DeleteFunc(slices.Clone(p.plan.Writes), func(w base.Write) bool { return !w.Agreed }), maxWrites
 	}
 	t := pace.Tidying{
 		AwaitedUntil: p.plan.AwaitedUntil(p.now), Stuck: p.memory.retry.Stuck(), Empty: len(p.plan.Nodes) == 0,
@@ -171,7 +172,7 @@ func (e *Engine) nextPass(p *pass, result *Result) time.Duration {
 	// None of these sends an event when it changes.
 	mayBeAdmitted := len(p.want.Refusals) > 0 && e.opts.Admit != nil
 	if mayBeAdmitted || p.plan.Outdated || len(p.want.Unobserved) > 0 {
-		after = pace.Sooner(after, plan.AskAgain)
+		after = pace.Sooner(after, base.AskAgain)
 	}
 	atRest := result.Status.Phase.atGoal() || result.Status.Phase == PhaseReleased
 	if !atRest || slices.ContainsFunc(p.plan.Nodes, hasActiveTask) {
@@ -181,7 +182,7 @@ func (e *Engine) nextPass(p *pass, result *Result) time.Duration {
 }
 
 func hasActiveTask(n plan.NodeState) bool {
-	return slices.ContainsFunc(n.Tasks, func(t plan.Task) bool { return t.Active() })
+	return slices.ContainsFunc(n.Tasks, func(t base.Task) bool { return t.Active() })
 }
 
 // until returns how long it is from now, which is after acting, to a time that may be zero for never.

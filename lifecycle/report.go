@@ -19,6 +19,7 @@ import (
 	"github.com/paddock/paddock/lifecycle/internal/agents"
 	"github.com/paddock/paddock/lifecycle/internal/line"
 	"github.com/paddock/paddock/lifecycle/internal/plan"
+	"github.com/paddock/paddock/lifecycle/internal/plan/base"
 	"github.com/paddock/paddock/lifecycle/reason"
 	"github.com/paddock/paddock/lifecycle/step"
 )
@@ -30,7 +31,7 @@ const maxProblems = 20
 func (e *Engine) report(p *pass, actions []Action) Result {
 	notes := errorsOf(actions)
 	notes.Problems = append(notes.Problems, p.round.problems()...)
-	if p.plan.HeldBack || p.Spec.Paused && slices.ContainsFunc(p.plan.Writes, func(w plan.Write) bool { return !w.Agreed }) {
+	if p.plan.HeldBack || p.Spec.Paused && slices.ContainsFunc(p.plan.Writes, func(w base.Write) bool { return !w.Agreed }) {
 		notes.Report("", step.Spec, reason.Paused, "there is work to do, and spec.paused holds it back")
 	}
 	supply, supplied := e.supply.newsFor(p.Owner.UID)
@@ -53,7 +54,7 @@ func (e *Engine) report(p *pass, actions []Action) Result {
 	}
 	s.Steps = countSteps(p.plan.Nodes)
 	if wait := p.plan.Wait; wait != nil {
-		result.Shortfall = (*Shortfall)(&wait.Shortfall)
+		result.Shortfall = &wait.Shortfall
 		s.Queue = p.queueStatus(supplied)
 	}
 	if t := p.plan.Ticket; t != nil {
@@ -66,7 +67,7 @@ func (e *Engine) report(p *pass, actions []Action) Result {
 	return result
 }
 
-func (p *pass) refusedAgents() []plan.Problem {
+func (p *pass) refusedAgents() []Problem {
 	if p.seen.Guard == nil {
 		return nil
 	}
@@ -125,7 +126,7 @@ func timeOf(t *metav1.Time) time.Time {
 }
 
 // errorsOf turns failed writes into problems. A conflict is none: it only means that the next pass knows more.
-func errorsOf(actions []Action) (notes plan.Notes) {
+func errorsOf(actions []Action) (notes base.Notes) {
 	for _, a := range actions {
 		if a.Err == nil || errors.Is(a.Err, paddock.ErrConflict) || errors.Is(a.Err, paddock.ErrGone) || errors.Is(a.Err, context.Canceled) {
 			continue
@@ -139,7 +140,7 @@ func errorsOf(actions []Action) (notes plan.Notes) {
 		if a.Detail != "" {
 			message = fmt.Sprintf("%s %s: %s", a.Verb, a.Detail, message)
 		}
-		notes.Report(a.Node, a.Step, plan.ReasonOf(no), message)
+		notes.Report(a.Node, a.Step, base.ReasonOf(no), message)
 		// A disruption budget, a volume that is still going, and a quota only ask for patience.
 		passing := a.Verb == VerbEvict || a.Step == step.Volume || a.Verb == VerbStart && no.Quota
 		notes.Failing = notes.Failing || !passing
@@ -148,15 +149,15 @@ func errorsOf(actions []Action) (notes plan.Notes) {
 }
 
 // bounded keeps at most maxProblems, and if there are more, one of each kind before a second of any.
-func bounded(problems []plan.Problem) []Problem {
+func bounded(problems []Problem) []Problem {
 	var firsts, repeats []Problem
 	seen := map[[2]string]bool{}
 	for _, problem := range problems {
 		if kind := [2]string{problem.Step, problem.Reason}; !seen[kind] || len(problems) <= maxProblems {
 			seen[kind] = true
-			firsts = append(firsts, Problem(problem))
+			firsts = append(firsts, problem)
 		} else if len(repeats) < maxProblems {
-			repeats = append(repeats, Problem(problem))
+			repeats = append(repeats, problem)
 		}
 	}
 	all := slices.Concat(firsts, repeats)

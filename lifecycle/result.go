@@ -11,6 +11,7 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/check"
+	"github.com/paddock/paddock/lifecycle/internal/plan/base"
 )
 
 // Cluster is the input of a pass.
@@ -68,14 +69,9 @@ type Result struct {
 	RequeueAfter time.Duration
 }
 
-// Shortfall says what has become of the nodes of the pool that a waiting cluster asks for.
-type Shortfall struct {
-	// Needed is how many more it needs, and Matching how many there are besides its own.
-	Needed, Matching int
-	// These add up to Matching. Reserved nodes are free, but promised to a cluster that is ahead.
-	// Occupied ones have foreign pods that Paddock may not evict.
-	Free, Reserved, Held, Quarantined, Cordoned, Tainted, NotReady, Occupied, Other int
-}
+// Shortfall says what has become of the nodes of the pool that a waiting cluster asks for: how many more are Needed, how many
+// are Matching, and how many of those are Free, Reserved, Held, Quarantined, Cordoned, Tainted, NotReady, Occupied or Other.
+type Shortfall = base.Shortfall
 
 // NodeStatus is how one node of a cluster stands.
 type NodeStatus struct {
@@ -112,32 +108,32 @@ type PoolResult struct {
 type QueueUsage struct{ Nodes, Waiters int }
 
 // Verb is a kind of [Action]. Later versions may add more.
-type Verb string
+type Verb = base.Verb
 
 // The verbs.
 const (
-	VerbClaim      Verb = "claim"
-	VerbFence      Verb = "fence"
-	VerbOpen       Verb = "open"
-	VerbClose      Verb = "close"
-	VerbWipe       Verb = "wipe"
-	VerbRelease    Verb = "release"
-	VerbQuarantine Verb = "quarantine"
+	VerbClaim      = base.VerbClaim
+	VerbFence      = base.VerbFence
+	VerbOpen       = base.VerbOpen
+	VerbClose      = base.VerbClose
+	VerbWipe       = base.VerbWipe
+	VerbRelease    = base.VerbRelease
+	VerbQuarantine = base.VerbQuarantine
 	// VerbRecord changes a node's record but not its state.
-	VerbRecord Verb = "record"
+	VerbRecord = base.VerbRecord
 	// VerbStart and VerbRemove apply to a task.
-	VerbStart  Verb = "start"
-	VerbRemove Verb = "remove"
+	VerbStart  = base.VerbStart
+	VerbRemove = base.VerbRemove
 	// VerbEvict and VerbDelete apply to a pod.
-	VerbEvict  Verb = "evict"
-	VerbDelete Verb = "delete"
+	VerbEvict  = base.VerbEvict
+	VerbDelete = base.VerbDelete
 	// VerbRepair starts a rung of a repair.
-	VerbRepair Verb = "repair"
+	VerbRepair = base.VerbRepair
 	// VerbBuy and VerbRetire apply to a provisioner's machine.
-	VerbBuy    Verb = "buy"
-	VerbRetire Verb = "retire"
+	VerbBuy    = base.VerbBuy
+	VerbRetire = base.VerbRetire
 	// VerbEnsure, and VerbRemove too, apply to a workspace, volume, guard, ticket, ledger, condition or outside drain.
-	VerbEnsure Verb = "ensure"
+	VerbEnsure = base.VerbEnsure
 )
 
 // Action is one write.
@@ -173,20 +169,8 @@ func (a Action) String() string {
 	return line
 }
 
-// ClaimStats tells how a node was come by.
-type ClaimStats struct {
-	// Queue is empty for none.
-	Queue string
-	// Waited is how long the cluster was in line. Only one claim of a batch has it.
-	Waited *time.Duration
-	// Hits counts the kept caches that the node held for the cluster, and Misses those that it must fill.
-	Hits, Misses int
-}
+// ClaimStats tells how a node was come by: its Queue, how long the cluster Waited, and the Hits and Misses of kept caches.
+type ClaimStats = base.ClaimStats
 
-// Run is a task that has ended.
-type Run struct {
-	Step string
-	// State is Done, Failed or Aborted.
-	State paddock.TaskState
-	Took  time.Duration
-}
+// Run is a task that has ended: its Step, its State, and how long it Took.
+type Run = base.Run

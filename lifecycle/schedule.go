@@ -20,6 +20,7 @@ import (
 	"github.com/paddock/paddock/allocator/queue"
 	"github.com/paddock/paddock/lifecycle/internal/pace"
 	"github.com/paddock/paddock/lifecycle/internal/plan"
+	"github.com/paddock/paddock/lifecycle/internal/plan/base"
 	"github.com/paddock/paddock/lifecycle/internal/wake"
 )
 
@@ -162,7 +163,7 @@ func (e *Engine) observeForRound(ctx context.Context, tickets []queue.Ticket, fr
 		}
 	}
 	e.router.WatchOffered(offered) // Before their pods are read, so that no change in between is missed.
-	err = e.observeNodes(ctx, slices.DeleteFunc(slices.Clone(nodes), func(n *plan.Node) bool {
+	err = e.observeNodes(ctx, slices.DeleteFunc(slices.Clone(nodes), func(n *base.Node) bool {
 		mayComeFree := n.Record.Takeable() || n.Record.State == allocator.Draining
 		matters := isAsked && mayComeFree || consents[n.Record.Owner.UID]
 		return !matters
@@ -170,7 +171,7 @@ func (e *Engine) observeForRound(ctx context.Context, tickets []queue.Ticket, fr
 	return e.queuePool(e.now(), nodes, tickets), err
 }
 
-func (e *Engine) queuePool(now time.Time, nodes []*plan.Node, tickets []queue.Ticket) queue.Pool {
+func (e *Engine) queuePool(now time.Time, nodes []*base.Node, tickets []queue.Ticket) queue.Pool {
 	pool := queue.Pool{Now: now, Tickets: tickets, Margin: e.opts.MaxGrace + wipeAllowance, Nodes: make([]queue.Node, len(nodes))}
 	for i, n := range nodes {
 		pool.Nodes[i] = n.ToSchedule()
@@ -242,7 +243,7 @@ func (r *round) actions() []Action {
 }
 
 // problems returns the errors of those writes.
-func (r *round) problems() []plan.Problem { return errorsOf(r.actions()).Problems }
+func (r *round) problems() []Problem { return errorsOf(r.actions()).Problems }
 
 // scheduleFor runs a round for a cluster that waits, and reports whether that has changed the cluster's ticket.
 func (e *Engine) scheduleFor(ctx context.Context, p *pass) (changed bool, err error) {

@@ -1,13 +1,11 @@
 package lifecycle
 
 import (
-	"slices"
-	"strings"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator/queue"
+	"github.com/paddock/paddock/lifecycle/internal/plan/base"
 )
 
 // +kubebuilder:object:generate=true
@@ -118,24 +116,6 @@ const (
 	ConditionStalled = "Stalled"
 )
 
-// Problem is a cause of delay.
-type Problem struct {
-	// Node is empty if the problem is the whole cluster's.
-	// +optional
-	Node string `json:"node,omitempty"`
-	// Step is one of those that package step names, such as Claim or Warmup/NAME.
-	// It is empty if a pass could not even observe.
-	Step string `json:"step"`
-	// Reason is one CamelCase word: one of package reason, or a backend's.
-	// Later versions add reasons, and rename none.
-	Reason string `json:"reason"`
-	// Message is the underlying one.
-	// +optional
-	Message string `json:"message,omitempty"`
-}
-
-// String returns a line such as "node-1: PrePull: ErrImagePull: not found".
-func (p Problem) String() string {
-	parts := []string{p.Node, p.Step, p.Reason, p.Message}
-	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), ": ")
-}
+// Problem is a cause of delay: the Node if it concerns one, the Step, a Reason of
+// one CamelCase word, and a Message. Its String is a line with all four.
+type Problem = base.Problem

@@ -10,16 +10,18 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/internal/digest"
-	"github.com/paddock/paddock/lifecycle/internal/plan"
+	"github.com/paddock/paddock/lifecycle/internal/plan/base"
+	"github.com/paddock/paddock/lifecycle/internal/plan/cache"
+	"github.com/paddock/paddock/lifecycle/internal/plan/task"
 	"github.com/paddock/paddock/lifecycle/step"
 	"github.com/paddock/paddock/prepull"
 	"github.com/paddock/paddock/warmup"
 )
 
 // steps lists them in order. The pull and the cache directories run side by side, and all others one at a time.
-func (e *Engine) steps(p *pass) (steps []plan.Step) {
+func (e *Engine) steps(p *pass) (steps []task.Step) {
 	stage := -len(e.backends.Steps)
-	add := func(together ...plan.Step) {
+	add := func(together ...task.Step) {
 		for _, s := range together {
 			s.Stage = stage
 			steps = append(steps, s)
@@ -48,16 +50,16 @@ func (e *Engine) steps(p *pass) (steps []plan.Step) {
 	return steps
 }
 
-func pullSteps(p *pass) []plan.Step {
+func pullSteps(p *pass) []task.Step {
 	pull := &p.Spec.PrePull
 	if len(pull.Images) == 0 {
 		return nil
 	}
-	return []plan.Step{{
+	return []task.Step{{
 		Name:   step.PrePull,
 		Inputs: digest.JSON(prepull.Spec{Images: pull.Images, PullPolicy: pull.PullPolicy, PullSecrets: pull.PullSecrets, Refresh: pull.Refresh}),
-		Runner: plan.Runner{Kind: plan.ImageWarmer},
-		Work:   plan.Work{Pull: &prepull.Request{Images: pull.Images, PullPolicy: pull.PullPolicy, PullSecrets: pull.PullSecrets}},
+		Runner: base.Runner{Kind: base.ImageWarmer},
+		Work:   base.Work{Pull: &prepull.Request{Images: pull.Images, PullPolicy: pull.PullPolicy, PullSecrets: pull.PullSecrets}},
 
 		Namespace: p.Spec.Namespace, ServiceAccount: p.seen.Workspace.ServiceAccount,
 		Timeout: pull.Timeout.Duration, Parallelism: int(pull.Parallelism),
@@ -67,25 +69,25 @@ func pullSteps(p *pass) []plan.Step {
 
 // cacheSteps returns the step that makes the caches' directories, or the one that shows them. Their work differs from
 // node to node, so the plan fills it in. The inputs only tell it when a node that had finished needs another look.
-func cacheSteps(p *pass, name string) []plan.Step {
+func cacheSteps(p *pass, name string) []task.Step {
 	if len(p.want.Caches) == 0 {
 		return nil
 	}
 	var inputs []string
-	for _, cache := range p.want.Caches {
-		inputs = append(inputs, cache.Name, cache.Inputs, cache.Contents, cache.Shown.Path, cache.Keep.String())
+	for _, k := range p.want.Caches {
+		inputs = append(inputs, k.Name, k.Inputs, k.Contents, k.Shown.Path, k.Keep.String())
 	}
-	return []plan.Step{{Name: name, Inputs: digest.Of(inputs...), Runner: plan.Runner{Kind: plan.CacheWarmer}, Timeout: p.want.StuckTimeout}}
+	return []task.Step{{Name: name, Inputs: digest.Of(inputs...), Runner: base.Runner{Kind: base.CacheWarmer}, Timeout: p.want.StuckTimeout}}
 }
 
-func warmupStep(p *pass, w *warmup.Spec, cache *plan.Cache) plan.Step {
-	return plan.Step{
-		Name: step.WarmupPrefix + w.Name, Inputs: digest.Of(cache.Inputs, cache.Contents, string(p.want.Tenant)),
-		Runner: plan.Runner{Kind: plan.CacheWarmer},
-		Work:   plan.Work{Cache: &warmup.Request{Run: w, ClaimName: cache.Filling.ClaimName, PullSecrets: p.Spec.PrePull.PullSecrets}},
+func warmupStep(p *pass, w *warmup.Spec, k *cache.Cache) task.Step {
+	return task.Step{
+		Name: step.WarmupPrefix + w.Name, Inputs: digest.Of(k.Inputs, k.Contents, string(p.want.Tenant)),
+		Runner: base.Runner{Kind: base.CacheWarmer},
+		Work:   base.Work{Cache: &warmup.Request{Run: w, ClaimName: k.Filling.ClaimName, PullSecrets: p.Spec.PrePull.PullSecrets}},
 
 		Namespace: p.Spec.Namespace, ServiceAccount: p.seen.Workspace.ServiceAccount,
-		Timeout: w.Timeout.Duration, Parallelism: int(w.Parallelism), Fills: cache, BlamesSpec: true,
+		Timeout: w.Timeout.Duration, Parallelism: int(w.Parallelism), Fills: k.Name, BlamesSpec: true,
 	}
 }
 
@@ -100,11 +102,11 @@ func inputsFor(d *step.Definition, uses []step.Use) (inputs map[string]string, r
 	return nil, runs || d.Required
 }
 
-func customStep(d *step.Definition, inputs map[string]string, owner paddock.Owner) plan.Step {
-	s := plan.Step{
+func customStep(d *step.Definition, inputs map[string]string, owner paddock.Owner) task.Step {
+	s := task.Step{
 		Name: step.CustomPrefix + d.Name, Inputs: digest.JSON(inputs),
-		Runner:  plan.Runner{Kind: plan.CustomStep, Name: d.Name},
-		Work:    plan.Work{Custom: &step.Request{Cluster: owner, Inputs: inputs, Label: owner.Label()}},
+		Runner:  base.Runner{Kind: base.CustomStep, Name: d.Name},
+		Work:    base.Work{Custom: &step.Request{Cluster: owner, Inputs: inputs, Label: owner.Label()}},
 		Timeout: d.Timeout, Parallelism: d.Parallelism, BlamesSpec: len(inputs) > 0,
 	}
 	if !d.NoUndo {

@@ -9,7 +9,8 @@ import (
 
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/isolation"
-	"github.com/paddock/paddock/lifecycle/internal/plan"
+	"github.com/paddock/paddock/lifecycle/internal/plan/base"
+	"github.com/paddock/paddock/lifecycle/internal/plan/node"
 )
 
 // stoppingPods remembers the terminating pods that the drainer has listed to this engine. The drainer
@@ -21,7 +22,7 @@ type stoppingPods struct {
 }
 
 // complete learns from the nodes' pods, and adds those of which only the records know.
-func (s *stoppingPods) complete(nodes []*plan.Node, now time.Time) {
+func (s *stoppingPods) complete(nodes []*base.Node, now time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	maps.DeleteFunc(s.stopBy, func(_ types.UID, stopBy time.Time) bool { return now.After(stopBy.Add(isolation.KillDelay)) })
@@ -31,7 +32,7 @@ func (s *stoppingPods) complete(nodes []*plan.Node, now time.Time) {
 				s.stopBy[pod.UID] = pod.StopBy
 			}
 		}
-		n.Pods = append(n.Pods, plan.MayStillRun(n, now, s.watched)...)
+		n.Pods = append(n.Pods, node.MayStillRun(n, now, s.watched)...)
 	}
 }
 

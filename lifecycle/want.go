@@ -20,6 +20,9 @@ import (
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/isolation"
 	"github.com/paddock/paddock/lifecycle/internal/plan"
+	"github.com/paddock/paddock/lifecycle/internal/plan/base"
+	"github.com/paddock/paddock/lifecycle/internal/plan/health"
+	"github.com/paddock/paddock/lifecycle/internal/plan/member"
 	"github.com/paddock/paddock/lifecycle/reason"
 	"github.com/paddock/paddock/lifecycle/step"
 )
@@ -28,7 +31,7 @@ var specPath = field.NewPath("spec")
 
 // resolve judges the pass's spec and fills in its defaults. labelled are the nodes with the
 // cluster's label. The steps are left out, since they depend on what is then observed.
-func (e *Engine) resolve(ctx context.Context, p *pass, checks plan.Checks, labelled []allocator.Node, ticket *queue.Ticket) *plan.Want {
+func (e *Engine) resolve(ctx context.Context, p *pass, checks health.Checks, labelled []allocator.Node, ticket *queue.Ticket) *plan.Want {
 	faults := slices.Concat(p.Faults, p.Spec.Validate(specPath))
 	p.Spec = p.Spec.withDefaults(p.Owner)
 	faults = append(faults, namespaceFaults(&p.Cluster, labelled)...)
@@ -80,7 +83,7 @@ func (e *Engine) resolve(ctx context.Context, p *pass, checks plan.Checks, label
 }
 
 // terms returns what the spec agrees to, within the platform's bounds.
-func (e *Engine) terms(c *Cluster, nodes *plan.Nodes) queue.Terms {
+func (e *Engine) terms(c *Cluster, nodes *member.Spec) queue.Terms {
 	t := queue.Terms{Queue: c.Spec.Queue, Restricted: c.NeedsQueue, Priority: c.Spec.Priority}
 	t.Duration.Duration = durationOf(c.Spec.Duration)
 	if consent := c.Spec.Preemptible; consent != nil {
@@ -95,7 +98,7 @@ func (e *Engine) terms(c *Cluster, nodes *plan.Nodes) queue.Terms {
 }
 
 // caps warns of each value that the platform has cut down.
-func (e *Engine) caps(spec *Spec) (notes plan.Notes) {
+func (e *Engine) caps(spec *Spec) (notes base.Notes) {
 	warn := func(field string, asked *metav1.Duration, most time.Duration) {
 		if durationOf(asked) > most {
 			notes.Report("", step.Spec, reason.Capped, fmt.Sprintf("%s is %s, which is the most that the platform allows", field, most))
@@ -150,9 +153,9 @@ func releaseCause(p *pass, expires time.Time, labelled []allocator.Node, ticket 
 }
 
 // refusals returns a problem for each fault or, with none, for what the platform has against the spec.
-func (e *Engine) refusals(ctx context.Context, p *pass, faults field.ErrorList) (problems []plan.Problem) {
+func (e *Engine) refusals(ctx context.Context, p *pass, faults field.ErrorList) (problems []Problem) {
 	refuse := func(why string, err error) {
-		problems = append(problems, plan.Problem{Step: step.Spec, Reason: why, Message: text.Head(err.Error(), plan.MaxMessage)})
+		problems = append(problems, Problem{Step: step.Spec, Reason: why, Message: text.Head(err.Error(), base.MaxMessage)})
 	}
 	for _, fault := range faults {
 		refuse(reason.InvalidSpec, fault)
@@ -165,9 +168,9 @@ func (e *Engine) refusals(ctx context.Context, p *pass, faults field.ErrorList) 
 	return problems
 }
 
-func wantedNodes(spec *Spec, platform []corev1.Toleration) plan.Nodes {
+func wantedNodes(spec *Spec, platform []corev1.Toleration) member.Spec {
 	asked := &spec.Nodes
-	nodes := plan.Nodes{
+	nodes := member.Spec{
 		Count: len(asked.Names), Names: asked.Names, Selector: labels.Everything(), TopologyKey: asked.SameTopologyKey,
 		ReplaceAfter: durationOf(asked.ReplaceAfter), Tolerations: joinTolerations(asked.Tolerations, platform), Images: spec.PrePull.Images,
 	}

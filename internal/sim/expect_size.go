@@ -127,15 +127,36 @@ func exposes(c *cluster, truth *world.State, path string) bool {
 	})
 }
 
-// lacksPartners reports whether a node of the cluster has had no verdict in a group, and too few of its own are left to try it with.
+// lacksPartners reports whether a group check rightly holds a cluster up. A node that it holds or waits for must run in
+// a group, and has a workload itself, or too few nodes have none for one: both in the cluster, and among the idle ones.
 func (s *Sim) lacksPartners(c *cluster, truth *world.State) bool {
 	i := slices.IndexFunc(s.checks, func(def check.Definition) bool { return def.Name == groupCheck })
-	held := holds(truth, c.Owner.UID)
-	if i < 0 || !slices.ContainsFunc(held, lacksVerdict) {
+	if i < 0 {
 		return false
 	}
-	good := slices.DeleteFunc(held, func(m *world.Machine) bool { return m.Record.State != allocator.Preparing || lacksVerdict(m) })
-	return len(good) < int(s.checks[i].Group.Size)-1
+	isEmpty := func(m *world.Machine) bool { return !slices.ContainsFunc(truth.PodsOn(m), isWorkload) }
+	var own, closed, idle int
+	for _, m := range truth.Machines {
+		r := &m.Record
+		isOwn := r.Owner.UID == c.Owner.UID
+		awaitsRun := isOwn && r.State == allocator.Preparing && !r.Prepared
+		switch {
+		case awaitsRun && !isEmpty(m):
+			return true
+		case !isEmpty(m), !m.Up():
+		case awaitsRun && (lacksVerdict(m) || isReferred(r)):
+			own, closed = own+1, closed+1
+		case isOwn:
+			own++
+		case r.State == allocator.Idle && m.Pooled && m.Unreadable == "":
+			idle++
+		}
+	}
+	size, joiners := int(s.checks[i].Group.Size), 0
+	if request := truth.Ticket(c.Owner.UID).Request; len(request.Tested) > 0 {
+		joiners = request.Count
+	}
+	return closed+joiners > 0 && own+joiners < size && closed+idle < size
 }
 
 func lacksVerdict(m *world.Machine) bool {

@@ -60,8 +60,8 @@ var (
 			removal,
 		)},
 		"health": {"", anyOf(
-			line("check links {pod: {image: diag}, group: {size: %s, topologyKey: %s}, required: true, when: [BeforeOpen], every: %s, timeout: 20s, recoverAfter: 1, reactions: {quarantine: true}, repair: %s}",
-				oneOf("2 2 3"), oneOf("null zone"), oneOf("null null 1m"), ladder),
+			line("check links {pod: {image: diag}, group: {size: %s, topologyKey: %s, ifAlone: %s}, required: true, when: [BeforeOpen], every: %s, timeout: 20s, recoverAfter: 1, reactions: {quarantine: true}, repair: %s}",
+				oneOf("2 2 3"), oneOf("null zone"), oneOf("Wait Wait Open"), oneOf("null null 1m"), ladder),
 			line("check xid {condition: {type: GpuXid, for: %s}, required: true, recoverAfter: 1, reactions: {quarantine: true}, repair: %s}", oneOf("0s 10s"), ladder),
 			line("check gpu {pod: {image: diag}, required: true, when: [BeforeOpen], validFor: %s, timeout: 20s, reactions: {quarantine: true}, repair: %s}", oneOf("null 1m"), ladder),
 			line("tasks %s node=%s step=Check/%s", oneOf("fail fail stall succeed"), anyNode, oneOf("links links gpu")),

@@ -241,6 +241,7 @@ func (o *oracle) judgeWrite(p *pass, call world.Call, err error) {
 		o.judgeRecord(p, before, after)
 		o.noteClaim(p, before, after)
 		o.judgeReactions(p, before, after)
+		o.judgeExcuse(p, before, after)
 		if !o.sim.options.inventory {
 			o.judgeFence(p, before, after)
 		}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/check"
@@ -128,7 +129,9 @@ func (o *oracle) needsNoRun(p *pass, node string, def *check.Definition, boots [
 			fault := reported(m)
 			return fault == nil || began.Before(fault.Since.Add(durationOf(def.Condition.For, 0)))
 		})
-	case def.Group != nil && o.sim.world.Machine(node).Record.Steps[check.StepPrefix+def.Name].Reason == reason.Untested:
+	case def.Group != nil && isUntested(&o.sim.world.Machine(node).Record):
+		return true // The write that said so has been judged.
+	case def.Group != nil && o.wasTestedFor(p.key, node, def.Name, boots):
 		return true
 	}
 	return o.lasting[def.Name] && slices.ContainsFunc(o.work[node], func(w work) bool {
@@ -159,13 +162,76 @@ func doubts(m, peer *world.Machine) bool {
 	return slices.ContainsFunc(m.Record.Links, func(link allocator.Link) bool { return link.Peer == peer.Name })
 }
 
-// judgeGroup makes sure that no run of a group starts beside a tenant's job.
+// judgeGroup makes sure that no run of a group starts beside a workload, nor on a node that is not its starter's to test.
 func (o *oracle) judgeGroup(p *pass, r check.Request) {
 	for _, peer := range r.Peers {
 		for _, node := range []string{r.Key.Node, peer.Node.Name} {
-			if !o.ever(p.cached, node, func(_ *world.State, m *world.Machine) bool { return m.Record.State != allocator.Open }) {
-				o.broken(unasked, p, "ran a group on %s, which is open", node)
+			if pod, ok := o.always(p.cached, node, isWorkload); ok {
+				o.broken(unasked, p, "ran a group on %s, beside the pod %s", node, pod)
+			}
+			if !o.ever(p.cached, node, func(_ *world.State, m *world.Machine) bool { return mayTest(p, &m.Record) }) {
+				o.broken(othersStay, p, "ran a group on %s, which is not for it to test", node)
 			}
 		}
 	}
+}
+
+// mayTest reports whether a node is a cluster's own or, for the pool, is nobody's or has been referred to it.
+func mayTest(p *pass, r *allocator.Record) bool {
+	if p.cluster != nil {
+		return r.Owner.UID == p.key
+	}
+	return r.Owner.UID == "" || r.State == allocator.Preparing && isReferred(r)
+}
+
+func isReferred(r *allocator.Record) bool {
+	return slices.ContainsFunc(r.Trials, func(t allocator.Trial) bool { return !t.Referred.IsZero() })
+}
+
+func isUntested(r *allocator.Record) bool {
+	return r.Steps[check.StepPrefix+groupCheck].Reason == reason.Untested
+}
+
+// judgeExcuse makes sure that a write lets a node do without a group's run only if the check says so, or its cluster is smaller than a group.
+func (o *oracle) judgeExcuse(p *pass, before, after *world.Machine) {
+	i := slices.IndexFunc(p.checks, func(def check.Definition) bool { return def.Name == groupCheck })
+	if i < 0 || isUntested(&before.Record) || !isUntested(&after.Record) {
+		return
+	}
+	group := p.checks[i].Group
+	if group.IfAlone == check.Open {
+		return
+	}
+	if p.cluster == nil || !o.wasSmallerThan(p, int(group.Size)) {
+		o.broken(prepared, p, "let %s do without a partner", after.Name)
+	}
+}
+
+// wasSmallerThan reports whether a cluster asks for fewer nodes than that and, if it may grow so far, has held fewer.
+func (o *oracle) wasSmallerThan(p *pass, size int) bool {
+	if spec := &p.cluster.Spec; largest(spec) < size || wanted(spec) >= size {
+		return largest(spec) < size
+	}
+	return slices.ContainsFunc(o.history[p.cached:], func(s *world.State) bool {
+		staying := slices.DeleteFunc(holds(s, p.key), func(m *world.Machine) bool {
+			return m.Record.State != allocator.Open && m.Record.State != allocator.Preparing || slices.ContainsFunc(m.Record.Checks, reacts)
+		})
+		return len(staying) < size
+	})
+}
+
+// wasTestedFor reports whether a node has passed a check, on one of these boots, since a cluster arrived that asked for that.
+func (o *oracle) wasTestedFor(owner types.UID, node, name string, boots []string) bool {
+	ran := slices.ContainsFunc(o.work[node], func(w work) bool {
+		return w.step == check.StepPrefix+name && w.done && slices.Contains(boots, w.boot)
+	})
+	return ran && slices.ContainsFunc(o.history, func(s *world.State) bool {
+		t := s.Ticket(owner)
+		if !t.Grant.Has(node) || !slices.Contains(t.Request.Tested, name) {
+			return false
+		}
+		return slices.ContainsFunc(s.Machine(node).Record.Checks, func(r allocator.CheckResult) bool {
+			return r.Check == name && r.Verdict == string(check.Pass) && !r.At.Before(t.Arrived)
+		})
+	})
 }

@@ -80,7 +80,9 @@ const (
 	NodeBusy          = "NodeBusy"
 	// LinkFailed says that two nodes fail a group check together, and that neither is to blame alone.
 	LinkFailed = "LinkFailed"
-	// Untested and GroupTooLarge are warnings about a group check that lacks partners.
+	// NoPartner says that a node waits for others to run a group check with.
+	NoPartner = "NoPartner"
+	// Untested and GroupTooLarge are warnings about a group check that nodes have opened without.
 	Untested      = "Untested"
 	GroupTooLarge = "GroupTooLarge"
 )

@@ -6,14 +6,14 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/isolation"
-	"github.com/paddock/paddock/lifecycle/internal/plan"
+	"github.com/paddock/paddock/lifecycle/internal/plan/base"
 	"github.com/paddock/paddock/lifecycle/reason"
 	"github.com/paddock/paddock/lifecycle/step"
 )
 
 // Problems returns one for each DaemonSet among the refused pods, at the node of its first.
-func Problems(refused []isolation.Pod) []plan.Problem {
-	var notes plan.Notes
+func Problems(refused []isolation.Pod) []base.Problem {
+	var notes base.Notes
 	named := map[string]bool{}
 	for _, pod := range refused {
 		if agent := pod.Namespace + "/" + pod.Controller; !named[agent] {

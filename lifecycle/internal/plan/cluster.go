@@ -7,23 +7,30 @@ import (
 	"slices"
 
 	"github.com/paddock/paddock/allocator/queue"
+	"github.com/paddock/paddock/lifecycle/internal/plan/base"
+	"github.com/paddock/paddock/lifecycle/internal/plan/cache"
+	"github.com/paddock/paddock/lifecycle/internal/plan/member"
+	"github.com/paddock/paddock/lifecycle/internal/plan/node"
 	"github.com/paddock/paddock/lifecycle/internal/plan/ticket"
 	"github.com/paddock/paddock/lifecycle/reason"
 	"github.com/paddock/paddock/lifecycle/step"
 )
 
-// cluster is all that is known when a pass is planned. Nothing changes it.
+// cluster is all that is known when a pass is planned.
 type cluster struct {
 	*Want
 	seen *Observation
 	// held are the cluster's nodes, sorted. lost have its label, and somebody has removed their record.
-	held, lost []*Node
+	held, lost []*base.Node
 	// rival is a node that has the cluster's label but is not known to be its own, or nil.
-	rival *Node
-	// doubts has the links that are in doubt, by the name of either end.
-	doubts map[string][]doubt
-	// coming are the granted nodes that it can claim now.
-	coming []*Node
+	rival *base.Node
+
+	// These are what the packages below get to know of it.
+	nodes     *node.Cluster
+	members   *member.Cluster
+	workspace *workspace
+	// sites collects what the moves ask of the list of sites.
+	sites *cache.SiteChanges
 }
 
 // Cluster plans a pass over one cluster.
@@ -46,34 +53,13 @@ func Cluster(want *Want, seen *Observation) *ClusterPlan {
 	default:
 		c.planRelease(p)
 	}
-	p.Writes = p.sites.appendWrite(p.Writes)
+	p.Writes = append(p.Writes, c.sites.Writes()...)
 	return p
-}
-
-// newCluster sorts the nodes that have the cluster's label by who holds them.
-func newCluster(want *Want, seen *Observation) *cluster {
-	c := &cluster{Want: want, seen: seen, held: make([]*Node, 0, len(seen.Nodes))}
-	for _, n := range seen.Nodes {
-		switch owner := &n.Record.Owner; {
-		case owner.UID == c.Owner.UID:
-			c.held = append(c.held, n)
-		case n.Unreadable != "":
-			c.rival = n
-		case owner.UID != "" && owner.Label() == c.Owner.Label():
-			if c.rival == nil {
-				c.rival = n
-			}
-		case lostRecord(n, c.Owner):
-			c.lost = append(c.lost, n)
-		}
-	}
-	c.doubts, c.coming = c.doubtsByNode(), c.claimable()
-	return c
 }
 
 func (c *cluster) outdated() bool {
 	newerTicket := c.seen.Ticket != nil && c.seen.Ticket.Generation > c.Generation
-	return newerTicket || slices.ContainsFunc(c.held, func(n *Node) bool { return n.Record.Generation > c.Generation })
+	return newerTicket || slices.ContainsFunc(c.held, func(n *base.Node) bool { return n.Record.Generation > c.Generation })
 }
 
 func (c *cluster) reportObstacles(p *ClusterPlan) {
@@ -83,60 +69,62 @@ func (c *cluster) reportObstacles(p *ClusterPlan) {
 		}
 	}
 	p.Problems = append(p.Problems, c.Refusals...)
-	if !c.reached(c.Expires) {
+	if !c.Reached(c.Expires) {
 		p.LookAgainAt(c.Expires)
 	}
 }
 
 func (c *cluster) planActive(p *ClusterPlan) {
 	if c.mustRestore() {
-		c.planWorkspace(p, true)
-		c.planVolumes(p)
+		c.workspace.plan(p, true)
+		c.workspace.planVolumes(p)
 		c.planRestore(p)
 		return
 	}
 
 	// 1. Sort out the nodes that it has.
-	ms := c.members()
-	if ms.growth.needsPool {
+	ms := c.members.Members()
+	if ms.Growth.NeedsPool {
 		p.Need = NeedPool
 		return
 	}
-	if !c.seen.Fresh && c.hasOddSurplus(&ms) {
+	if !c.seen.Fresh && ms.HasOddSurplus() {
 		p.Need = NeedFresh
 		return
 	}
 
 	// 2. Claim what it has been granted.
-	isGranted := c.grant().Pending() || c.grant().Is(queue.Lapsed)
-	c.planWorkspace(p, isGranted || c.Nodes.Count == 0 || len(c.held) > 0)
-	c.planVolumes(p)
-	c.planGuard(p)
-	a := allocation{staying: c.staying(&ms), claims: c.planClaims(p), short: ms.lacking() > 0}
-	p.Count = max(ms.count, min(len(a.staying)+len(a.claims), ms.count+ms.growth.nodes))
+	isGranted := c.members.Grant().Pending() || c.members.Grant().Is(queue.Lapsed)
+	c.workspace.plan(p, isGranted || c.Nodes.Count == 0 || len(c.held) > 0)
+	c.workspace.planVolumes(p)
+	c.workspace.planGuard(p)
+	c.planClaims(p)
+	staying := ms.Staying()
+	p.Count = max(ms.Count, min(len(staying)+len(p.Claims), ms.Count+ms.Growth.Nodes))
 
 	// 3. Give each node its move.
-	groups := c.planGroups(a)
 	c.reportRival(p)
-	c.reportUnknownContents(p)
-	c.planNodes(p, a, groups)
-	p.merge(&ms.growth.Notes)
-	p.merge(&groups.Notes)
-	p.Snubs, p.Misfits, p.Overstays = ms.growth.snubs, ms.growth.misfits, ms.overstays
+	c.workspace.reportUnknownContents(p)
+	roster := c.roster(staying, p.Claims, ms.Lacking() > 0)
+	roster.Groups = c.planGroups(roster, p.Count)
+	c.planNodes(p, roster)
+	p.Merge(&ms.Growth.Notes)
+	p.Merge(&roster.Groups.Notes)
+	p.Lessons, p.Overstays = ms.Growth.Lessons, ms.Overstays
 
 	// 4. Keep the ticket, and ask for more.
-	spec := c.ticketSpec(&ms)
+	spec := c.ticketSpec(ms)
 	c.planTicket(p, spec)
-	c.planWait(p, &ms, spec)
+	c.planWait(p, ms, spec)
 
-	complete := !a.short && len(c.held) == ms.count && ms.growth.nodes == 0 && c.hasAllBesidesNodes()
-	p.Settled = complete && !p.Failing && !slices.ContainsFunc(p.Nodes, func(n NodeState) bool { return !n.Ready && !n.Record.Prepared || n.At != "" })
-	p.TaintsNoted = !slices.ContainsFunc(a.staying, func(n *Node) bool { return c.adopts(&n.Record) && len(repellingTaints(n)) > 0 })
+	hasItsNodes := ms.Lacking() == 0 && len(c.held) == ms.Count && ms.Growth.Nodes == 0
+	p.Settled = hasItsNodes && c.workspace.complete() && !p.Failing && !slices.ContainsFunc(p.Nodes, NodeState.hasWorkLeft)
+	p.TaintsNoted = !slices.ContainsFunc(staying, c.nodes.Taints.HasToAdopt)
 }
 
 // planWait has the scheduler answer a ticket that waits for it, and says why the cluster still does.
-func (c *cluster) planWait(p *ClusterPlan, ms *members, spec *ticket.Spec) {
-	p.Waiting = p.Waiting || ms.growth.hasUnfit || ms.wanted() > len(p.Claims)
+func (c *cluster) planWait(p *ClusterPlan, ms *member.Members, spec *ticket.Spec) {
+	p.Waiting = p.Waiting || ms.Growth.HasUnfit || ms.Wanted() > len(p.Claims)
 	p.HeldBack = c.Paused && spec.Request.Count > 0
 	switch {
 	case !ticket.Waits(p.Ticket):
@@ -148,10 +136,9 @@ func (c *cluster) planWait(p *ClusterPlan, ms *members, spec *ticket.Spec) {
 	case c.seen.Pool == nil:
 		p.Need = NeedPool
 	default:
-		others := p.Problems
-		p.Problems = nil
-		c.explainWait(p, ms)
-		p.Problems = append(p.Problems, others...) // The summary shows the first.
+		var why base.Notes
+		p.Wait, why = ms.Explain(c.seen.Standing, p.Ticket.Request.Tested)
+		p.Problems = append(why.Problems, p.Problems...) // The summary shows the first.
 	}
 }
 
@@ -171,8 +158,8 @@ func (c *cluster) planRelease(p *ClusterPlan) {
 		c.planRestore(p)
 		return
 	}
-	c.planGuard(p)
-	c.planNodes(p, allocation{}, groupPlan{})
+	c.workspace.planGuard(p)
+	c.planNodes(p, c.roster(nil, nil, false))
 	mayBeOwn := c.rival != nil && c.rival.Unreadable != ""
 	if len(c.held) > 0 || len(p.Writes) > 0 || mayBeOwn {
 		c.planHoldersTicket(p)
@@ -191,25 +178,18 @@ func (c *cluster) planRelease(p *ClusterPlan) {
 		c.planHoldersTicket(p) // It needs its ticket to stay ended.
 	case stored != nil:
 		p.Ticket = nil
-		p.call(VerbRemove, step.Queue, "ticket", RemoveTicket{*stored})
+		p.call(base.VerbRemove, step.Queue, "ticket", base.RemoveTicket{Ticket: *stored})
 	}
-	c.planTeardown(p)
+	c.workspace.planTeardown(p)
 	p.Released = len(p.Writes) == 0 && !c.seen.Hints.Unanswered
 }
 
 func (c *cluster) planHold(p *ClusterPlan) {
 	p.Failing = true
 	// A guard must not go on reserving a name whose Node went, since another cluster may claim it.
-	c.planGuard(p)
+	c.workspace.planGuard(p)
 	for _, n := range c.held {
-		if c.noticeFor(n) == nil {
-			m := c.hold(n)
-			c.add(p, &m, true, false)
-			continue
-		}
-		m := c.next(n, role{}, nil)
-		c.stamp(&m)
-		c.add(p, &m, false, false)
+		c.add(p, c.nodes.Hold(n), c.nodes.NoticeFor(n) == nil)
 	}
 	c.planHoldersTicket(p)
 }
@@ -227,8 +207,7 @@ func (c *cluster) mustRestore() bool { return c.rival == nil && len(c.lost) > 0 
 
 func (c *cluster) planRestore(p *ClusterPlan) {
 	for _, n := range c.lost {
-		m := c.restore(n)
-		p.Writes = m.appendWrites(p.Writes, false)
+		p.Writes = append(p.Writes, c.nodes.Restore(n, c.seen.Caching).Writes...)
 	}
 	p.Waiting = true
 	c.describe(p)

@@ -7,14 +7,19 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator/queue"
+	"github.com/paddock/paddock/lifecycle/internal/plan/base"
+	"github.com/paddock/paddock/lifecycle/internal/plan/member"
+	"github.com/paddock/paddock/lifecycle/internal/plan/node"
+	"github.com/paddock/paddock/lifecycle/internal/plan/size"
+	"github.com/paddock/paddock/lifecycle/internal/plan/task"
 )
 
 // ClusterPlan is what a pass over a cluster is to do, and how the cluster stands before that.
 type ClusterPlan struct {
 	// Need, unless it is zero, voids the rest: observe that too, and plan again.
 	Need   Need
-	Writes []Write
-	Notes
+	Writes []base.Write
+	base.Notes
 	// Nodes are those that the cluster holds, sorted by name.
 	Nodes []NodeState
 	// Claims names the nodes that the plan claims, and Replaced the stuck ones that it closes.
@@ -23,15 +28,14 @@ type ClusterPlan struct {
 	Lost []paddock.TaskKey
 	// TenantTasks counts the tasks in the tenant's namespace, finished or not.
 	TenantTasks int
-	// Proven, Snubs and Misfits are for the next pass's [Hints].
-	Proven  Proven
-	Snubs   map[string]Snub
-	Misfits map[string]string
+	// Proven and Lessons are for the next pass's [Hints].
+	Proven  node.Proven
+	Lessons size.Lessons
 
 	// Ticket is what the cluster's should be, or nil. With [NeedStanding] it is the one to ask about.
 	Ticket *queue.Ticket
 	// Wait is set while the cluster wants nodes that it cannot claim.
-	Wait *Wait
+	Wait *member.Wait
 	// Count is how many nodes it should have now.
 	Count int
 
@@ -49,8 +53,6 @@ type ClusterPlan struct {
 	Settled bool
 	// Released says that an uncached read found nothing held, and that nothing is left to remove.
 	Released bool
-
-	sites siteChange
 }
 
 // Need is something that a plan cannot do without.
@@ -68,7 +70,7 @@ const (
 
 // NodeState is how one held node stands.
 type NodeState struct {
-	*Node
+	*base.Node
 	// At is the step that it is at, or empty if nothing is left to do.
 	At string
 	// Ready says that the tenant can use it, and Stays that the cluster keeps it.
@@ -77,15 +79,30 @@ type NodeState struct {
 	Assigned bool
 }
 
+func (n NodeState) hasWorkLeft() bool { return n.At != "" || !n.Ready && !n.Record.Prepared }
+
 // AwaitedUntil returns until when some node waits for a task that may end at any moment, or zero.
 func (p *ClusterPlan) AwaitedUntil(now time.Time) time.Time {
 	for _, n := range p.Nodes {
 		for i := range n.Tasks {
 			t := &n.Tasks[i]
-			if until := t.Started.Add(slow); n.At != "" && t.State == paddock.TaskRunning && t.Reason == "" && now.Before(until) {
+			isUnderWay := t.State == paddock.TaskRunning && t.Reason == ""
+			if until := t.Started.Add(task.Slow); n.At != "" && isUnderWay && now.Before(until) {
 				return until
 			}
 		}
 	}
 	return time.Time{}
+}
+
+func (p *ClusterPlan) call(verb base.Verb, step, detail string, call base.Call) {
+	p.Writes = append(p.Writes, base.Write{Verb: verb, Step: step, Detail: detail, Call: call})
+}
+
+// add takes a held node's move into the plan.
+func (p *ClusterPlan) add(m *base.Move, stays bool) {
+	p.Writes = append(p.Writes, m.Writes...)
+	p.Lost = append(p.Lost, m.Lost...)
+	p.Merge(&m.Notes)
+	p.Nodes = append(p.Nodes, NodeState{Node: m.Node, At: m.At, Ready: m.Ready, Stays: stays, Assigned: true})
 }

@@ -7,37 +7,48 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"k8s.io/apimachinery/pkg/util/dump"
 )
 
-// purely plans twice, and fails the test if the plans differ or the input has changed.
-// Every plan of every table is made through it.
-func purely[Want, Seen, Plan any](t *testing.T, planner func(*Want, *Seen) *Plan, want *Want, seen *Seen) *Plan {
-	input := func() string { return dump.ForHash(want) + dump.ForHash(seen) }
-	before := input()
-	first, second := planner(want, seen), planner(want, seen)
-	require.Equal(t, before, input(), "planning has changed its input")
-	require.Equal(t, first, second, "the same input has given two plans")
-	return first
-}
+const (
+	module  = "github.com/paddock/paddock"
+	planner = module + "/lifecycle/internal/plan/"
+)
+
+// layers are as in the package comment.
+var layers = []string{"member", "ticket", "node", "size", "health", "debt", "cache", "task", "base"}
 
 // An adapter lies beneath the package of its interface, so that listing those packages rules out every adapter.
 func TestThePlannerImportsNothingThatDoesIO(t *testing.T) {
-	const module = "github.com/paddock/paddock"
 	pure := []string{
 		"cmp", "fmt", "iter", "maps", "math", "reflect", "slices", "strconv", "strings", "time",
 		"k8s.io/api/core/v1",
 		module, module + "/allocator", module + "/allocator/provision", module + "/allocator/queue",
 		module + "/check", module + "/isolation", module + "/prepull", module + "/warmup",
 		module + "/internal/digest", module + "/internal/fit", module + "/internal/taints", module + "/internal/text",
-		module + "/lifecycle/internal/pace", module + "/lifecycle/internal/plan/ticket", module + "/lifecycle/reason", module + "/lifecycle/step",
+		module + "/lifecycle/internal/pace", module + "/lifecycle/reason", module + "/lifecycle/step",
 	}
-	planner, err := build.ImportDir(".", 0)
-	require.NoError(t, err)
-	require.NotEmpty(t, planner.Imports)
-	for _, path := range planner.Imports {
-		if !strings.HasPrefix(path, "k8s.io/apimachinery/") {
-			assert.Contains(t, pure, path, "the planner takes no context and holds no backend; return a Write instead")
+	for _, dir := range append([]string{"."}, layers...) {
+		for _, path := range importsOf(t, dir) {
+			if !strings.HasPrefix(path, "k8s.io/apimachinery/") && !strings.HasPrefix(path, planner) {
+				assert.Contains(t, pure, path, "%s takes no context and holds no backend; return a Write instead", dir)
+			}
 		}
 	}
+}
+
+func TestEachPackageImportsOnlyThoseBelowIt(t *testing.T) {
+	for i, dir := range layers {
+		for _, path := range importsOf(t, dir) {
+			if other, isPlanners := strings.CutPrefix(path, planner); isPlanners {
+				assert.Contains(t, layers[i+1:], other, "imported by %s", dir)
+			}
+		}
+	}
+}
+
+func importsOf(t *testing.T, dir string) []string {
+	pkg, err := build.ImportDir(dir, 0)
+	require.NoError(t, err)
+	require.NotEmpty(t, pkg.Imports)
+	return pkg.Imports
 }

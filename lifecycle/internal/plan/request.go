@@ -12,42 +12,27 @@ import (
 	"github.com/paddock/paddock/allocator/queue"
 	"github.com/paddock/paddock/internal/digest"
 	"github.com/paddock/paddock/isolation"
+	"github.com/paddock/paddock/lifecycle/internal/plan/base"
+	"github.com/paddock/paddock/lifecycle/internal/plan/health"
+	"github.com/paddock/paddock/lifecycle/internal/plan/member"
 	"github.com/paddock/paddock/lifecycle/internal/plan/ticket"
 	"github.com/paddock/paddock/lifecycle/reason"
 	"github.com/paddock/paddock/lifecycle/step"
 )
 
-// request returns what the cluster lacks: first the nodes that it cannot do without, then replacements, then growth.
-func (c *cluster) request(ms *members) queue.Request {
-	if ms.wanted() == 0 {
-		return queue.Request{}
+// request returns what the cluster lacks, with what it can clear away, what it prefers, and what it needs tested.
+func (c *cluster) request(ms *member.Members) queue.Request {
+	r := ms.Request()
+	if r.Count == 0 {
+		return r
 	}
-	r := queue.Request{
-		Standby: c.Standby, Selector: c.Nodes.LabelSelector, TopologyKey: c.Nodes.TopologyKey, Tolerations: c.Nodes.Tolerations,
-		Clears:  queue.Clears{Pods: c.ForeignPods != isolation.Wait, Caches: c.CacheRoot != "", Steps: slices.Sorted(maps.Keys(c.UndoTimeouts))},
-		Prefers: queue.Prefers{Recipe: c.recipe(), Images: c.Nodes.Images, Not: c.replaced()},
-	}
+	r.Clears = queue.Clears{Pods: c.ForeignPods != isolation.Wait, Caches: c.CacheRoot != "", Steps: slices.Sorted(maps.Keys(c.UndoTimeouts))}
+	r.Prefers = queue.Prefers{Recipe: c.nodes.Recipe, Images: c.Nodes.Images, Not: c.replaced()}
 	for i := range c.Caches {
 		r.Prefers.Caches = append(r.Prefers.Caches, c.Caches[i].Inputs)
 	}
-	if ms.domain.key != "" {
-		r.Domain = &ms.domain.value
-	}
-	for _, name := range c.Nodes.Names {
-		if Find(ms.fit, name) == nil {
-			r.Names = append(r.Names, name)
-		}
-	}
-	switch {
-	case c.Standby:
-		r.Count = ms.wanted()
-	case ms.lacking() > 0:
-		r.Count, r.Extra = ms.lacking(), len(ms.overdue)
-	case ms.wanted() > ms.growth.nodes:
-		r.Count, r.Extra = 1, ms.wanted()-ms.growth.nodes-1
-	default:
-		r.Count, r.Extra = 1, ms.growth.nodes-1
-		ms.growth.narrow(&r)
+	if !c.Standby {
+		r.Tested = c.nodes.Health.Tested(ms.Sound(), r.Count)
 	}
 	return r
 }
@@ -67,36 +52,36 @@ func (c *cluster) replaced() (names []string) {
 
 // recipe is the same for two clusters of a tenant if a node that is prepared for one is prepared for the other.
 // It leaves out the steps for caches, which differ until the namespace exists.
-func (c *cluster) recipe() string {
+func (w *Want) recipe() string {
 	var inputs []string
-	for i := range c.Steps {
-		if s := &c.Steps[i]; s.Runner.Kind != CacheWarmer {
+	for i := range w.Steps {
+		if s := &w.Steps[i]; s.Runner.Kind != base.CacheWarmer {
 			inputs = append(inputs, s.Name, s.Inputs)
 		}
 	}
-	for i := range c.Caches {
-		inputs = append(inputs, c.Caches[i].Name, c.Caches[i].Inputs)
+	for i := range w.Caches {
+		inputs = append(inputs, w.Caches[i].Name, w.Caches[i].Inputs)
 	}
 	return digest.Of(inputs...)
 }
 
 // ticketSpec returns what an active cluster's ticket is to follow.
-func (c *cluster) ticketSpec(ms *members) *ticket.Spec {
+func (c *cluster) ticketSpec(ms *member.Members) *ticket.Spec {
 	return &ticket.Spec{
 		Namespace: c.Namespace, Terms: c.Terms, Standby: c.Standby, PrepareDeadline: c.PrepareDeadline,
-		Count: ms.count, MinReady: c.Nodes.MinReady, Autoscales: c.Nodes.Max > 0, Request: c.request(ms),
-		CanClaim: c.hasWorkspace() && !c.awaitsVolumes(), Blocked: c.rival != nil || c.seen.Workspace.Refused != nil,
+		Count: ms.Count, MinReady: c.Nodes.MinReady, Autoscales: c.Nodes.Max > 0, Request: c.request(ms),
+		CanClaim: c.workspace.takesClaims(), Blocked: c.rival != nil || c.seen.Workspace.Refused != nil,
 	}
 }
 
 // holding counts the cluster's nodes for its ticket.
 func (c *cluster) holding(nodes []NodeState) (h ticket.Holding) {
-	if g := c.grant(); g.Pending() {
+	if g := c.members.Grant(); g.Pending() {
 		h.Unclaimed = len(g.Nodes)
 	}
 	for i := range nodes {
 		n, r := &nodes[i], &nodes[i].Record
-		if c.claimedByGrant(n.Node) {
+		if c.members.ClaimedByGrant(n.Node) {
 			h.Unclaimed--
 		}
 		if r.Standby {
@@ -105,11 +90,11 @@ func (c *cluster) holding(nodes []NodeState) (h ticket.Holding) {
 		h.All++
 		stays := n.Stays || c.Mode == Hold
 		switch {
-		case c.noticeFor(n.Node) != nil:
+		case c.nodes.NoticeFor(n.Node) != nil:
 			h.Noticed++
 		case c.isLost(n.Node):
 			h.Lost++
-		case !isStaying(r) && c.Mode == Active && !c.isAskedFor(n.Node) && !n.hasJobs():
+		case !base.Staying(r) && c.Mode == Active && !c.members.IsAskedFor(n.Node) && !n.HasJobs():
 			h.Dropped++
 		}
 		if stays {
@@ -119,7 +104,7 @@ func (c *cluster) holding(nodes []NodeState) (h ticket.Holding) {
 		if n.Ready || c.seen.Ticket == nil && r.State == allocator.Open {
 			h.Ready++
 		}
-		if claimed := cmp.Or(r.Claimed, c.Now); (stays || n.hasJobs()) && (h.Since.IsZero() || claimed.Before(h.Since)) {
+		if claimed := cmp.Or(r.Claimed, c.Now); (stays || n.HasJobs()) && (h.Since.IsZero() || claimed.Before(h.Since)) {
 			h.Since = claimed
 		}
 	}
@@ -128,9 +113,9 @@ func (c *cluster) holding(nodes []NodeState) (h ticket.Holding) {
 
 // isLost reports whether a node's replacement needs no quota of its own. A working node with
 // a job on it counts for as long as that runs, or else a broken step would be a way to get more.
-func (c *cluster) isLost(n *Node) bool {
-	isStuck := c.overdue(n) || !n.Record.StuckSince.IsZero() && !isStaying(&n.Record)
-	return quarantineCause(&n.Record) != nil || isStuck && (!c.usable(n) || !n.hasJobs())
+func (c *cluster) isLost(n *base.Node) bool {
+	isStuck := c.nodes.Overdue(n) || !n.Record.StuckSince.IsZero() && !base.Staying(&n.Record)
+	return health.Condemned(&n.Record) || isStuck && (!c.nodes.Usable(n) || !n.HasJobs())
 }
 
 // planTicket plans the write of the cluster's next ticket. spec is nil unless the cluster is active.
@@ -153,8 +138,8 @@ func (c *cluster) planTicket(p *ClusterPlan, spec *ticket.Spec) {
 	}
 	if t.Notice != nil && (stored == nil || stored.Notice == nil) {
 		// From this write on it is the notice that ends the node's jobs, not the scale-in policy.
-		p.Writes = slices.DeleteFunc(p.Writes, func(w Write) bool {
-			evict, evicts := w.Call.(Evict)
+		p.Writes = slices.DeleteFunc(p.Writes, func(w base.Write) bool {
+			evict, evicts := w.Call.(base.Evict)
 			return evicts && w.Step == step.Drain && t.Notice.Covers(evict.Pod.Node)
 		})
 	}
@@ -168,14 +153,6 @@ func (c *cluster) planTicket(p *ClusterPlan, spec *ticket.Spec) {
 }
 
 // TicketWrite returns the write that stores a ticket.
-func TicketWrite(t *queue.Ticket) Write {
-	return Write{Verb: VerbEnsure, Step: step.Queue, Detail: ticket.Describe(t), Call: PutTicket{*t}, Agreed: true}
-}
-
-// noticeFor returns the stored notice under which a held node is, or nil.
-func (c *cluster) noticeFor(n *Node) *queue.Notice {
-	if t := c.seen.Ticket; t != nil && !n.Record.Standby && t.Notice.Covers(n.Name) {
-		return t.Notice
-	}
-	return nil
+func TicketWrite(t *queue.Ticket) base.Write {
+	return base.Write{Verb: base.VerbEnsure, Step: step.Queue, Detail: ticket.Describe(t), Call: base.PutTicket{Ticket: *t}, Agreed: true}
 }

@@ -7,60 +7,62 @@ import (
 
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/isolation"
+	"github.com/paddock/paddock/lifecycle/internal/plan/base"
+	"github.com/paddock/paddock/lifecycle/internal/plan/cache"
 	"github.com/paddock/paddock/lifecycle/reason"
 	"github.com/paddock/paddock/lifecycle/step"
 	"github.com/paddock/paddock/warmup"
 )
 
-func (p *ClusterPlan) call(verb Verb, step, detail string, call Call) {
-	p.Writes = append(p.Writes, Write{Verb: verb, Step: step, Detail: detail, Call: call})
+// workspace is what a cluster has besides nodes.
+type workspace struct {
+	*Want
+	seen   *Observation
+	caches *cache.Set
+	// held are its nodes, and coming those that it is about to claim.
+	held, coming []*base.Node
 }
 
-// hasWorkspace reports whether claims may go ahead. They wait for the workspace,
+// exists reports whether claims may go ahead. They wait for the workspace,
 // so that a cluster whose namespace is refused takes no node.
-func (c *cluster) hasWorkspace() bool {
+func (c *workspace) exists() bool {
 	w := &c.seen.Workspace
 	return w.Current || c.seen.LookAhead && w.Refused == nil
 }
 
-// lacksVolume reports whether some cache has no claim for pods to mount. No node opens before it has.
-func (c *cluster) lacksVolume() bool {
-	return slices.ContainsFunc(c.Caches, func(k Cache) bool { return k.Shown.State == "" })
+// takesClaims also waits for the volumes if a granted node is on standby, since that would open in the write that claims it.
+func (c *workspace) takesClaims() bool {
+	onStandby := func(n *base.Node) bool { return n.Record.Standby && n.Record.Namespace == c.Namespace }
+	awaitsVolumes := !c.seen.LookAhead && c.caches.LacksVolume() && slices.ContainsFunc(c.seen.Granted, onStandby)
+	return c.exists() && !awaitsVolumes
 }
 
-// awaitsVolumes reports whether claims wait for that, because a node on standby would open in the write that claims it.
-func (c *cluster) awaitsVolumes() bool {
-	onStandby := func(n *Node) bool { return n.Record.Standby && n.Record.Namespace == c.Namespace }
-	return !c.seen.LookAhead && c.lacksVolume() && slices.ContainsFunc(c.seen.Granted, onStandby)
-}
-
-// hasAllBesidesNodes reports whether the workspace, the volumes and the guard are as they should be.
-func (c *cluster) hasAllBesidesNodes() bool {
+// complete reports whether the workspace, the volumes and the guard are as they should be.
+func (c *workspace) complete() bool {
 	w := &c.seen.Workspace
-	volumeMissing := slices.ContainsFunc(c.Caches, func(k Cache) bool { return k.Shown.State != warmup.VolumeReady })
-	return w.Current && w.Refused == nil && !volumeMissing && c.guardChange() == nil
+	return w.Current && w.Refused == nil && c.caches.Mountable() && c.guardChange() == nil
 }
 
-// planWorkspace makes the workspace only once it is needed, so that a cluster that waits has no namespace yet.
-func (c *cluster) planWorkspace(p *ClusterPlan, needed bool) {
+// plan makes the workspace only once it is needed, so that a cluster that waits has no namespace yet.
+func (c *workspace) plan(p *ClusterPlan, needed bool) {
 	switch w := &c.seen.Workspace; {
 	case w.Refused != nil:
 		p.Report("", step.Workspace, w.Refused.Reason, w.Refused.Message)
 		p.Failing = true
 		// Nothing tells this cluster when another gives the namespace up.
-		p.LookAgainAt(c.Now.Add(AskAgain))
+		p.LookAgainAt(c.Now.Add(base.AskAgain))
 	case !w.Current && (needed || w.Leftovers):
-		p.call(VerbEnsure, step.Workspace, c.Namespace, EnsureWorkspace{c.Tenancy})
+		p.call(base.VerbEnsure, step.Workspace, c.Namespace, base.EnsureWorkspace{Tenancy: c.Tenancy})
 	}
 }
 
 // planVolumes removes the volumes that are not wanted before it makes any, since the two may share a name.
-func (c *cluster) planVolumes(p *ClusterPlan) {
+func (c *workspace) planVolumes(p *ClusterPlan) {
 	if c.TenantUnknown {
 		return
 	}
-	wanted := c.wantedVolumes()
-	unwanted := slices.DeleteFunc(c.standingVolumes(), func(v warmup.Volume) bool { return slices.Contains(wanted, v) })
+	wanted := c.caches.WantedVolumes(c.held)
+	unwanted := slices.DeleteFunc(cache.Standing(c.seen.Volumes), func(v warmup.Volume) bool { return slices.Contains(wanted, v) })
 	p.removeVolumes(unwanted)
 	for _, v := range wanted {
 		switch {
@@ -69,28 +71,9 @@ func (c *cluster) planVolumes(p *ClusterPlan) {
 			p.Report("", step.Volume, reason.VolumeBinding, "waiting for Kubernetes to bind claim "+v.ClaimName)
 		case c.seen.Workspace.Current && len(unwanted) == 0:
 			v.Owner = c.Owner // What is left of a damaged one may not tell.
-			p.call(VerbEnsure, step.Volume, volumeName(v), EnsureVolume{v})
+			p.call(base.VerbEnsure, step.Volume, volumeName(v), base.EnsureVolume{Volume: v})
 		}
 	}
-}
-
-// wantedVolumes has a warm-up's own only from when a node first has to run it.
-func (c *cluster) wantedVolumes() (wanted []warmup.Volume) {
-	for i := range c.Caches {
-		cache := &c.Caches[i]
-		if cache.Shown.State != "" || !c.wouldExposeLeftover(cache) {
-			wanted = append(wanted, cache.Shown)
-		}
-		if !cache.Scratch && (cache.Filling.State != "" || slices.ContainsFunc(c.held, func(n *Node) bool { return c.hasToFill(n, cache) })) {
-			wanted = append(wanted, cache.Filling)
-		}
-	}
-	return wanted
-}
-
-func (c *cluster) hasToFill(n *Node, cache *Cache) bool {
-	i := c.current(&n.Record, cache)
-	return i >= 0 && !filled(n.Record.Kept[i])
 }
 
 // volumeName tells the volumes of one cache apart.
@@ -101,27 +84,22 @@ func volumeName(v warmup.Volume) string {
 	return v.Name
 }
 
-// standingVolumes returns those that have not been removed.
-func (c *cluster) standingVolumes() []warmup.Volume {
-	return slices.DeleteFunc(slices.Clone(c.seen.Volumes), func(v warmup.Volume) bool { return v.State == warmup.VolumeRemoved })
-}
-
 func (p *ClusterPlan) removeVolumes(volumes []warmup.Volume) {
 	for _, v := range volumes {
-		p.call(VerbRemove, step.Volume, volumeName(v), RemoveVolume{v})
+		p.call(base.VerbRemove, step.Volume, volumeName(v), base.RemoveVolume{Volume: v})
 	}
 }
 
 // guardChange returns the guard that the cluster should have, or nil if it has it. A node is
 // guarded from when it is about to be claimed for as long as it has the cluster's label, and so is unguarded well before its
 // release: its next tenant must not be refused.
-func (c *cluster) guardChange() *isolation.Guarded {
+func (c *workspace) guardChange() *isolation.Guarded {
 	if !c.seen.Guarding {
 		return nil
 	}
 	want := isolation.Guarded{Owner: c.Owner}
 	for _, n := range c.held {
-		if r := &n.Record; n.Name != "" && r.State != allocator.Wiping && r.State != allocator.Unfencing && !r.Standby {
+		if r := &n.Record; n.Name != "" && !r.Standby && (base.Staying(r) || r.State == allocator.Draining) {
 			want.Namespace = r.Namespace
 			want.Nodes = append(want.Nodes, n.Name)
 		}
@@ -142,34 +120,21 @@ func (c *cluster) guardChange() *isolation.Guarded {
 	return &want
 }
 
-func (c *cluster) planGuard(p *ClusterPlan) {
+func (c *workspace) planGuard(p *ClusterPlan) {
 	want := c.guardChange()
 	if want == nil {
 		return
 	}
-	w := Write{Verb: VerbEnsure, Step: step.Guard, Call: SetGuard{*want}, Agreed: c.seen.Ticket != nil && c.seen.Ticket.Notice != nil}
+	w := base.Write{Verb: base.VerbEnsure, Step: step.Guard, Call: base.SetGuard{Guarded: *want}, Agreed: c.seen.Ticket != nil && c.seen.Ticket.Notice != nil}
 	if len(want.Nodes) == 0 {
-		w.Verb = VerbRemove
+		w.Verb = base.VerbRemove
 	}
 	p.Writes = append(p.Writes, w)
 }
 
-// guarded reports whether a node with record r need not wait for the guard.
-func (c *cluster) guarded(n *Node, r *allocator.Record) bool {
-	if !c.seen.Guarding || r.Standby {
-		return true
-	}
-	guard := c.seen.Guard
-	if guard == nil || guard.Namespace != r.Namespace {
-		return false
-	}
-	_, listed := slices.BinarySearch(guard.Nodes, n.Name)
-	return listed
-}
-
 // planTeardown removes what a cluster with no nodes has left, the namespace last.
-func (c *cluster) planTeardown(p *ClusterPlan) {
-	if volumes := c.standingVolumes(); len(volumes) > 0 {
+func (c *workspace) planTeardown(p *ClusterPlan) {
+	if volumes := cache.Standing(c.seen.Volumes); len(volumes) > 0 {
 		p.removeVolumes(volumes)
 		return
 	}
@@ -181,8 +146,18 @@ func (c *cluster) planTeardown(p *ClusterPlan) {
 	}
 	switch w := &c.seen.Workspace; {
 	case w.OwnsNamespace && fate == isolation.DeleteNamespace:
-		p.call(VerbRemove, step.Workspace, "with its namespace", RemoveWorkspace{Owner: c.Owner, Fate: fate})
+		p.call(base.VerbRemove, step.Workspace, "with its namespace", base.RemoveWorkspace{Owner: c.Owner, Fate: fate})
 	case w.Leftovers, w.OwnsNamespace && fate == isolation.DisownNamespace:
-		p.call(VerbRemove, step.Workspace, "", RemoveWorkspace{Owner: c.Owner, Fate: fate})
+		p.call(base.VerbRemove, step.Workspace, "", base.RemoveWorkspace{Owner: c.Owner, Fate: fate})
+	}
+}
+
+// reportUnknownContents names the ConfigMaps and Secrets for want of which no version can be filled.
+func (c *workspace) reportUnknownContents(p *ClusterPlan) {
+	for i := range c.Caches {
+		if unknown := c.Caches[i].Unknown; unknown != nil && c.seen.Workspace.Current {
+			p.Problems = append(p.Problems, *unknown)
+			p.LookAgainAt(c.Now.Add(base.AskAgain)) // A right that is granted sends no event.
+		}
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/paddock/paddock"
-	"github.com/paddock/paddock/lifecycle/internal/plan"
+	"github.com/paddock/paddock/lifecycle/internal/plan/base"
 	"github.com/paddock/paddock/lifecycle/reason"
 )
 
@@ -20,14 +20,14 @@ type Log struct{ last map[paddock.TaskKey]*entry }
 
 // entry is changed in place, because a large cluster at rest has a finished pull on each node.
 type entry struct {
-	plan.Task
+	base.Task
 	// present is set only while [Log.Recall] runs.
 	present bool
 }
 
 // Recall notes the owner's tasks among those that the backends have now, and appends those that
 // they have lost: as they had ended, or else as aborted. A backend that is unobserved has lost none.
-func (l *Log) Recall(tasks []plan.Task, owner types.UID, unobserved map[plan.Runner]error, now time.Time) []plan.Task {
+func (l *Log) Recall(tasks []base.Task, owner types.UID, unobserved map[base.Runner]error, now time.Time) []base.Task {
 	for i := range tasks {
 		t := &tasks[i]
 		switch e := l.last[t.Key]; {
@@ -53,7 +53,7 @@ func (l *Log) Recall(tasks []plan.Task, owner types.UID, unobserved map[plan.Run
 	return tasks
 }
 
-func lose(t plan.Task, now time.Time) plan.Task {
+func lose(t base.Task, now time.Time) base.Task {
 	t.Lost = true
 	if t.State == paddock.TaskRunning {
 		t.State, t.Since = paddock.TaskAborted, now
@@ -63,11 +63,11 @@ func lose(t plan.Task, now time.Time) plan.Task {
 }
 
 // Started notes a task that a backend has accepted, in case it goes before it is first seen.
-func (l *Log) Started(key paddock.TaskKey, runner plan.Runner, now time.Time) {
+func (l *Log) Started(key paddock.TaskKey, runner base.Runner, now time.Time) {
 	if _, known := l.last[key]; known {
 		return
 	}
-	l.add(key).Task = plan.Task{Runner: runner, Task: paddock.Task{Key: key, State: paddock.TaskRunning, Started: now, Since: now}}
+	l.add(key).Task = base.Task{Runner: runner, Task: paddock.Task{Key: key, State: paddock.TaskRunning, Started: now, Since: now}}
 }
 
 func (l *Log) add(key paddock.TaskKey) *entry {

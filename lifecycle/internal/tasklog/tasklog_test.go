@@ -9,18 +9,18 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/paddock/paddock"
-	"github.com/paddock/paddock/lifecycle/internal/plan"
+	"github.com/paddock/paddock/lifecycle/internal/plan/base"
 	"github.com/paddock/paddock/lifecycle/internal/tasklog"
 )
 
 var (
 	noon   = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
-	puller = plan.Runner{Kind: plan.ImageWarmer}
+	puller = base.Runner{Kind: base.ImageWarmer}
 	key    = paddock.TaskKey{Owner: "own", Node: "a", Step: "PrePull"}
 )
 
-func task(state paddock.TaskState) []plan.Task {
-	return []plan.Task{{Runner: puller, Task: paddock.Task{Key: key, State: state}}}
+func task(state paddock.TaskState) []base.Task {
+	return []base.Task{{Runner: puller, Task: paddock.Task{Key: key, State: state}}}
 }
 
 func TestATaskThatItsBackendHasLost(t *testing.T) {
@@ -70,7 +70,7 @@ func TestWhatIsNotLost(t *testing.T) {
 	t.Run("one whose backend cannot be read, until it can", func(t *testing.T) {
 		var log tasklog.Log
 		log.Started(key, puller, noon)
-		assert.Empty(t, log.Recall(nil, "own", map[plan.Runner]error{puller: errors.New("no answer")}, noon))
+		assert.Empty(t, log.Recall(nil, "own", map[base.Runner]error{puller: errors.New("no answer")}, noon))
 		assert.Len(t, log.Recall(nil, "own", nil, noon), 1)
 	})
 }

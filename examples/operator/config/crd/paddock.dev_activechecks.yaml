@@ -135,6 +135,13 @@ spec:
                 description: Group runs the check on several nodes together, to test
                   what lies between them.
                 properties:
+                  ifAlone:
+                    description: IfAlone says what becomes of a node for which there
+                      is no partner. The default is Wait.
+                    enum:
+                    - Wait
+                    - Open
+                    type: string
                   size:
                     description: Size is how many nodes one run takes.
                     format: int32

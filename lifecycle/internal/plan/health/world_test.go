@@ -1,0 +1,9 @@
+package health_test
+
+import "github.com/paddock/paddock/lifecycle/internal/plan/plantest"
+
+type (
+	world = plantest.World
+	table = plantest.Table
+	lines = []string
+)
