@@ -216,9 +216,7 @@ func (r *round) awaitLeader() {
 			if r.standings == nil {
 				r.standings = map[types.UID]queue.Standing{}
 			}
-			r.standings[t.Owner.UID] = queue.Standing{
-				Reason: queue.WaitingForNodes, Position: 1, Message: "it waits for a grant from the manager that schedules the pool; if that lasts, see whether that manager runs",
-			}
+			r.standings[t.Owner.UID] = queue.Standing{Reason: queue.WaitingForNodes, Position: 1, Due: true}
 		}
 	}
 }

@@ -106,6 +106,8 @@ type Standing struct {
 	Position int
 	// Estimate is when it should start, or zero if that is not known.
 	Estimate time.Time
+	// Due says that its nodes are free for it, and only the holder of the lease has yet to store the grant. The engine sets it.
+	Due bool
 	// Denial says why its extension is not granted.
 	Denial string
 }

@@ -25,7 +25,7 @@ const (
 // Outdates reports whether a standing differs enough from an older one to be saved: in
 // kind, or by a tenth. A line that moves one place thus costs a few dozen writes, however long it is.
 func Outdates(s, old queue.Standing, now time.Time) bool {
-	if s.Reason != old.Reason || s.Message != old.Message || s.Denial != old.Denial || s.Estimate.IsZero() != old.Estimate.IsZero() {
+	if kindOf(s) != kindOf(old) || s.Estimate.IsZero() != old.Estimate.IsZero() {
 		return true
 	}
 	if moved := max(s.Position-old.Position, old.Position-s.Position); moved > 0 && 10*moved >= s.Position {
@@ -33,6 +33,12 @@ func Outdates(s, old queue.Standing, now time.Time) bool {
 	}
 	from, matters := driftMatters(s, old)
 	return matters && (s.Position <= Front || !now.Before(from))
+}
+
+// kindOf returns a standing without its numbers.
+func kindOf(s queue.Standing) queue.Standing {
+	s.Position, s.Estimate = 0, time.Time{}
+	return s
 }
 
 // driftMatters says whether the estimate has moved from an older one by more than the

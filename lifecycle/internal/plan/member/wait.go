@@ -37,6 +37,8 @@ func (ms *Members) Explain(v *queue.Standing, tested []string) (*Wait, base.Note
 	}
 	switch {
 	case c.Grant().Is(queue.Lapsed):
+	case v.Due:
+		p.Report("", step.Queue, reason.NotEnoughNodes, "its nodes are free, and it waits for a grant from the manager that schedules the pool")
 	case v.Reason == queue.OverQuota:
 		p.Report("", step.Queue, reason.OverQuota, v.Message)
 	case v.Reason == queue.Unsatisfiable && v.Message != "":
