@@ -80,8 +80,17 @@ func (s *Sim) queued(c *cluster, truth *world.State) bool {
 		if overLimits(&head, truth) {
 			return queueOf(&head) == queueOf(&own) && other.Status.Queue != nil && other.Status.Queue.Reason == queue.OverQuota
 		}
-		return (own.Request.Standby || !head.Promised.IsZero()) && s.starved(other, truth, holds(truth, other.Owner.UID))
+		// No promise is stored for machines that have yet to be bought, but they are kept for the first in line too.
+		awaitsMachines := s.obtainable(other, truth) > 0 && own.Request.Count > idle(c, truth)
+		return (own.Request.Standby || !head.Promised.IsZero() || awaitsMachines) && s.starved(other, truth, holds(truth, other.Owner.UID))
 	})
+}
+
+// idle counts the nodes that exist and that a cluster could have now.
+func idle(c *cluster, truth *world.State) int {
+	return len(slices.DeleteFunc(slices.Clone(truth.Machines), func(m *world.Machine) bool {
+		return !m.Record.Takeable() || !m.Pooled || m.Unreadable != "" || !usable(m) || !matches(&c.Spec, m)
+	}))
 }
 
 // overLimits reports whether a request's queue does not admit it now.

@@ -76,7 +76,7 @@ func TestEveryInterleavingOfTwoEngines(t *testing.T) {
 // explorer searches depth first. It cannot copy an engine, so it gets back to a state by replaying the choices that led there.
 type explorer struct {
 	race
-	store      string
+	store string
 	// seen has the most interruptions that were left on reaching each state.
 	seen       map[uint64]int
 	todo       [][]int
