@@ -31,9 +31,6 @@ func (c *connection) releaseOrphans(ctx context.Context, cmd *cobra.Command, gon
 		}
 	}
 	o := &owners{connection: c, manager: gone}
-	if err := o.refuseLiveOperator(ctx); err != nil {
-		return err
-	}
 	held := holdingsOf(gone, before)
 	var holders []paddock.Owner
 	for _, h := range held {
@@ -46,6 +43,12 @@ func (c *connection) releaseOrphans(ctx context.Context, cmd *cobra.Command, gon
 	orphans := living.orphansAmong(held)
 	// paddockctl has no checks of its own, so unless the pool has, standing in for it takes nothing from its clusters.
 	managerRemains := len(living) > 0 && (gone != manager || len(c.pool.RequiredChecks) > 0)
+	// Orphans alone can be released beside their manager, since that leaves it all else.
+	if onlyOrphans := managerRemains && len(orphans) > 0; !onlyOrphans {
+		if err := o.refuseLiveOperator(ctx); err != nil {
+			return err
+		}
+	}
 	if managerRemains && gone != manager && len(held) > 0 && len(orphans) == 0 {
 		return o.stillExist(living)
 	}

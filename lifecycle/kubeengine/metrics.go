@@ -134,6 +134,15 @@ func (m *metrics) pool(result *lifecycle.PoolResult, now time.Time) {
 	m.queues.update(result.Queues, now)
 }
 
+func (m *metrics) forgetPool() {
+	for _, gauges := range []*prometheus.GaugeVec{m.nodes, m.machines, m.queues.nodes, m.queues.waiters} {
+		gauges.Reset()
+	}
+	m.orphans.Set(0)
+	m.buyingStopped.Set(0)
+	m.queues.last = nil
+}
+
 // trouble is why a cluster needs somebody's attention. The zero trouble is none.
 type trouble string
 

@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/lifecycle"
 	"github.com/paddock/paddock/lifecycle/reason"
 )
@@ -82,6 +83,20 @@ func TestMachinesAreCountedAsJoiningOrJoinedUntilTheyAreGone(t *testing.T) {
 	assert.Equal(t, map[string]float64{"paddock_machines joining": 2, "paddock_machines joined": 3}, see(5, 2))
 	assert.Equal(t, map[string]float64{"paddock_machines joined": 5}, see(5, 0))
 	assert.Empty(t, see(0, 0))
+}
+
+func TestAReplicaThatNoLongerActsReportsNoStateOfThePool(t *testing.T) {
+	w := newWatchedObserver("")
+	w.metrics.pool(&lifecycle.PoolResult{
+		Nodes: map[allocator.State]int{allocator.Open: 1}, Machines: 2, BuyingStopped: true, Orphans: []paddock.Owner{{}},
+		Queues: map[string]lifecycle.QueueUsage{"a": {Nodes: 4, Waiters: 1}},
+	}, time.Now())
+	w.pass(lifecycle.Result{Status: lifecycle.Status{Phase: lifecycle.PhaseFailed}})
+	w.standDown()
+
+	values := w.values(t)
+	maps.DeleteFunc(values, func(series string, _ float64) bool { return strings.HasPrefix(series, "paddock_pass_duration") })
+	assert.Empty(t, values)
 }
 
 func TestAStopInBuyingShowsUntilItEnds(t *testing.T) {

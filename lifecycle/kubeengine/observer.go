@@ -125,6 +125,17 @@ func (o *observer) forget(owner types.UID) {
 	delete(o.clusters, owner)
 }
 
+// standDown forgets how things stand, so that a replica which no longer acts does not go on reporting that. No pass may be running.
+func (o *observer) standDown() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, last := range o.clusters {
+		o.metrics.recount(last.trouble, "")
+	}
+	clear(o.clusters)
+	o.metrics.forgetPool()
+}
+
 func (o *observer) clusterPass(c *lifecycle.Cluster, result *lifecycle.Result, began time.Time) {
 	o.metrics.pass.WithLabelValues("cluster").Observe(o.now().Sub(began).Seconds())
 	log := o.log.WithValues("cluster", c.Owner.String())

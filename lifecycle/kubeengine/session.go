@@ -181,6 +181,7 @@ func (s *session) lead(ctx context.Context, republish signal) {
 	running.Wait()
 	s.calls.Lock()
 	defer s.calls.Unlock()
+	s.observer.standDown()
 }
 
 // sessions hands the current one to each call. It is safe for concurrent use.

@@ -97,7 +97,7 @@ func (a Audit) RequireAllowed(t testing.TB) {
 	}
 }
 
-// Writes returns the requests that tried to change something, except leader election's.
+// Writes returns the requests that tried to change something, except those on Leases.
 func (a Audit) Writes(t testing.TB) []Request {
 	t.Helper()
 	return slices.DeleteFunc(a.Requests(t), func(r Request) bool {

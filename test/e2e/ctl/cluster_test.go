@@ -57,7 +57,7 @@ func TestThreeNodesGoThroughUpEditAndRelease(t *testing.T) {
 	require.NoError(t, labtest.Client(t).Delete(t.Context(), job))
 	assert.Regexp(t, `node-2 +Open +etl +paddockctl +CacheDirs,PrePull,ShowCaches,Warmup/data +- +\d+[sm]`, succeeds(t, "", "nodes"))
 	table, warnings := start(t, "", "clusters").exits(t, 0)
-	assert.Regexp(t, `etl +paddockctl +Holding +- +0 +3 `, table)
+	assert.Regexp(t, `etl +paddockctl +Holding +default +0 +3 `, table)
 	assert.Empty(t, warnings, "no resource of Paddock's is installed, so no right on one is needed")
 
 	audit = labtest.StartAudit(t, user)

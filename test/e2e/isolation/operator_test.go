@@ -249,8 +249,9 @@ func TestAnExclusivePoolTakesPodsOnlyThroughAClusterUntilTheFlagIsOff(t *testing
 	require.ErrorContains(t, tryPod(t, newPod(tenant, "probe", node)), "only for clusters")
 	assert.NotContains(t, labtest.Kubectl(t, "get", "pods", "-n", late, "-o", "jsonpath={.items[*].spec.nodeName}"), node)
 
-	t.Log("another manager takes a node while the operator is down")
+	t.Log("another manager takes a node once the operator and its settings are gone")
 	s.operator.Stop(t)
+	labtest.Kubectl(t, "delete", "configmap", "-n", labtest.OperatorNamespace, "paddock-operator-settings")
 	s.up(etl, joined, tenant)
 	s.awaitAdmitted(tenant, joined, true)
 	s.release(etl)

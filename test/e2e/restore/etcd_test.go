@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -104,10 +105,11 @@ func TestTheOperatorRecoversFromARestoreOfEtcdByItself(t *testing.T) {
 	}
 	assert.False(t, operator.Exited())
 
-	labtest.Eventually(t, "the operator asks for nothing in a second", func() error {
+	labtest.Eventually(t, "the operator asks for nothing but its Lease in a second", func() error {
 		audit := labtest.StartAudit(t, labtest.OperatorUser)
 		time.Sleep(time.Second)
-		if requests := audit.Requests(t); len(requests) > 0 {
+		renews := func(r labtest.Request) bool { return r.Verb == "update" && r.Resource == "leases" }
+		if requests := slices.DeleteFunc(audit.Requests(t), renews); len(requests) > 0 {
 			return fmt.Errorf("it asked for %v", requests)
 		}
 		return nil
