@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/lifecycle"
 	"github.com/paddock/paddock/test/labtest"
@@ -71,7 +70,7 @@ func TestForeignPodsFollowThePlatformsPolicy(t *testing.T) {
 			if policy == "Wait" {
 				labtest.WaitProblem(t, "etl", "the foreign pod", labtest.Mentions("node-1", "outsider/squatter"))
 				requireUntouched(t, squatter)
-				require.Equal(t, paddock.ClosedPreparing, fence(t, "node-1").Closed)
+				require.Equal(t, allocator.Idle, record(t, "node-1").State, "an occupied node is not granted")
 				remove(t, squatter)
 			}
 			labtest.WaitPhase(t, "etl", lifecycle.PhaseReady)

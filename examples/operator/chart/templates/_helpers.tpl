@@ -22,6 +22,7 @@
 {{- $v := .Values }}
 {{- $flags := dict
   "namespace" .Release.Namespace
+  "leader-elect" true
   "metrics-bind-address" ":8080"
   "health-probe-bind-address" ":8081"
   "webhook-bind-address" (and $v.webhook.enabled ":9443")
