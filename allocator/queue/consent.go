@@ -49,7 +49,7 @@ func (r *round) candidates(head *waiter, need timeline.Request) (all []candidate
 
 		always := outranked || passed && head.staysAheadOf(c, false)
 		asBorrower := reclaimed || passed && head.staysAheadOf(c, true)
-		if !always && !(asBorrower && borrows) {
+		if givesWay := always || asBorrower && borrows; !givesWay {
 			continue
 		}
 		if nodes := r.keeps(c); c.queue.Name == need.Queue || slices.ContainsFunc(nodes, need.Nodes.Has) {
@@ -122,7 +122,7 @@ func (r *round) keeps(c *cluster) (nodes []int) {
 	for _, node := range c.held {
 		record := &r.Nodes[node].Record
 		mayStay := isStaying(record) || record.State == allocator.Draining
-		if mayStay && !(c.Grant.Pending() && c.Grant.Has(r.Nodes[node].Name)) {
+		if mayStay && !c.isGranted(r.Nodes[node]) {
 			nodes = append(nodes, node)
 		}
 	}

@@ -45,7 +45,6 @@ func (r *round) enter(c *cluster) {
 	if c.Notice != nil && len(c.Notice.Nodes) == 0 {
 		end = r.due(c.Notice.Until.Add(r.Margin))
 	}
-	granted := r.granted(c)
 
 	// unfilled is the part of its size that it keeps no node for. That quota stays its own when a node goes.
 	unfilled := c.size()
@@ -56,7 +55,7 @@ func (r *round) enter(c *cluster) {
 			r.noticed.Add(node)
 			r.timeline.Hold(node, c.queue.Name, min(r.due(c.Notice.Until.Add(r.Margin)), r.leaves(node)))
 			unfilled--
-		case slices.Contains(granted, node):
+		case c.isGranted(n):
 		case isStaying(&n.Record):
 			r.timeline.Hold(node, c.queue.Name, end)
 			unfilled--
@@ -81,7 +80,7 @@ func (r *round) enter(c *cluster) {
 			end = timeline.Unknown
 		}
 	}
-	for _, node := range granted {
+	for _, node := range r.granted(c) {
 		r.timeline.Hold(node, c.charged(), end)
 	}
 }
@@ -93,6 +92,9 @@ func (s *snapshot) granted(c *cluster) []int {
 	}
 	return slices.Collect(s.index.Named(c.Grant.Nodes...).All())
 }
+
+// isGranted reports whether a cluster's pending grant has a node.
+func (c *cluster) isGranted(n Node) bool { return c.Grant.Pending() && c.Grant.Has(n.Name) }
 
 // charged returns the queue whose quota a cluster's request needs, or "" if it needs none.
 func (c *cluster) charged() string {

@@ -121,7 +121,7 @@ func (s *snapshot) useAsOf(queue *rules, at time.Time) (use int) {
 		earlier := 0
 		for _, node := range c.held {
 			n := s.Nodes[node]
-			if isPending := c.Grant.Pending() && c.Grant.Has(n.Name); !isPending && n.Record.Claimed.Before(at) {
+			if !c.isGranted(n) && n.Record.Claimed.Before(at) {
 				earlier++
 			}
 		}

@@ -244,7 +244,7 @@ func (w *world) future(d decided, spared types.UID) future {
 	f := make(future, len(w.Nodes))
 	for _, t := range d.tickets {
 		for i, n := range w.Nodes {
-			if n.Record.Owner.UID != t.Owner.UID && !(t.Grant.Is(queue.Offered) && t.Grant.Has(n.Name)) {
+			if offered := t.Grant.Is(queue.Offered) && t.Grant.Has(n.Name); !offered && n.Record.Owner.UID != t.Owner.UID {
 				continue
 			}
 			f[i].free, f[i].queue = endOf(w.jobs[t.Owner.UID], minuteOf(t.Grant.At)), t.Terms.Queue

@@ -65,6 +65,16 @@ func TestTheOrderOfTheLine(t *testing.T) {
 			},
 			want: verdicts{"first": "gets n00", "second": "#1", "old": "#2"},
 		},
+		"a borrower that has been displaced is a head no more, even once it would not borrow": {
+			given: func(p *pool) {
+				p.limit("guests", 0, 9)
+				p.holds("busy", 1)
+				p.waits("borrower", 2, in("guests"), preemptible, promisedAt(noon))
+				p.waits("owner", 2)
+			},
+			want: verdicts{"owner": "#1", "borrower": "#2"},
+			then: func(t *testing.T, d decided) { assert.Zero(t, d.tickets["borrower"].Promised) },
+		},
 		"one for which another has notice as a head": {
 			given: func(p *pool) {
 				p.waits("old", 1)

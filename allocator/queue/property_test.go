@@ -124,9 +124,14 @@ func TestAPromiseIsKept(t *testing.T) {
 	})
 }
 
-// wantedAhead returns the nodes that those ahead of a waiter could use.
+// wantedAhead returns the nodes that those ahead of a waiter could use, and those that are earmarked for others.
 func (w *world) wantedAhead(d decided, waiter types.UID) (wanted mask) {
 	for uid, standing := range d.Standings {
+		for i, n := range w.Nodes {
+			if uid != waiter && slices.Contains(d.tickets[uid].Earmarked, n.Name) {
+				wanted |= 1 << i
+			}
+		}
 		if standing.Position > 0 && standing.Position < d.Standings[waiter].Position {
 			for _, way := range w.ways(w.jobs[uid]) {
 				wanted |= way

@@ -10,6 +10,7 @@ package queue
 
 import (
 	"slices"
+	"time"
 
 	"github.com/paddock/paddock/allocator/queue/internal/nodeset"
 	"github.com/paddock/paddock/allocator/queue/internal/timeline"
@@ -80,7 +81,19 @@ func (r *round) head(w *waiter, need timeline.Request, hasQuota bool) {
 		}
 	}
 	r.setPromised(w, true)
+	if w.borrows {
+		r.stayBehind(w)
+	}
 	r.follow(w, need, p)
+}
+
+// stayBehind makes a borrower's promise later than those of the heads whose nodes it could use. So it does not overtake them once it would not borrow.
+func (r *round) stayBehind(w *waiter) {
+	for _, head := range r.heads {
+		if !head.behind && head.need.Nodes.Shared(w.need.Nodes) > 0 && !head.Promised.Before(w.Promised) {
+			r.edit(w.cluster).Promised = head.Promised.Add(time.Nanosecond)
+		}
+	}
 }
 
 // follow makes a waiter a head for the nodes of a plan.
@@ -95,8 +108,9 @@ func (r *round) follow(w *waiter, need timeline.Request, p plan) {
 func (r *round) keepPlace(w *waiter, hasQuota bool, a *ahead) {
 	if w.leads || hasQuota {
 		a.nodes = a.nodes.Or(w.need.Nodes)
-	} else {
-		// Otherwise it would void others' promises once it came within its quota.
+	}
+	if !w.leads && (!hasQuota || w.borrows) {
+		// Otherwise it would void others' promises once it came within its quota, or its guarantee.
 		r.setPromised(w, false)
 	}
 	if w.need.Queue == "" {

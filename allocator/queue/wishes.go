@@ -70,7 +70,7 @@ func (c *cluster) canTakeUp(k allocator.Kept) bool {
 // Of two takeable ones it has only one, so that the other is as good as any.
 func (s *snapshot) doubtful(c *cluster) nodeset.Set {
 	has := func(node int) bool {
-		return s.holders[node] == c || c.Grant.Pending() && c.Grant.Has(s.Nodes[node].Name)
+		return s.holders[node] == c || c.isGranted(s.Nodes[node])
 	}
 	doubtful := s.setOf(nil)
 	for node := range s.linked.All() {

@@ -143,18 +143,29 @@ func (a *attempt) take(v Victim) {
 // shrink returns the victims so far and those to shrink for the rest, or nil if that is not enough.
 func (a *attempt) shrink() []Victim {
 	a = a.clone()
+	// A node that brings both room and quota spares another victim, so those go first.
 	for i, c := range a.candidates {
-		if c.Spare == 0 {
-			continue
+		if a.Quota > 0 && c.Queue == a.Queue && c.Useful > 0 {
+			a.shrinkOne(i)
 		}
-		if count := a.gain(i, min(c.Spare, a.mayLose(&c, 1))); count > 0 {
-			a.take(Victim{Candidate: i, Count: count})
-		}
+	}
+	for i := range a.candidates {
+		a.shrinkOne(i)
 	}
 	if !a.met() {
 		return nil
 	}
 	return a.victims
+}
+
+func (a *attempt) shrinkOne(i int) {
+	c := &a.candidates[i]
+	if c.Spare == 0 {
+		return
+	}
+	if count := a.gain(i, min(c.Spare, a.mayLose(c, 1))); count > 0 {
+		a.take(Victim{Candidate: i, Count: count})
+	}
 }
 
 // endFrom ends one candidate, and then whichever wastes the fewest nodes, until shrinking

@@ -40,6 +40,11 @@ func TestWhoIsChosen(t *testing.T) {
 	}
 }
 
+func TestOneNodeThatBringsBothRoomAndQuotaIsEnough(t *testing.T) {
+	both := []victims.Candidate{{Queue: "other", Size: 2, Useful: 2, Spare: 1}, {Queue: "own", Size: 2, Useful: 2, Spare: 1}}
+	assert.Equal(t, []victims.Victim{{Candidate: 1, Count: 1}}, victims.Choose(both, victims.Lack{Nodes: 1, Quota: 1, Queue: "own"}))
+}
+
 func TestANodeThatTheWaiterCannotUseStillFreesQuota(t *testing.T) {
 	elsewhere := []victims.Candidate{{Queue: "other", Size: 1}, {Queue: "own", Size: 1}}
 	assert.Equal(t, []victims.Victim{{Candidate: 1, Count: 1, Ended: true}}, victims.Choose(elsewhere, victims.Lack{Quota: 1, Queue: "own"}))
