@@ -31,17 +31,19 @@ func (r *round) preemptBehind() {
 
 // earmark makes a waiter a head on the nodes of its victims, if it has any and needs them.
 func (r *round) earmark(w *waiter) (leads bool) {
-	// Once a head that it is behind has started, it moves up in line anyway.
-	need, before := w.need, timeline.Unknown
+	// Waiting gets it the nodes that are promised to nobody ahead, and moves it up in line once such a head has started.
+	need, byWaiting, before := w.need, w.need, timeline.Unknown
 	for _, head := range r.heads {
-		if head.promise.Nodes.Shared(need.Nodes) > 0 {
-			need.Nodes, before = need.Nodes.Without(head.promise.Nodes), min(before, head.promise.At)
+		need.Nodes = need.Nodes.Without(head.promise.Nodes)
+		if compareWaiters(head, w) < 0 && head.promise.Nodes.Shared(w.need.Nodes) > 0 {
+			byWaiting.Nodes, before = byWaiting.Nodes.Without(head.promise.Nodes), min(before, head.promise.At)
 		}
 	}
 	if need.Nodes.Count() < need.Count {
 		return false
 	}
-	p := r.plan(w, need, before)
+	anyway, _ := r.timeline.Earliest(byWaiting)
+	p := r.plan(w, need, min(before, anyway))
 	if len(p.victims) == 0 || r.fitsBeside(w, p.at) {
 		return false
 	}

@@ -99,25 +99,58 @@ func (w *world) isOutranked(head types.UID, d decided) bool {
 	})
 }
 
+// borrowers returns the queues that hold more than their guarantee once a decision is stored.
+func (w *world) borrowers(d decided) map[string]int {
+	holds := map[string]int{}
+	for name, quota := range w.Quotas {
+		if _, use := w.future(d, "").at(w.minute, name); use > quota[0] {
+			holds[name] = use
+		}
+	}
+	return holds
+}
+
+// promise is a time. If it needs pre-emption, lenders has the queues that borrowed when it was made, and what they held.
+type promise struct {
+	at      time.Time
+	lenders map[string]int
+}
+
+// hasLostItsVictims reports whether a queue that a promise may have counted on to give way now borrows less.
+func (w *world) hasLostItsVictims(p promise, d decided) bool {
+	now := w.borrowers(d)
+	for name, held := range p.lenders {
+		if now[name] < held {
+			return true
+		}
+	}
+	return false
+}
+
 func TestAPromiseIsKept(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := newWorld(drawScenario(t, true))
-		promises := map[types.UID]time.Time{}
+		promises := map[types.UID]promise{}
 		w.play(t, func(d decided) {
 			for _, was := range w.Tickets {
 				uid := was.Owner.UID
 				is, standing := d.tickets[uid], d.Standings[uid]
-				if is.Request.Count == 0 || is.Grant.Is(queue.Offered) || w.isOutranked(uid, d) {
+				if is.Request.Count == 0 || is.Grant.Is(queue.Offered) || w.isOutranked(uid, d) || w.hasLostItsVictims(promises[uid], d) {
 					delete(promises, uid)
 					continue
 				}
-				if promise, has := promises[uid]; has {
-					require.True(t, w.Now.Before(promise), "%s was promised minute %d", uid, minuteOf(promise))
+				if p, has := promises[uid]; has {
+					require.True(t, w.Now.Before(p.at), "%s was promised minute %d", uid, minuteOf(p.at))
 					continue
 				}
 				isHead := !is.Promised.IsZero() && (was.Promised.IsZero() || standing.Position == 1)
 				if isHead && !standing.Estimate.IsZero() {
-					promises[uid] = standing.Estimate
+					p := promise{at: standing.Estimate}
+					isClear := func(way mask) bool { return way&w.wantedAhead(d, uid) == 0 }
+					if !slices.ContainsFunc(w.starts(w.future(d, ""), w.jobs[uid], minuteOf(p.at)), isClear) {
+						p.lenders = w.borrowers(d)
+					}
+					promises[uid] = p
 				}
 			}
 		})
