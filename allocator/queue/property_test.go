@@ -1,6 +1,7 @@
 package queue_test
 
 import (
+	"flag"
 	"slices"
 	"testing"
 	"time"
@@ -11,6 +12,18 @@ import (
 
 	"github.com/paddock/paddock/allocator/queue"
 )
+
+// forAll checks a property from a fixed seed. With -rapid.seed=0 it picks one, and prints it on failure.
+func forAll(t *testing.T, property func(*rapid.T)) {
+	set := map[string]bool{}
+	flag.Visit(func(f *flag.Flag) { set[f.Name] = true })
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "300", "rapid.nofailfile": "true"} {
+		if !set[name] {
+			require.NoError(t, flag.Set(name, value))
+		}
+	}
+	rapid.Check(t, property)
+}
 
 // play runs a scenario to its end. That must come, so pre-emption does not loop and no waiter is forgotten.
 func (w *world) play(t *rapid.T, check func(d decided)) {
@@ -25,7 +38,7 @@ func offers(d decided) []queue.Ticket {
 }
 
 func TestAGrantHasFreeNodesThatSuitItAndPassesNoQuota(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	forAll(t, func(t *rapid.T) {
 		w := newWorld(drawScenario(t, true))
 		w.play(t, func(d decided) {
 			// Those that may not borrow are counted first. If any order keeps the quotas, that one does.
@@ -53,7 +66,7 @@ func TestAGrantHasFreeNodesThatSuitItAndPassesNoQuota(t *testing.T) {
 }
 
 func TestADecisionIsPureAndFinal(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	forAll(t, func(t *rapid.T) {
 		w := newWorld(drawScenario(t, true))
 		w.play(t, func(d decided) {
 			if len(d.Changed) > 0 {
@@ -64,7 +77,7 @@ func TestADecisionIsPureAndFinal(t *testing.T) {
 }
 
 func TestTimeAloneChangesNothingBeforeTheNextDecisionIsDue(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	forAll(t, func(t *rapid.T) {
 		w := newWorld(drawScenario(t, true))
 		w.play(t, func(d decided) {
 			if isDue := !w.last.Again.IsZero() && !w.Now.Before(w.last.Again); !w.news && !isDue {
@@ -128,7 +141,7 @@ func (w *world) hasLostItsVictims(p promise, d decided) bool {
 }
 
 func TestAPromiseIsKept(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	forAll(t, func(t *rapid.T) {
 		w := newWorld(drawScenario(t, true))
 		promises := map[types.UID]promise{}
 		w.play(t, func(d decided) {
@@ -175,7 +188,7 @@ func (w *world) wantedAhead(d decided, waiter types.UID) (wanted mask) {
 }
 
 func TestNobodyIsPreemptedInVainOrAgainstItsTerms(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	forAll(t, func(t *rapid.T) {
 		w := newWorld(drawScenario(t, true))
 		w.play(t, func(d decided) {
 			for _, was := range w.Tickets {
@@ -205,7 +218,7 @@ func TestNobodyIsPreemptedInVainOrAgainstItsTerms(t *testing.T) {
 }
 
 func TestNobodyStarvesInAStreamOfSmallRequests(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	forAll(t, func(t *rapid.T) {
 		w := newWorld(drawScenario(t, false))
 		small := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) job {
 			j := job{Count: 1, Runs: rapid.IntRange(1, 4).Draw(t, "runs"), Preemptible: rapid.Bool().Draw(t, "preemptible")}
@@ -274,7 +287,7 @@ func (w *world) mayDelay(d decided, j job, way mask, other types.UID) bool {
 }
 
 func TestNoNodeIdlesThatAWaiterCouldHaveWithoutDelayingAPromise(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	forAll(t, func(t *rapid.T) {
 		w := newWorld(drawScenario(t, false))
 		w.play(t, func(d decided) {
 			for _, waiter := range w.Tickets {
