@@ -69,7 +69,7 @@ func (e *Engine) schedule(ctx context.Context) (*round, error) {
 		return nil, err
 	}
 	r, err := e.decideRound(ctx, freshness{tickets: term != 0 && term != s.term}, nil)
-	if err == nil && term != 0 && r.undoesAnAcceptance() {
+	if err == nil && term != 0 && r.takesNodesAway() {
 		r, err = e.decideRound(ctx, freshness{tickets: true, nodes: true}, nil)
 	}
 	if err != nil {
@@ -96,12 +96,17 @@ func (e *Engine) schedule(ctx context.Context) (*round, error) {
 // freshness says what a round reads uncached.
 type freshness struct{ tickets, nodes bool }
 
-// undoesAnAcceptance reports whether the round takes nodes from a grant that its cluster may have claimed, unseen by a cache.
-func (r *round) undoesAnAcceptance() bool {
+// takesNodesAway reports whether the round would cost a cluster nodes. That must not rest on a cache, which may not show who has what.
+func (r *round) takesNodesAway() bool {
 	return slices.ContainsFunc(r.changed, func(t queue.Ticket) bool {
 		i, _ := slices.BinarySearchFunc(r.tickets, t, compareTickets)
-		was := r.tickets[i]
-		return was.Grant.Is(queue.Accepted) && (t.Grant == nil || !slices.Equal(t.Grant.Nodes, was.Grant.Nodes)) || t.Size < was.Size
+		switch was := &r.tickets[i]; {
+		case t.Notice != nil && was.Notice == nil, t.Size < was.Size:
+			return true
+		case was.Grant.Is(queue.Accepted):
+			return t.Grant == nil || !slices.Equal(t.Grant.Nodes, was.Grant.Nodes)
+		}
+		return false
 	})
 }
 

@@ -78,7 +78,7 @@ func (o *oracle) judgeTicket(p *pass, is *queue.Ticket) {
 	o.notices++
 	pair := [2]types.UID{is.Owner.UID, is.Notice.For}
 	if o.preempted[pair]++; o.preempted[pair] > len(o.truth().Machines) {
-		o.broken(noLoop, p, "was pre-empted for %s %d times with no change from outside", is.Notice.For, o.preempted[pair])
+		o.broken(noLoop, p, "pre-empted %s for %s %d times with no change from outside", is.Owner, is.Notice.For, o.preempted[pair])
 	}
 }
 
