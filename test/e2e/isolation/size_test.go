@@ -132,12 +132,9 @@ func TestAClusterGrowsOnlyByNodesThatItsPodsFit(t *testing.T) {
 
 	t.Run("pods that keep apart get a node each, before any opens", func(t *testing.T) {
 		e := newElastic(t, s.pool, 4, 4, 4, 4, 4, 4, 4)
-		e.start("")
-		// A foreign pod keeps each node from opening.
-		foreign := newNamespace(t, "foreign")
-		for _, node := range e.nodes {
-			e.add(newPod(foreign, node, node))
-		}
+		// A check that cannot run keeps each node from opening.
+		defineCheck(t, e.name, `resources: {limits: {example.com/gpu: "8"}}`)
+		e.start(fmt.Sprintf("checks: [%s]", e.name))
 		for i := range 6 {
 			e.submit(fmt.Sprint("apart-", i), func(pod *corev1.Pod) {
 				pod.Labels = map[string]string{"app": "apart"}
