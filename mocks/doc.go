@@ -8,3 +8,4 @@ package mocks
 //go:generate go tool -modfile=../tools/go.mod mockgen -package=mocks -write_package_comment=false -write_command_comment=false -destination=check.go github.com/paddock/paddock/check Checker
 //go:generate go tool -modfile=../tools/go.mod mockgen -package=mocks -write_package_comment=false -write_command_comment=false -destination=step.go -mock_names=Runner=MockStepRunner github.com/paddock/paddock/lifecycle/step Runner
 //go:generate go tool -modfile=../tools/go.mod mockgen -package=mocks -write_package_comment=false -write_command_comment=false -destination=provision.go github.com/paddock/paddock/allocator/provision Provisioner
+//go:generate go tool -modfile=../tools/go.mod mockgen -package=mocks -write_package_comment=false -write_command_comment=false -destination=queue.go -mock_names=Backend=MockQueueBackend github.com/paddock/paddock/allocator/queue Backend
