@@ -106,8 +106,8 @@ func TestANodeOnStandbyOpensWithNoPodRun(t *testing.T) {
 	labtest.WaitPhase(t, "train", lifecycle.PhaseReady)
 	writes := audit.Writes(t)
 	assert.False(t, slices.ContainsFunc(writes, func(r labtest.Request) bool { return r.Resource == "pods" && r.Verb == "create" }), "%v", writes)
-	assert.Len(t, slices.DeleteFunc(writes, func(r labtest.Request) bool { return r.Resource != "nodes" || r.Code != 200 }), 2,
-		"one write claims the node, and one opens it behind the guard")
+	assert.Len(t, slices.DeleteFunc(writes, func(r labtest.Request) bool { return r.Resource != "nodes" || r.Code != 200 }), 1,
+		"one write claims the node and opens it, since the guard covers it from its grant")
 
 	labtest.DeleteCluster(t, "spare")
 	assert.Equal(t, "ran\n", runs(t, "train", spec("green", node, "", pull)))
