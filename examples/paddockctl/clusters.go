@@ -119,7 +119,7 @@ func (row *clusterRow) addNode(r *allocator.Record) {
 
 // addTicket comes after the nodes. s is zero for a ticket that does not wait.
 func (row *clusterRow) addTicket(t *queue.Ticket, s queue.Standing) {
-	row.Queue, row.Priority = cmp.Or(t.Terms.Queue, row.Queue, queue.Default), t.Terms.Priority
+	row.Queue, row.Priority = cmp.Or(t.Terms.Queue, row.Queue), t.Terms.Priority
 	row.Wants, row.EndsAt = t.Request.Count, t.End()
 	if row.Wants > 0 {
 		row.Position, row.EstimatedStart, row.Cause = s.Position, s.Estimate, causeOfWait(t, &s)
@@ -136,6 +136,9 @@ func (row *clusterRow) addTicket(t *queue.Ticket, s queue.Standing) {
 		row.State = stateStandby
 	case row.Wants > 0 && row.State != stateHolding:
 		row.State = stateWaiting
+	}
+	if row.State != stateStandby { // That counts against no quota.
+		row.Queue = cmp.Or(row.Queue, queue.Default)
 	}
 	if losesAll {
 		row.EndsAt = t.Notice.Until
