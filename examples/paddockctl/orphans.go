@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -43,14 +44,14 @@ func (c *connection) releaseOrphans(ctx context.Context, cmd *cobra.Command, gon
 	orphans := living.orphansAmong(held)
 	// paddockctl has no checks of its own, so unless the pool has, standing in for it takes nothing from its clusters.
 	managerRemains := len(living) > 0 && (gone != manager || len(c.pool.RequiredChecks) > 0)
-	// Orphans alone can be released beside their manager, since that leaves it all else.
-	if onlyOrphans := managerRemains && len(orphans) > 0; !onlyOrphans {
+	if managerRemains && gone != manager && len(held) > 0 && len(orphans) == 0 {
+		return errors.Join(o.refuseLiveOperator(ctx), o.stillExist(living))
+	}
+	// Only a manager that remains is left all but its orphans, and so may be running.
+	if !managerRemains {
 		if err := o.refuseLiveOperator(ctx); err != nil {
 			return err
 		}
-	}
-	if managerRemains && gone != manager && len(held) > 0 && len(orphans) == 0 {
-		return o.stillExist(living)
 	}
 	mayWipe := slices.ContainsFunc(before, func(n allocator.Node) bool { return n.Record.Owner.Manager == gone })
 	if err := c.findRoomToWipe(ctx, mayWipe); err != nil {
