@@ -18,6 +18,7 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/allocator/queue"
+	"github.com/paddock/paddock/lifecycle/internal/line"
 	"github.com/paddock/paddock/lifecycle/internal/pace"
 	"github.com/paddock/paddock/lifecycle/internal/plan"
 	"github.com/paddock/paddock/lifecycle/internal/plan/base"
@@ -79,6 +80,7 @@ func (e *Engine) schedule(ctx context.Context) (*round, error) {
 
 	// 2. Store the grants and notices.
 	if term != 0 {
+		e.callRoll(r)
 		e.store(ctx, r)
 	} else {
 		r.awaitLeader()
@@ -190,6 +192,15 @@ func (e *Engine) askQueue(ctx context.Context, pool queue.Pool) (queue.Decision,
 		return decision, fmt.Errorf("ask the queue: %w", err)
 	}
 	return decision, nil
+}
+
+// callRoll adds its changes to a round that has no others. Any that has is followed by another.
+func (e *Engine) callRoll(r *round) {
+	if len(r.changed) == 0 {
+		var again time.Time
+		r.changed, again = line.CallRoll(r.tickets, r.standings, e.router.Runs, e.now())
+		r.runAgainAt(again)
+	}
 }
 
 // store writes the tickets that a round has changed.

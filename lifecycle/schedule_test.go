@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/allocator/queue"
@@ -115,6 +116,63 @@ func TestOccupiedNodesAreNeitherTakenNorChargedFor(t *testing.T) {
 	s.FinishPod("web", "n2")
 	s.settle()
 	s.wantReadyOn(c, "n2")
+}
+
+func TestAHeadWhoseManagerHasGoneHoldsNobodyUpForLong(t *testing.T) {
+	for name, isRun := range map[string]bool{"gone": false, "still there": true} {
+		t.Run(name, func(t *testing.T) {
+			s := queuedSite(t, 2)
+			s.arrive("holder", counted(1))
+			other := siteOn(t, s.Kubernetes, 0)
+			other.backends.Queue, other.backends.Lease, other.opts.Manager = s.Queue(), &lease{}, "other"
+			other.restart()
+			other.arrive("head", counted(2))
+			small := s.arrive("small", counted(1))
+			for range 10 {
+				s.wait(20 * time.Second)
+				if isRun {
+					other.settle()
+				}
+			}
+			assert.Equal(t, isRun, small.Status.Phase == lifecycle.PhasePending)
+			s.wantNoWritesFor(time.Hour)
+		})
+	}
+}
+
+func TestAnEditOfTheTolerationsIsNoWayPastTheQuota(t *testing.T) {
+	s := queuedSite(t, 1, queue.Limits{Name: queue.Default, Max: ptr[int32](1)})
+	s.taint("n1", "gpu", corev1.TaintEffectNoSchedule)
+	spec := counted(1)
+	spec.Nodes.ReplaceAfter, spec.Nodes.Tolerations = duration(time.Second), []corev1.Toleration{{Key: "gpu", Operator: corev1.TolerationOpExists}}
+	c := s.ready("train", spec)
+	s.job(c, "job", "n1")
+	s.AddNode("n2", nil)
+	c.edit(func(spec *lifecycle.Spec) { spec.Nodes.Tolerations[0].Key = "other" })
+	s.wait(time.Hour)
+	assert.Equal(t, allocator.Idle, s.state("n2"))
+}
+
+func TestAStandbyNodeThatWasTaintedSinceDoesNotStallItsGrant(t *testing.T) {
+	s := queuedSite(t, 1)
+	c := s.arrive("team/spare", onStandby(counted(1)))
+	s.taint("n1", "maintenance", corev1.TaintEffectNoSchedule)
+	c.edit(func(spec *lifecycle.Spec) { spec.DesiredState = lifecycle.Active })
+	s.settle()
+	s.wantReadyOn(c, "n1")
+}
+
+func TestAClusterThatHasMissedItsDeadlineCanStillBePreempted(t *testing.T) {
+	s := queuedSite(t, 2)
+	s.SetOutcome(fake.Outcome{Node: "n2", Step: "PrePull", Result: fake.Stall})
+	spec := preemptible(warmed(counted(2)))
+	spec.PrepareDeadline = duration(time.Minute)
+	late := s.arrive("late", spec)
+	s.job(late, "job", "n1")
+	s.wait(2 * time.Minute)
+	winner := s.arrive("winner", urgent(counted(2)))
+	s.wait(2 * time.Minute)
+	s.wantPhase(winner, lifecycle.PhaseReady)
 }
 
 type lease struct{ term int64 }

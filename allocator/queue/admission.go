@@ -19,7 +19,7 @@ func (s *snapshot) obeyAdmissions() {
 		if admission.Rewrite {
 			s.edit(c)
 		}
-		if admission.GiveUp == 0 || c.Notice != nil || c.Ended != "" {
+		if admission.GiveUp == 0 || c.Notice != nil || c.Ended == DurationOver {
 			continue
 		}
 		if safe := c.Started.Add(c.Terms.After.Duration); s.Now.Before(safe) {

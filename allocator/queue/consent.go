@@ -36,7 +36,7 @@ func (r *round) candidates(head *waiter, need timeline.Request) (all []candidate
 		return nil
 	}
 	for _, c := range r.clusters {
-		if !c.Terms.Preemptible || c.Notice != nil || c.Ended != "" || c == head.cluster {
+		if !c.Terms.Preemptible || c.Notice != nil || c.Ended == DurationOver || c == head.cluster {
 			continue
 		}
 		if len(c.held) == 0 && !c.Grant.Pending() {

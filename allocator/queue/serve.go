@@ -140,7 +140,7 @@ func (r *round) promise(w *waiter, need timeline.Request, at timeline.Time) {
 	if w.promise == nil {
 		r.heads = append(r.heads, w)
 	}
-	w.promise = &timeline.Promise{Request: need, At: at}
+	w.promise = &timeline.Promise{Request: need, At: at, Whole: len(w.Request.Tested) > 0} // A test takes a group.
 	if w.leads && w.mayBorrow() && !w.borrows {
 		// If those behind it used up the guarantee, even for a while, it would lose its place as a borrower.
 		w.promise.Limit, w.promise.Firm = w.queue.guaranteed, true

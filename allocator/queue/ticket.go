@@ -60,6 +60,8 @@ type Ticket struct {
 	Earmarked []string `json:"earmarked,omitempty"`
 	// Grant is the answer to its request or, once that is [Claimed], to its last one.
 	Grant *Grant `json:"grant,omitempty"`
+	// RollCall is the last one during its request.
+	RollCall *RollCall `json:"rollCall,omitempty"`
 
 	// Started is the time of the first grant that it accepted.
 	// +kubebuilder:validation:Schemaless
@@ -167,6 +169,19 @@ type Grant struct {
 	// that two schedulers have passed from one that an administrator has lowered since.
 	Limit *int `json:"limit,omitempty"`
 }
+
+// RollCall asks a cluster that holds others up whether its manager still runs. Unless the
+// cluster answers within [AcceptWithin], its ticket is skipped as if a grant had [Lapsed].
+type RollCall struct {
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Format=date-time
+	At       time.Time `json:"at"`
+	Answered bool      `json:"answered,omitempty"`
+}
+
+// IsOpen reports whether a roll call, which may be nil, has yet to be answered.
+func (c *RollCall) IsOpen() bool { return c != nil && !c.Answered }
 
 // GrantState is how far a grant has come.
 type GrantState string

@@ -74,7 +74,7 @@ func (s *Sim) queued(c *cluster, truth *world.State) bool {
 	own := truth.Ticket(c.Owner.UID)
 	return overLimits(&own, truth) || slices.ContainsFunc(s.clusters, func(other *cluster) bool {
 		head := truth.Ticket(other.Owner.UID)
-		if other == c || head.Request.Count == 0 || head.Request.Standby {
+		if other == c || head.Request.Count == 0 || head.Request.Standby || head.Grant.Is(queue.Lapsed) {
 			return false
 		}
 		if overLimits(&head, truth) {

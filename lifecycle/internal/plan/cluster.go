@@ -176,6 +176,8 @@ func (c *cluster) planRelease(p *ClusterPlan) {
 		return // It keeps its workspace, for the edit that lets it try again.
 	case c.Cause == DurationOver:
 		c.planHoldersTicket(p) // It needs its ticket to stay ended.
+	case c.Paused && stored != nil && stored.Request.Count > 0:
+		c.planHoldersTicket(p) // A pause puts off the removal, but must not keep it in line.
 	case stored != nil:
 		p.Ticket = nil
 		p.call(base.VerbRemove, step.Queue, "ticket", base.RemoveTicket{Ticket: *stored})

@@ -92,10 +92,12 @@ func (c *cluster) holding(nodes []NodeState) (h ticket.Holding) {
 		switch {
 		case c.nodes.NoticeFor(n.Node) != nil:
 			h.Noticed++
+		case c.Mode == Active && !c.members.IsAskedFor(n.Node):
+			if !base.Staying(r) && !n.HasJobs() {
+				h.Dropped++
+			}
 		case c.isLost(n.Node):
 			h.Lost++
-		case !base.Staying(r) && c.Mode == Active && !c.members.IsAskedFor(n.Node) && !n.HasJobs():
-			h.Dropped++
 		}
 		if stays {
 			h.Kept++
@@ -112,10 +114,10 @@ func (c *cluster) holding(nodes []NodeState) (h ticket.Holding) {
 }
 
 // isLost reports whether a node's replacement needs no quota of its own. A working node with
-// a job on it counts for as long as that runs, or else a broken step would be a way to get more.
+// a job on it counts for as long as that runs, or else a broken step or an edit would be a way to get more.
 func (c *cluster) isLost(n *base.Node) bool {
 	isStuck := c.nodes.Overdue(n) || !n.Record.StuckSince.IsZero() && !base.Staying(&n.Record)
-	return health.Condemned(&n.Record) || isStuck && (!c.nodes.Usable(n) || !n.HasJobs())
+	return health.Condemned(&n.Record) || isStuck && (c.nodes.Taints.WentBad(n) || !n.HasJobs())
 }
 
 // planTicket plans the write of the cluster's next ticket. spec is nil unless the cluster is active.

@@ -154,6 +154,14 @@ func (r *Router) Forget(owner types.UID) {
 	}
 }
 
+// Runs reports whether a cluster has had a pass, other than as an orphan, and has not been forgotten since.
+func (r *Router) Runs(owner types.UID) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	c := r.clusters[owner]
+	return c != nil && !c.orphan
+}
+
 // Ahead counts the clusters in line that are older than this one.
 func (r *Router) Ahead(owner paddock.Owner) (older int) {
 	r.mu.Lock()

@@ -32,6 +32,8 @@ type Promise struct {
 	At Time
 	// Firm keeps its quota from now on, and not only from At, even from those that pass it.
 	Firm bool
+	// Whole says that it has no nodes to spare, however many are free by then.
+	Whole bool
 }
 
 // Stay is how long nodes that are taken now are kept from those that have a promise.
@@ -59,7 +61,12 @@ func (t *Timeline) Withdraw(p *Promise) {
 }
 
 // spareNodes returns how many of a promise's nodes it can do without.
-func (p *Promise) spareNodes() int { return max(p.Nodes.Count()-p.Count, 0) }
+func (p *Promise) spareNodes() int {
+	if p.Whole {
+		return 0
+	}
+	return max(p.Nodes.Count()-p.Count, 0)
+}
 
 // spareQuota returns how much of its queue's quota a promise can do without. It can be negative.
 func (t *Timeline) spareQuota(p *Promise) int {

@@ -399,6 +399,15 @@ spec:
                       agree, and Domain that value if it is already fixed.
                     type: string
                 type: object
+              rollCall:
+                description: RollCall is the last one during its request.
+                properties:
+                  answered:
+                    type: boolean
+                  at:
+                    format: date-time
+                    type: string
+                type: object
               size:
                 description: |-
                   Size is how many nodes it may keep, besides those of a grant that is [Accepted]. It gives back any

@@ -122,6 +122,10 @@ func (c *Cluster) Standing(n *base.Node) health.Standing {
 func (c *Cluster) Unavailable(n *base.Node) (why, message string) {
 	r := &n.Record
 	isOthers := r.Owner.UID != "" && r.Owner.UID != c.Owner.UID
+	var unusable, cause string
+	if r.Takeable() {
+		unusable, cause = c.Taints.Unclaimable(n)
+	}
 	switch {
 	case n.Unreadable != "":
 		return reason.UnreadableRecord, "is left alone: " + n.Unreadable
@@ -135,8 +139,8 @@ func (c *Cluster) Unavailable(n *base.Node) (why, message string) {
 		return reason.NodeTaken, fmt.Sprintf("is claimed by cluster %q; release it there or choose another", r.Owner.String())
 	case !n.InPool:
 		return reason.NotInPool, "is not in the pool; an administrator can add it"
-	case !c.Usable(n):
-		return c.Taints.Unusable(n)
+	case unusable != "":
+		return unusable, cause
 	case n.Spoilt():
 		return reason.NodeMarked, "has Paddock's label, taints or annotations but no claim; an administrator can remove them"
 	case !c.Payer.CanPay(r):

@@ -11,7 +11,8 @@
 //
 // A gate either passes the node on to the next, or stops it and so makes its move: whatever the gate has
 // drafted to get the node past it. So a new condition on a node's opening is a new gate in the list [opening],
-// and a line in [Cluster.Prepared], which asks the same of a record without drafting anything.
+// and a line in [Cluster.PreparedButForGuard], which asks the same of a record without drafting anything.
+// One that comes before the checks also goes into [Cluster.Standing], which tells a group whom to wait for.
 //
 // Whether a held node stays or leaves is decided beforehand, by package member. A few changes of state are made
 // by the packages below: a lost or outdated cache closes a node, and a repair or idleness may retire one.

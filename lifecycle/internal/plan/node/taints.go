@@ -68,7 +68,20 @@ func (c *Tolerance) HasToAdopt(n *base.Node) bool {
 // Usable reports whether the cluster could put a node to work.
 func (c *Tolerance) Usable(n *base.Node) bool { return n.Unusable() == "" && c.barring(n) == nil }
 
-// Unusable says why it could not, in a reason and in words that follow the node's name.
+// WentBad reports whether a held node is unusable for something that has happened to it, and not for an edit of the tolerations.
+func (c *Tolerance) WentBad(n *base.Node) bool {
+	t := c.barring(n)
+	return n.Unusable() != "" || t != nil && c.arrivedAfterClaim(n, t)
+}
+
+// Unclaimable says why a new claim could not use a node. That takes a standby node's taints as they are, like an idle one's.
+func (c *Tolerance) Unclaimable(n *base.Node) (why, message string) {
+	unclaimed := *n.Node
+	unclaimed.Record = allocator.Record{}
+	return c.Unusable(&base.Node{Node: &unclaimed})
+}
+
+// Unusable says why the cluster could not put a node to work, in a reason and in words that follow the node's name.
 func (c *Tolerance) Unusable(n *base.Node) (why, message string) {
 	if why := n.Unusable(); why != "" {
 		return why, "cannot take work"

@@ -14,7 +14,7 @@ import (
 func (d *draft) followSize() {
 	t, holds := &d.Ticket, &d.Holds
 	switch {
-	case d.Spec == nil, d.was.Notice != nil:
+	case d.Spec == nil, d.was.Notice != nil, waitsSinceUpgrade(&d.was):
 		t.Size = min(t.Size, holds.All-holds.Noticed)
 	case d.Spec.Standby:
 		t.Size = min(t.Size, holds.All)
@@ -24,6 +24,12 @@ func (d *draft) followSize() {
 		// A node that is scaled in counts until it has gone, so that an edit can still take it back.
 		t.Size = min(t.Size, max(d.Spec.Count, holds.All))
 	}
+}
+
+// waitsSinceUpgrade reports whether a request was stored by a release that kept no quota for the nodes
+// that a cluster lacked, so that others may have that by now. Every request since has a recipe.
+func waitsSinceUpgrade(t *queue.Ticket) bool {
+	return t.Grant == nil && t.Request.Count > 0 && t.Request.Prefers.Recipe == ""
 }
 
 // GoesOn reports whether a cluster whose spec has this generation is to claim the nodes of its stored ticket's grant.
@@ -50,18 +56,10 @@ func (d *draft) complete() {
 		t.Started = cmp.Or(t.Started, t.Grant.At)
 	}
 	if !t.Request.Standby && !t.Request.Replacement {
-		t.Size = max(t.Size, min(d.Holds.Kept, d.most()))
+		t.Size = max(t.Size, d.Holds.All-d.Holds.Lost) // With any that still drain: the grant was counted beside them.
 	}
 	t.Grant = inState(t.Grant, queue.Claimed)
 	t.Request, t.Promised = queue.Request{}, time.Time{}
-}
-
-// most is how many nodes the cluster has a use for.
-func (d *draft) most() int {
-	if d.Spec == nil {
-		return d.Holds.Kept
-	}
-	return d.Spec.Count
 }
 
 func inState(g *queue.Grant, state queue.GrantState) *queue.Grant {
@@ -126,10 +124,19 @@ func (d *draft) answerOffer() {
 	case t.Request.Count == 0, offered && !d.asksTheSame(), lapsed && d.Spec.CanClaim:
 		t.Grant = nil
 	case lapsed:
-		d.report(reason.PassedOver, "it was granted nodes and was not ready for them within a minute, so others go first until it is")
+		d.report(reason.PassedOver, "it was not ready for its nodes within a minute, so others go first until it is")
 	case d.Spec.CanClaim:
 		t.Terms.Duration = cmp.Or(t.Terms.Duration, t.Grant.Duration)
 		t.Grant = inState(t.Grant, queue.Accepted)
 		t.Request = d.was.Request
+	}
+}
+
+func (d *draft) answerRollCall() {
+	switch t := &d.Ticket; {
+	case t.Request.Count == 0:
+		t.RollCall = nil
+	case t.RollCall.IsOpen():
+		t.RollCall = &queue.RollCall{At: t.RollCall.At, Answered: true}
 	}
 }

@@ -112,6 +112,7 @@ func Next(c *Cluster) Outcome {
 	d.noteEnd()
 	d.ask()
 	d.answerOffer()
+	d.answerRollCall()
 	d.reportTerms()
 
 	if d.Changed = c.Stored == nil || !same(c.Stored, &d.Ticket); d.Changed {
@@ -147,6 +148,8 @@ func Describe(t *queue.Ticket) string {
 		return "notice"
 	case t.Grant.Is(queue.Lapsed):
 		return "lapsed"
+	case t.RollCall.IsOpen():
+		return "roll call"
 	case t.Grant.Is(queue.Offered):
 		return "offer " + text.Head(strings.Join(t.Grant.Nodes, " "), 64)
 	case t.Grant.Is(queue.Accepted):

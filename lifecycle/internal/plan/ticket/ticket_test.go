@@ -21,7 +21,7 @@ type subject struct{ ticket.Cluster }
 func asking(count int) *subject {
 	s := &subject{ticket.Cluster{
 		Now: noon, Generation: 1, Owner: paddock.Owner{UID: "train", Created: noon.Add(-time.Hour)},
-		Spec: &ticket.Spec{Count: count, Request: queue.Request{Count: count}, CanClaim: true},
+		Spec: &ticket.Spec{Count: count, Request: queue.Request{Count: count, Prefers: queue.Prefers{Recipe: "steps"}}, CanClaim: true},
 	}}
 	s.pass()
 	return s
@@ -145,4 +145,24 @@ func TestMoreTimeIsAskedForAndLessIsTaken(t *testing.T) {
 	s.Spec.Terms.Duration.Duration = time.Minute
 	assert.Equal(t, noon.Add(time.Minute), s.pass().Again)
 	assert.Nil(t, s.Stored.Extension)
+}
+
+func TestAWaiterOfAnEarlierReleaseNeedsQuotaForWhatItLacks(t *testing.T) {
+	s := asking(2)
+	s.Stored = &queue.Ticket{Size: 2, Started: noon, Arrived: noon.Add(-time.Minute), Request: queue.Request{Count: 2, Replacement: true}}
+	s.pass()
+	assert.False(t, s.Stored.Request.Replacement)
+	assert.Equal(t, noon.Add(-time.Minute), s.Stored.Arrived)
+}
+
+func TestNodesThatDrainBesideANewGrantCountInTheSize(t *testing.T) {
+	s := asking(2)
+	s.get("a", "b")
+	s.Holds.Kept, s.Spec.Request.Count = 0, 2
+	s.pass()
+	s.get("c", "d")
+	assert.Equal(t, 4, s.Stored.Size)
+
+	s.Holds.Lost, s.Spec.Request.Count = 1, 1
+	assert.True(t, s.pass().Ticket.Request.Replacement)
 }
