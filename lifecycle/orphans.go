@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/lifecycle/internal/pace"
 	"github.com/paddock/paddock/lifecycle/internal/plan"
 	"github.com/paddock/paddock/lifecycle/internal/plan/base"
@@ -68,6 +69,16 @@ func (e *Engine) collect(ctx context.Context, r *remnant, o *orphans) error {
 	if gone, err := e.gone(ctx, r.owner); !gone {
 		return err
 	}
+	if r.nodes == 0 && !e.opts.ReleaseOrphans {
+		// What one with no nodes has left is removed, so a cache that has yet to show a claim would have that released.
+		list, err := e.list(ctx, allocator.Query{Cluster: r.owner.Label(), Fresh: true})
+		if err != nil {
+			return err
+		}
+		for i := range list {
+			r.add(&list[i].Record)
+		}
+	}
 	if r.nodes > 0 {
 		o.holding = append(o.holding, r.owner)
 		o.Report("", step.Release, reason.Orphaned, fmt.Sprintf("cluster %q (UID %s) is gone and still holds %d nodes", r.owner.String(), r.owner.UID, r.nodes))
@@ -89,6 +100,13 @@ func (e *Engine) collect(ctx context.Context, r *remnant, o *orphans) error {
 		o.Problems = append(o.Problems, result.Status.Problems...)
 	}
 	return err
+}
+
+// add counts a node, if it is the cluster's.
+func (r *remnant) add(record *allocator.Record) {
+	if record.Owner.UID == r.owner.UID {
+		r.namespace, r.generation, r.nodes = record.Namespace, max(r.generation, record.Generation), r.nodes+1
+	}
 }
 
 // cluster is a deletion that destroys nothing.
@@ -123,8 +141,7 @@ func (e *Engine) remnants(ctx context.Context, seen *plan.PoolObservation) ([]*r
 	}
 	for _, n := range seen.Nodes {
 		if rec := &n.Record; rec.Owner.UID != "" && rec.Owner.Manager == e.opts.Manager {
-			r := note(rec.Owner)
-			r.namespace, r.generation, r.nodes = rec.Namespace, max(r.generation, rec.Generation), r.nodes+1
+			note(rec.Owner).add(rec)
 		}
 	}
 	for i := range seen.Tickets {

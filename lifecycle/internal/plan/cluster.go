@@ -24,6 +24,8 @@ type cluster struct {
 	held, lost []*base.Node
 	// rival is a node that has the cluster's label but is not known to be its own, or nil.
 	rival *base.Node
+	// unclaimable says why its grant cannot be claimed, if that is so.
+	unclaimable base.Notes
 
 	// These are what the packages below get to know of it.
 	nodes     *node.Cluster

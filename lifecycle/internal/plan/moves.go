@@ -16,6 +16,7 @@ import (
 
 // planClaims claims the granted nodes, and no others.
 func (c *cluster) planClaims(p *ClusterPlan) {
+	p.Merge(&c.unclaimable)
 	coming := c.workspace.coming
 	if len(coming) == 0 || !c.workspace.exists() {
 		return

@@ -20,7 +20,7 @@ func newCluster(want *Want, seen *Observation) *cluster {
 	c.sites = c.nodes.Payer.Changes()
 	c.workspace = &workspace{Want: want, seen: seen, caches: c.nodes.Caches, held: c.held}
 	if c.Mode == Active && c.rival == nil {
-		c.workspace.coming = c.members.Claimable(seen.Granted)
+		c.workspace.coming, c.unclaimable = c.members.Claimable(seen.Granted)
 	}
 	return c
 }

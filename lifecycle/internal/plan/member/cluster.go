@@ -9,6 +9,7 @@
 package member
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -23,6 +24,8 @@ import (
 	"github.com/paddock/paddock/lifecycle/internal/plan/base"
 	"github.com/paddock/paddock/lifecycle/internal/plan/size"
 	"github.com/paddock/paddock/lifecycle/internal/plan/ticket"
+	"github.com/paddock/paddock/lifecycle/reason"
+	"github.com/paddock/paddock/lifecycle/step"
 )
 
 // Spec says which nodes a cluster wants.
@@ -114,24 +117,25 @@ func (c *Cluster) ClaimedByGrant(n *base.Node) bool {
 	return base.Staying(&n.Record) && n.Record.Standby == c.Ticket.Request.Standby
 }
 
-// Claimable returns the granted nodes that are still to be claimed. If one of them cannot be, it returns
-// none: the scheduler is about to put another in its place, or to take the grant back.
-func (c *Cluster) Claimable(granted []*base.Node) (nodes []*base.Node) {
+// Claimable returns the granted nodes that are still to be claimed. If one of them cannot be, it returns none,
+// and says why: the scheduler is about to put another in its place, or to take the grant back.
+func (c *Cluster) Claimable(granted []*base.Node) (nodes []*base.Node, notes base.Notes) {
 	if !ticket.GoesOn(c.Ticket, c.Generation) {
-		return nil
+		return nil, notes
 	}
 	for _, name := range c.Grant().Nodes {
 		if held := base.Find(c.Held, name); held != nil && c.ClaimedByGrant(held) {
 			continue
 		}
-		n := base.Find(granted, name)
-		if n == nil {
-			return nil
+		n, why, message := base.Find(granted, name), reason.NodeNotFound, "is gone"
+		if n != nil {
+			why, message = c.Judge.Unavailable(n)
 		}
-		if why, _ := c.Judge.Unavailable(n); why != "" {
-			return nil
+		if why != "" {
+			notes.Report(name, step.Claim, why, fmt.Sprintf("the cluster waits for the scheduler to mend its grant, since node %q %s", name, message))
+			return nil, notes
 		}
 		nodes = append(nodes, n)
 	}
-	return nodes
+	return nodes, notes
 }

@@ -48,17 +48,19 @@ func TestAGrant(t *testing.T) {
 			Writes: lines{"ensure Queue (ask for 2) [agreed]"},
 		},
 		"is not claimed in part if a node has gone bad": {
-			Given: func(w *world) { accepted(w); w.Node("b").Cordoned = true },
-			Wake:  claiming,
+			Problems: lines{"b Claim NodeCordoned"},
+			Given:    func(w *world) { accepted(w); w.Node("b").Cordoned = true },
+			Wake:     claiming,
 		},
 		"is claimed once the scheduler has put another in its place": {
 			Given:  func(w *world) { accepted(w); w.Node("b").Cordoned = true; w.Schedule() },
 			Writes: lines{"claim a Claim (open) > Open", "claim c Claim (open) > Open"},
 		},
 		"starts the duration even if it never completes": {
-			Given:  func(w *world) { accepted(w); w.Node("b").Cordoned = true; w.After(claiming) },
-			Writes: lines{"ensure Queue (accept 2) [agreed]"},
-			Then:   func(t *testing.T, w *world) { assert.Equal(t, plantest.Noon, w.Seen.Ticket.Started) },
+			Problems: lines{"b Claim NodeCordoned"},
+			Given:    func(w *world) { accepted(w); w.Node("b").Cordoned = true; w.After(claiming) },
+			Writes:   lines{"ensure Queue (accept 2) [agreed]"},
+			Then:     func(t *testing.T, w *world) { assert.Equal(t, plantest.Noon, w.Seen.Ticket.Started) },
 		},
 		"goes into the guard first, so that each node opens in the write that claims it": {
 			Given: func(w *world) {

@@ -14,8 +14,9 @@ import (
 func (d *draft) followSize() {
 	t, holds := &d.Ticket, &d.Holds
 	switch {
-	case d.Spec == nil, d.was.Notice != nil, waitsSinceUpgrade(&d.was):
+	case d.Spec == nil && holds.Kept == 0, d.was.Notice != nil, waitsSinceUpgrade(&d.was):
 		t.Size = min(t.Size, holds.All-holds.Noticed)
+	case d.Spec == nil:
 	case d.Spec.Standby:
 		t.Size = min(t.Size, holds.All)
 	case holds.Dropped > 0:
