@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -48,7 +49,7 @@ func (p platform) lineUp(t *testing.T) (waiters []string) {
 	}
 	labtest.ApplyCluster(t, "holder", "{"+allSimulated+"}")
 	labtest.WaitPhase(t, "holder", lifecycle.PhaseReady)
-	waiters = []string{"mike", "zulu", "alfa"}
+	waiters = []string{"mike", "zulu", "alfa", "kilo"}
 	for _, name := range waiters {
 		joinLine(t, name, "")
 	}
@@ -62,54 +63,64 @@ func (p platform) lineUp(t *testing.T) (waiters []string) {
 	return slices.Concat([]string{"urgent"}, waiters, []string{"late"})
 }
 
+func ticketsInConfigMaps(t *testing.T) string {
+	t.Helper()
+	return labtest.Kubectl(t, "get", "configmaps", "--all-namespaces", "--selector=paddock.dev/ticket", "-o", "name")
+}
+
 func (p platform) handsOverTheLine(t *testing.T) {
 	operator := p.runReleased(t)
 	waiters := p.lineUp(t)
 	operator.Stop(t)
 	held := labtest.WaitPhase(t, "holder", lifecycle.PhaseReady)
 
-	// An edit that asks for no work shows when the operator has been over a cluster.
-	assertTakenOver := func(edit string) {
-		// The last in line is heard of first.
-		for _, name := range slices.Backward(waiters) {
-			labtest.PatchCluster(t, name, edit)
-		}
-		for i, name := range waiters {
-			labtest.WaitCluster(t, name, fmt.Sprint("waits at position ", i+1), func(s lifecycle.Status) bool {
-				return s.Queue != nil && int(s.Queue.Position) == i+1
-			})
-		}
-		labtest.PatchCluster(t, "holder", edit)
-		now := labtest.WaitPhase(t, "holder", lifecycle.PhaseReady)
-		assert.Equal(t, held.AssignedNodes, now.AssignedNodes)
-		assert.Equal(t, held.EndsAt, now.EndsAt)
-		if p.queueOn {
-			require.NotNil(t, now.EndsAt)
-			assert.Equal(t, 6*time.Hour, now.EndsAt.Sub(held.StartedAt.Time))
-			labtest.PatchCluster(t, "over", edit)
-			assert.Empty(t, labtest.WaitPhase(t, "over", lifecycle.PhaseReleased).AssignedNodes, "a cluster that has ended stays so")
-		}
+	holder := "holder"
+	// Each waiter needs all of the holder's nodes, so the first one's start shows that no other went before it.
+	serveFirst := func() {
+		labtest.DeleteCluster(t, holder)
+		holder, waiters = waiters[0], waiters[1:]
+		assert.Equal(t, held.AssignedNodes, labtest.WaitPhase(t, holder, lifecycle.PhaseReady).AssignedNodes, holder)
 	}
 
 	if !p.queueOn {
 		t.Log("under the released CRDs and rights")
 		operator = p.run(t, labtest.Binary("operator"))
-		assertTakenOver(`{"ttl": "100h"}`)
+		serveFirst()
 		operator.Stop(t)
+		if !p.hasQueue {
+			assert.Len(t, strings.Fields(ticketsInConfigMaps(t)), 1+len(waiters))
+		}
 	}
 
 	t.Log("under today's, with the queue on")
 	installTodays(t)
 	operator = run(t, labtest.Binary("operator"), builtinQueue)
-	assertTakenOver(`{"ttl": "200h"}`)
+	// An edit that asks for no work shows when the operator has been over a cluster. The last in line is edited first.
+	const edit = `{"ttl": "200h"}`
+	for _, name := range slices.Backward(waiters) {
+		labtest.PatchCluster(t, name, edit)
+	}
+	for i, name := range waiters {
+		labtest.WaitCluster(t, name, fmt.Sprint("waits at position ", i+1), func(s lifecycle.Status) bool {
+			return s.Queue != nil && int(s.Queue.Position) == i+1
+		})
+	}
+	labtest.PatchCluster(t, holder, edit)
+	now := labtest.WaitPhase(t, holder, lifecycle.PhaseReady)
+	assert.Equal(t, held.AssignedNodes, now.AssignedNodes)
+	assert.Equal(t, held.EndsAt, now.EndsAt)
+	if p.queueOn {
+		require.NotNil(t, now.EndsAt)
+		assert.Equal(t, 6*time.Hour, now.EndsAt.Sub(held.StartedAt.Time))
+		labtest.PatchCluster(t, "over", edit)
+		assert.Empty(t, labtest.WaitPhase(t, "over", lifecycle.PhaseReleased).AssignedNodes, "a cluster that has ended stays so")
+	}
 
-	labtest.DeleteCluster(t, "holder")
-	for _, name := range waiters {
-		assert.Equal(t, held.AssignedNodes, labtest.WaitPhase(t, name, lifecycle.PhaseReady).AssignedNodes, name)
-		labtest.DeleteCluster(t, name)
+	for len(waiters) > 0 {
+		serveFirst()
 	}
 	labtest.Kubectl(t, "delete", "virtualclusters,queues.paddock.dev", "--all")
 	assert.Empty(t, labtest.Kubectl(t, "get", "tickets", "-o", "name"))
-	assert.Empty(t, labtest.Kubectl(t, "get", "configmaps", "--all-namespaces", "--selector=paddock.dev/ticket", "-o", "name"))
+	assert.Empty(t, ticketsInConfigMaps(t))
 	operator.Stop(t)
 }

@@ -74,6 +74,9 @@ func (p platform) run(t *testing.T, binary string) *labtest.Process {
 // runReleased puts the release's CRDs and rights in place, and starts its operator.
 func (p platform) runReleased(t *testing.T) *labtest.Process {
 	t.Helper()
+	if !p.hasQueue {
+		labtest.Kubectl(t, "delete", "crd", "--ignore-not-found", "tickets.paddock.dev", "queues.paddock.dev", "tenantclusters.paddock.dev")
+	}
 	install(t, p.path("config"))
 	return p.run(t, p.path("operator"))
 }
@@ -107,6 +110,7 @@ func install(t *testing.T, config string) {
 
 func run(t *testing.T, binary string, flags ...string) *labtest.Process {
 	t.Helper()
+	labtest.WithdrawSettings(t)
 	kubeconfig := labtest.Kubeconfig(t, labtest.ConfigFor(t, labtest.OperatorNamespace, labtest.OperatorAccount))
 	return labtest.Start(t, binary, append([]string{"--kubeconfig", kubeconfig, "--helper-image", labtest.Busybox(), "--guard"}, flags...)...)
 }
@@ -167,14 +171,20 @@ func waitForHelperPods(t *testing.T) {
 
 func TestTodaysOperatorTakesOverWithNoStepRunAgain(t *testing.T) {
 	labtest.AddToPool(t)
-	for _, p := range platforms() {
-		t.Run(fmt.Sprint("holders and quarantines from ", p), p.handsOverClusters)
-		t.Run(fmt.Sprint("the line from ", p), p.handsOverTheLine)
-		if p.keepsCaches {
-			t.Run(fmt.Sprint("kept caches from ", p), p.handsOverKeptCaches)
+	// One that fails leaves its clusters on the nodes that the next needs.
+	step := func(name string, test func(*testing.T)) {
+		if !t.Run(name, test) {
+			t.FailNow()
 		}
 	}
-	t.Run("a standalone Spark's conf leaves the annotations and the revisions", hidesTheReleasedOperatorsSparkConf)
+	for _, p := range platforms() {
+		step(fmt.Sprint("holders and quarantines from ", p), p.handsOverClusters)
+		step(fmt.Sprint("the line from ", p), p.handsOverTheLine)
+		if p.keepsCaches {
+			step(fmt.Sprint("kept caches from ", p), p.handsOverKeptCaches)
+		}
+	}
+	step("a standalone Spark's conf leaves the annotations and the revisions", hidesTheReleasedOperatorsSparkConf)
 }
 
 // seenBy returns the runs that a new pod of a cluster finds in a cache.
