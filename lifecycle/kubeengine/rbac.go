@@ -34,7 +34,7 @@ import (
 // +kubebuilder:rbac:groups=coordination.k8s.io,resources=leases,verbs=get;create;update,namespace=paddock-system
 // +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=validatingadmissionpolicies;validatingadmissionpolicybindings,verbs=get;list;watch;create;update
 // +kubebuilder:rbac:groups="",resources=configmaps,resourceNames="*",verbs=get
-// +kubebuilder:rbac:groups=paddock.dev,resources=tickets,verbs=list;watch;create;update;delete
+// +kubebuilder:rbac:groups=paddock.dev,resources=tickets,verbs=list;watch;create;patch;delete
 // +kubebuilder:rbac:groups=paddock.dev,resources=queues,verbs=list;watch
 
 // IsNamespaced reports whether one of the [Rules] is needed only in Paddock's namespace, and not cluster-wide.

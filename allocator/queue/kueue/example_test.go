@@ -12,7 +12,7 @@ func ExampleRules() {
 		fmt.Println(rule.APIGroups, rule.Resources, rule.Verbs)
 	}
 	// Output:
-	// [paddock.dev] [tickets] [list watch create update delete]
+	// [paddock.dev] [tickets] [list watch create patch delete]
 	// [] [configmaps] [list watch update delete]
 	// [kueue.x-k8s.io] [workloads] [list watch create patch delete]
 	// [kueue.x-k8s.io] [workloads/status] [patch]

@@ -3,13 +3,13 @@ package ticketstore
 // This file keeps tickets in ConfigMaps, one in each.
 
 import (
+	"context"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/allocator/queue"
 	"github.com/paddock/paddock/internal/decode"
@@ -30,7 +30,18 @@ func (c configMaps) key(owner types.UID) kubecache.Key {
 	return kubecache.Key{Namespace: c.namespace, Name: namePrefix + Name(owner)}
 }
 
-func (c configMaps) encode(t *queue.Ticket) (client.Object, error) {
+func (c configMaps) write(ctx context.Context, view *kubecache.View[*entry], t *queue.Ticket) (*entry, error) {
+	m, err := c.encode(t)
+	switch {
+	case err != nil:
+		return nil, err
+	case t.Version == "":
+		return view.Create(ctx, m)
+	}
+	return view.Update(ctx, m)
+}
+
+func (c configMaps) encode(t *queue.Ticket) (*corev1.ConfigMap, error) {
 	data, err := json.Marshal(t)
 	return &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{

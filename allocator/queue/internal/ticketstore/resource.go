@@ -6,12 +6,14 @@ package ticketstore
 // This file keeps tickets in the Ticket resource, whose definition is generated from it.
 
 import (
+	"context"
+	"encoding/json"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/allocator/queue"
 	"github.com/paddock/paddock/allocator/queue/v1alpha1"
@@ -50,7 +52,27 @@ type resources struct{}
 
 func (resources) key(owner types.UID) kubecache.Key { return kubecache.Key{Name: Name(owner)} }
 
-func (resources) encode(t *queue.Ticket) (client.Object, error) {
+// write sends an update as a JSON patch that replaces the spec. That is the verb which installed
+// roles grant, and it leaves alone any labels that others have put on the object.
+func (r resources) write(ctx context.Context, view *kubecache.View[*entry], t *queue.Ticket) (*entry, error) {
+	if t.Version == "" {
+		obj, err := r.encode(t)
+		if err != nil {
+			return nil, err
+		}
+		return view.Create(ctx, obj)
+	}
+	patch, err := json.Marshal([]map[string]any{
+		{"op": "replace", "path": "/metadata/resourceVersion", "value": t.Version}, // The server answers any other with a conflict.
+		{"op": "replace", "path": "/spec", "value": t},
+	})
+	if err != nil {
+		return nil, err
+	}
+	return view.Patch(ctx, r.key(t.Owner.UID), types.JSONPatchType, patch)
+}
+
+func (resources) encode(t *queue.Ticket) (*unstructured.Unstructured, error) {
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&Ticket{
 		TypeMeta:   metav1.TypeMeta{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind},
 		ObjectMeta: metav1.ObjectMeta{Name: Name(t.Owner.UID), ResourceVersion: t.Version},

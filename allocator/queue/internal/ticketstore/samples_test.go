@@ -59,9 +59,8 @@ func TestATicketInAConfigMapIsReadAndWrittenBackWhole(t *testing.T) {
 	require.NoError(t, e.fault)
 	assert.Equal(t, sampleEnd, e.ticket.End())
 
-	encoded, err := inPaddocks.encode(&e.ticket)
+	written, err := inPaddocks.encode(&e.ticket)
 	require.NoError(t, err)
-	written := encoded.(*corev1.ConfigMap)
 	assert.Equal(t, stored.ObjectMeta, written.ObjectMeta)
 	assert.JSONEq(t, stored.Data[dataKey], written.Data[dataKey])
 }

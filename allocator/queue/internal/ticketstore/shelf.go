@@ -10,7 +10,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator/queue"
@@ -21,7 +20,8 @@ import (
 // format says how a kind of object holds a ticket.
 type format interface {
 	key(owner types.UID) kubecache.Key
-	encode(t *queue.Ticket) (client.Object, error)
+	// write creates the object of a ticket that has no Version. Otherwise it replaces the whole ticket, if the object still has that version.
+	write(ctx context.Context, view *kubecache.View[*entry], t *queue.Ticket) (*entry, error)
 }
 
 // Holder is the object that a ticket is stored in.
@@ -81,15 +81,7 @@ func (s *shelf) has(owner types.UID) bool { return s.view.Peek(s.key(owner)) != 
 
 // put leaves it to the API server to compare versions.
 func (s *shelf) put(ctx context.Context, t *queue.Ticket) (*entry, error) {
-	obj, err := s.encode(t)
-	if err != nil {
-		return nil, err
-	}
-	write := s.view.Update
-	if t.Version == "" {
-		write = s.view.Create
-	}
-	stored, err := write(ctx, obj)
+	stored, err := s.write(ctx, s.view, t)
 	if apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) {
 		return nil, conflictWith(s.view.Peek(s.key(t.Owner.UID)))
 	}

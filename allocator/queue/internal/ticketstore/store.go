@@ -31,7 +31,7 @@ func Name(owner types.UID) string { return digest.Of(string(owner)) }
 // Rules returns the rights that [New] needs. Those on ConfigMaps are for Paddock's namespace alone.
 func Rules() []rbacv1.PolicyRule {
 	return []rbacv1.PolicyRule{
-		{APIGroups: []string{kind.Group}, Resources: []string{"tickets"}, Verbs: []string{"list", "watch", "create", "update", "delete"}},
+		{APIGroups: []string{kind.Group}, Resources: []string{"tickets"}, Verbs: []string{"list", "watch", "create", "patch", "delete"}},
 		{APIGroups: []string{""}, Resources: []string{"configmaps"}, Verbs: []string{"list", "watch", "update", "delete"}},
 	}
 }

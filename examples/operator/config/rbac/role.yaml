@@ -188,7 +188,7 @@ rules:
   - create
   - delete
   - list
-  - update
+  - patch
   - watch
 - apiGroups:
   - rbac.authorization.k8s.io

@@ -249,7 +249,7 @@ rules:
   - list
   - watch
   - create
-  - update
+  - patch
   - delete
 - apiGroups:
   - paddock.dev
