@@ -180,6 +180,13 @@ func TestAJoinerWithNoPartnerOpensUntestedIfTheCheckSaysSo(t *testing.T) {
 	s.wantProblem(c.Status.Problems, "n3", "Untested")
 }
 
+func TestAnUnknownChoiceForALoneNodeIsRefused(t *testing.T) {
+	s := newSite(t, 2)
+	s.checks = links(2, "")
+	s.checks[0].Group.IfAlone = "open"
+	s.wantProblem(s.arrive("train", counted(2)).Status.Problems, "InvalidCheck", "group.ifAlone")
+}
+
 func TestAGroupLargerThanTheClusterIsNamed(t *testing.T) {
 	s := newSite(t, 2)
 	s.checks = links(4, "")

@@ -171,16 +171,17 @@ func (s *Sim) clearTheWay() {
 		}
 		s.oracle.observe()
 		// A node that has failed in a group recovers only with a partner, and there may be none.
-		if (m.Drained != "" || lacksVerdict(m)) && m.Record.State == allocator.Quarantined || byAdministrator(&m.Record) || s.doubtsBesideOpenNode(m) {
+		if (m.Drained != "" || lacksVerdict(m)) && m.Record.State == allocator.Quarantined || byAdministrator(&m.Record) || s.doubtsBesideAJob(m) {
 			s.doReplica(parse("unquarantine " + m.Name))
 		}
 	}
 }
 
-// doubtsBesideOpenNode reports whether a link of the node cannot be tried again, since one of its ends is open.
-func (s *Sim) doubtsBesideOpenNode(m *world.Machine) bool {
-	return slices.ContainsFunc(holds(s.oracle.truth(), m.Record.Owner.UID), func(peer *world.Machine) bool {
-		return doubts(m, peer) && (m.Record.State == allocator.Open || peer.Record.State == allocator.Open)
+// doubtsBesideAJob reports whether a link of the node cannot be tried again, since one of its ends has a workload.
+func (s *Sim) doubtsBesideAJob(m *world.Machine) bool {
+	truth := s.oracle.truth()
+	return slices.ContainsFunc(holds(truth, m.Record.Owner.UID), func(peer *world.Machine) bool {
+		return doubts(m, peer) && slices.ContainsFunc(slices.Concat(truth.PodsOn(m), truth.PodsOn(peer)), isWorkload)
 	})
 }
 

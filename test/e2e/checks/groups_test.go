@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
@@ -40,6 +41,35 @@ func TestAPairTestFindsTheOneNodeWhoseLinkIsCutWhichIsReplaced(t *testing.T) {
 	assert.Contains(t, summary.Failures[0].Message, "cannot reach rank 0")
 	finish(t)
 	labtest.Kubectl(t, "label", "node", spare, paddock.PoolLabel+"-")
+}
+
+func TestANodeDoesNotJoinABusyClusterUntested(t *testing.T) {
+	const bad = "node-3"
+	start(t)
+	labtest.CutPeerLinks(t, bad)
+	require.NoError(t, tryCheck(t, "links", fmt.Sprintf(`group: {size: 2}, required: true, pod: {image: %q, command: [sh, -c, %q]}`, labtest.Busybox(), greeting)))
+	labtest.WaitCheck(t, "links", "is known", func(s check.Status) bool { return s.Phase != "" })
+	labtest.ApplyCluster(t, "train", `{scaleInPolicy: Force, nodes: {count: 2}}`)
+	status := labtest.WaitPhase(t, "train", lifecycle.PhaseReady)
+	require.Equal(t, []string{"node-1", "node-2"}, status.AssignedNodes)
+	for _, node := range status.AssignedNodes {
+		job := labtest.NewPod(status.Namespace, node, labtest.Forever)
+		job.Spec.NodeSelector = map[string]string{corev1.LabelHostname: node}
+		status.Placement.Apply(&job.Spec)
+		labtest.Create(t, job)
+		labtest.WaitPod(t, job, corev1.PodRunning)
+	}
+
+	t.Log("With no partner, the third node is not even claimed.")
+	labtest.PatchCluster(t, "train", `{nodes: {count: 3}}`)
+	labtest.WaitProblem(t, "train", "lacks a partner", labtest.Mentions("Check/links", "NoPartner"))
+	assert.Equal(t, allocator.Idle, labtest.Record(t, bad).State)
+
+	t.Log("Once a node of the cluster is empty it is tested with that, and stays closed.")
+	labtest.Kubectl(t, "delete", "pod", "-n", status.Namespace, "node-1")
+	labtest.WaitProblem(t, "train", "has tested it", labtest.Mentions(bad, "CheckInconclusive", "no two good partners"))
+	assert.Equal(t, allocator.Preparing, labtest.Record(t, bad).State)
+	finish(t)
 }
 
 func TestARepairRebootsANodeOnceAndItReturnsByItself(t *testing.T) {

@@ -174,7 +174,7 @@ func (c *Cluster) partOf(n *base.Node, x *state) (_ part, takesPart bool) {
 	switch {
 	case !n.Empty():
 		return 0, false
-	case x.trial != nil, !open && c.isDue(n, x):
+	case x.trial != nil, c.isDue(n, x):
 		return tested, true
 	case x.failed():
 		return 0, false
@@ -188,9 +188,12 @@ func (c *Cluster) partOf(n *base.Node, x *state) (_ part, takesPart bool) {
 	return spare, true
 }
 
+// isDue reports whether a node needs a verdict of its own. An open one does only for a link that it has in doubt.
 func (c *Cluster) isDue(n *base.Node, x *state) bool {
-	retry := c.retryLinkAt(n, x.Check)
-	return x.whileHeld(base.NewDraft(c.Pass, n)).due(c.Pass) || !retry.IsZero() && c.Reached(retry)
+	if retry := c.retryLinkAt(n, x.Check); !retry.IsZero() && c.Reached(retry) {
+		return true
+	}
+	return n.Record.State != allocator.Open && x.whileHeld(base.NewDraft(c.Pass, n)).due(c.Pass)
 }
 
 // hasWaitedFor reports whether the entrants have waited long enough for the nodes that have yet to reach a check.

@@ -234,6 +234,30 @@ func TestAClosedNodeBesideOpenOnes(t *testing.T) {
 	}.OfCluster(t, checksInPairs, runsOnTwo, reboots)
 }
 
+func TestALinkToAnOpenNodeIsTriedAgainOnceThatIsEmpty(t *testing.T) {
+	for doubter, peer := range map[string]string{"a": "c", "c": "a"} {
+		t.Run("in the record of "+doubter, func(t *testing.T) {
+			w := plantest.NewWorld(t)
+			checksInPairs(w)
+			runsOnTwo(w)
+			w.Runs("a", "team/job")
+			w.Idle("c")
+			w.Record("c").NodeUID = w.Node("c").UID
+			w.Record(doubter).Links = []allocator.Link{{Manager: plantest.Manager, Check: "gpu", Peer: peer, Failures: 2, At: w.Now}}
+			w.Wants(3)
+			w.Complete()
+			w.After(time.Hour)
+			w.Complete()
+			require.Equal(t, "a=Open b=Open c=Preparing", w.States())
+
+			w.Node("a").Pods = nil
+			w.Complete()
+			assert.Equal(t, lines{"c b", doubter + " " + peer}, groupsSoFar(w))
+			assert.Equal(t, "a=Open b=Open c=Open", w.States())
+		})
+	}
+}
+
 func TestALoneJoiner(t *testing.T) {
 	tested := func(checks ...string) func(*testing.T, *world) {
 		return func(t *testing.T, w *world) { assert.Equal(t, checks, w.Seen.Ticket.Request.Tested) }

@@ -154,7 +154,7 @@ func (c *Cluster) contender(name string, k *Check) *base.Node {
 	return other
 }
 
-// retryLinkAt returns when a closed node is to run again with a peer of the same cluster, or zero for never.
+// retryLinkAt returns when a node is to run again with a peer of the same cluster, or zero for never.
 func (c *Cluster) retryLinkAt(n *base.Node, k *Check) (at time.Time) {
 	for _, link := range c.LinksOf(&n.Record, k) {
 		if peer := c.contender(link.Peer, k); peer == nil || !peer.Empty() {
@@ -183,6 +183,7 @@ func (c *Cluster) AwaitsLinks(d *base.Draft) (waits bool) {
 		waits = true
 		d.WaitAt(k.Step)
 		d.WakeAt(c.retryLinkAt(n, k))
+		d.WakeAt(c.retryLinkAt(other, k))
 		switch message := DescribeLink(link.node, link.Link); {
 		case other.Record.State == allocator.Open:
 			d.Stall(k.Step, reason.LinkFailed, message+"; this one stays closed while "+other.Name+" is open")
