@@ -197,10 +197,13 @@ func assignTasks(tasks []base.Task, nodes []*base.Node, takes func(*base.Node) b
 	}
 	byName := indexNodes(nodes, len(tasks))
 	for i := range tasks {
-		if n := byName(tasks[i].Key.Node); n != nil && takes(n) {
-			n.Tasks = append(n.Tasks, tasks[i])
-		} else {
+		switch n := byName(tasks[i].Key.Node); {
+		case n == nil || !takes(n):
 			strays = append(strays, tasks[i])
+		case n.Tasks == nil:
+			n.Tasks = tasks[i : i+1 : i+1] // At rest each node has just its pull, which needs no copy.
+		default:
+			n.Tasks = append(n.Tasks, tasks[i])
 		}
 		for _, peer := range tasks[i].Peers {
 			if n := byName(peer); n != nil && takes(n) {

@@ -57,11 +57,16 @@ type Draft struct {
 	// minorSave says that only bookkeeping has asked for Save so far.
 	minorSave bool
 	// needed are the tasks that are not to be removed.
-	needed []paddock.TaskKey
+	needed []*Task
 }
 
 // NewDraft returns a draft that leaves the record as it is, and keeps no task.
 func NewDraft(p *Pass, n *Node) *Draft { return &Draft{Pass: p, Node: n, Record: &n.Record} }
+
+// Reuse makes a draft that has ended a new one, for another node.
+func (d *Draft) Reuse(n *Node) {
+	*d = Draft{Pass: d.Pass, Node: n, Record: &n.Record, needed: d.needed[:0]}
+}
 
 // Edit returns the record for changing. Its slices other than Checks are shared with
 // the stored one, and so are replaced, never changed in place.
@@ -172,10 +177,10 @@ func (d *Draft) Starting(runner Runner, key paddock.TaskKey, work Work, refusal 
 	}
 }
 
-// Keep saves a task, which may be nil, from being removed.
+// Keep saves one of the node's own Tasks, or nil, from being removed.
 func (d *Draft) Keep(t *Task) {
 	if t != nil {
-		d.needed = append(d.needed, t.Key)
+		d.needed = append(d.needed, t)
 	}
 }
 
@@ -187,7 +192,7 @@ func (d *Draft) KeepAll() {
 }
 
 // Keeps reports whether a task has been saved so far.
-func (d *Draft) Keeps(t *Task) bool { return slices.Contains(d.needed, t.Key) }
+func (d *Draft) Keeps(t *Task) bool { return slices.Contains(d.needed, t) }
 
 // Move ends the draft. Its writes are the record if that is to be stored, and
 // otherwise the removal of the owner's tasks that are not needed, and the calls.

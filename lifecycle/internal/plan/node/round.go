@@ -64,10 +64,10 @@ func (c *Cluster) Round(roster *Roster, moved func(base.Move, Role)) Summary {
 	surplus := c.Clocks.Autoscales && len(roster.Staying) > c.Clocks.Count
 
 	// The nodes use one draft and one stay in turn, so that a node at rest costs no allocation.
-	d, s := new(base.Draft), new(stay)
+	d, s := &base.Draft{Pass: c.Pass}, &stay{}
 	for i, n := range roster.Held {
 		role, proven := roster.Role(n), false
-		*d = *base.NewDraft(c.Pass, n)
+		d.Reuse(n)
 		d.Hurry = room.crowded
 		switch {
 		case role == TakenOver:
