@@ -83,6 +83,9 @@ func (c *cluster) forMembers() *member.Cluster {
 			Pass: &c.Pass, Min: c.Nodes.Count, Max: c.Nodes.Max, IdleAfter: c.Nodes.IdleAfter,
 			Placed: c.seen.Placed, Surroundings: c.seen.Surroundings, Lessons: c.seen.Hints.Lessons, Usable: c.nodes.Usable,
 		}
+		if t := c.seen.Ticket; t != nil {
+			members.Scaler.Misfits = t.Misfits
+		}
 	}
 	return members
 }

@@ -3,6 +3,7 @@ package health
 // This file says which of a cluster's nodes take part in its group checks.
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -134,17 +135,10 @@ func (c *Cluster) planGroup(g *Groups, k *Check, roll Roll) {
 			candidates = append(candidates, candidate{n, x, as})
 		}
 	}
-	if len(candidates)+len(waiting) >= int(k.Group.Size) {
-		for _, w := range waiting {
-			// They run only once their records say that they are the cluster's again.
-			trial := *w.state.trial
-			trial.Referred, coming = time.Time{}, true
-			g.orders[w.node] = append(g.orders[w.node], order{check: k, links: c.LinksOf(&w.node.Record, k), trial: &trial})
-		}
-	}
+	takesBack := c.takeBack(g, k, candidates, waiting)
 	cohort, stuck := c.convene(k, candidates)
 	switch {
-	case !stuck:
+	case !stuck, takesBack:
 	case coming && !c.hasWaitedFor(k):
 		g.LookAgainAt(c.Now.Add(task.Slow))
 	default:
@@ -153,6 +147,24 @@ func (c *Cluster) planGroup(g *Groups, k *Check, roll Roll) {
 		}
 	}
 	g.orders.add(cohort)
+}
+
+// takeBack has the cluster carry on the trials that wait in the pool, if it could now run them all. It reports whether
+// it does. They run only once their records say so, and nothing is left to the pool meanwhile.
+func (c *Cluster) takeBack(g *Groups, k *Check, candidates, waiting []candidate) bool {
+	if len(waiting) == 0 {
+		return false
+	}
+	all := slices.SortedFunc(slices.Values(slices.Concat(candidates, waiting)), func(a, b candidate) int { return cmp.Compare(a.node.Name, b.node.Name) })
+	if _, stuck := c.convene(k, all); stuck || len(all) < int(k.Group.Size) {
+		return false
+	}
+	for _, w := range waiting {
+		trial := *w.state.trial
+		trial.Referred = time.Time{}
+		g.orders[w.node] = append(g.orders[w.node], order{check: k, links: c.LinksOf(&w.node.Record, k), trial: &trial})
+	}
+	return true
 }
 
 // excuse says why a closed node may open without a run, or is empty if it may not.

@@ -101,7 +101,7 @@ func (e *entrant) giveUp() {
 	switch x := e.state; {
 	case e.suspect():
 		e.order.verdict, e.order.message = check.Inconclusive, "no two good partners were to be had to tell whose fault this is: "+e.trial.Message
-	case e.Record.State == allocator.Preparing && x.mayOpenAlone():
+	case e.Record.State == allocator.Preparing && x.mayOpenAlone() && x.holdsBack(&e.Record):
 		e.order.untested = "there was no partner to test it with"
 	default:
 		e.order.verdict, e.order.message = check.Inconclusive, "there are too few nodes with no workload to form a group with"

@@ -33,6 +33,8 @@ type Scaler struct {
 	Surroundings *isolation.Surroundings
 	// Lessons are those of the last pass.
 	Lessons Lessons
+	// Misfits are those of the cluster's ticket.
+	Misfits []string
 	// Usable reports whether the cluster could put a node to work.
 	Usable func(*base.Node) bool
 }
@@ -70,7 +72,11 @@ func (s *Scaler) Scale(members []*base.Node, shop func(kept []*base.Node) *Marke
 		g.Lessons = Lessons{}
 		for _, pod := range waiting {
 			g.Lessons.amend(pod, func(l *Lesson) { *l = s.Lessons[pod.Name] })
+			if slices.Contains(s.Misfits, pod.Name) {
+				g.Misfits = append(g.Misfits, pod.Name)
+			}
 		}
+		slices.Sort(g.Misfits)
 		room = s.layOut(members)
 		homeless = s.seat(room, waiting, awaited, &g)
 	}

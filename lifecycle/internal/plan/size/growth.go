@@ -43,6 +43,8 @@ type Growth struct {
 	HasUnfit bool
 	// Lessons are for the next pass.
 	Lessons Lessons
+	// Misfits are for the ticket, and sorted.
+	Misfits []string
 	base.Notes
 }
 
@@ -58,9 +60,26 @@ func (g *Growth) tryOn(bought []*fit.Node, pod *fit.Pod, filter *fit.Filter) {
 	})
 }
 
+// maxMisfits bounds the names in a ticket. One stands for all pods of its kind.
+const maxMisfits = 16
+
+// measure notes whether a new machine would fit a pod, if this engine knows their size. If not, the ticket's word stands.
+func (g *Growth) measure(machine *fit.Node, pod *fit.Pod, filter *fit.Filter) {
+	if machine == nil || machine.Allocatable == nil {
+		return
+	}
+	switch at, noted := slices.BinarySearch(g.Misfits, pod.Name); {
+	case noted && filter.Fits(machine):
+		g.Misfits = slices.Delete(g.Misfits, at, at+1)
+	case !noted && !filter.Fits(machine) && len(g.Misfits) < maxMisfits:
+		g.Misfits = slices.Insert(g.Misfits, at, pod.Name)
+	}
+}
+
 // buysFor reports whether a new machine would fit a pod.
 func (g *Growth) buysFor(pod *fit.Pod, filter *fit.Filter, could *prospects) bool {
-	return could.machine != nil && g.Lessons[pod.Name].Misfit == "" && filter.Fits(could.machine)
+	isMisfit := g.Lessons[pod.Name].Misfit != "" || slices.Contains(g.Misfits, pod.Name)
+	return could.machine != nil && !isMisfit && filter.Fits(could.machine)
 }
 
 // Suits reports whether a node will do for the growth, if there is any.
@@ -195,6 +214,7 @@ func (s *Scaler) leadAmong(homeless []*fit.Pod, g *Growth, room *layout, could *
 		}
 		filter := room.Filter(pod)
 		g.tryOn(could.bought, pod, filter)
+		g.measure(could.machine, pod, filter)
 		first := slices.IndexFunc(all, filter.Fits)
 		onlySeemsToFit := first >= 0 && all[first] == could.machine && !g.buysFor(pod, filter, could)
 		if first < 0 || onlySeemsToFit {
@@ -202,7 +222,7 @@ func (s *Scaler) leadAmong(homeless []*fit.Pod, g *Growth, room *layout, could *
 				unfit = append(unfit, pod)
 				why := filter.Explain(all)
 				if onlySeemsToFit {
-					why = "a machine that was bought did not fit it: " + g.Lessons[pod.Name].Misfit
+					why = base.WithDetail("a machine that was bought did not fit it", g.Lessons[pod.Name].Misfit)
 				}
 				s.reportUnfit(g, pod, why)
 			}

@@ -44,7 +44,7 @@ func (d *draft) followTerms() {
 		return
 	}
 	asked := d.Spec.Terms
-	t.Namespace = d.Spec.Namespace
+	t.Namespace, t.Misfits = d.Spec.Namespace, d.Spec.Misfits
 	if !d.agreed() {
 		t.Terms, t.AskedDuration = asked, asked.Duration
 		return
