@@ -10,28 +10,29 @@ help: ## List the targets.
 test: ## Run the tests that need only Go, with the race detector if there is a C compiler for it.
 	go test $(if $(filter 1,$(shell go env CGO_ENABLED)),-race) ./...
 
-CORE := . ./allocator ./allocator/queue ./check ./isolation ./lifecycle ./lifecycle/internal/plan ./prepull ./warmup
+CORE := . ./allocator ./allocator/queue ./check ./isolation ./lifecycle ./lifecycle/internal/plan/... ./prepull ./warmup
 
 .PHONY: cover
 cover: ## Print the statement coverage of each core package, without generated code, and of the planner by its tables alone.
 	@mkdir -p bin
-	go test -coverprofile bin/cover.out -coverpkg $$(echo $(CORE) | tr ' ' ,) $(CORE) ./internal/sim >/dev/null
+	go test -coverprofile bin/cover.out -coverpkg $$(echo $(CORE) | tr ' ' ,) $(CORE) ./test/sim >/dev/null
 	@awk 'NR > 1 && !/zz_generated/ {size[$$1] = $$2; hit[$$1] += $$3} END {for (b in size) {p = b; sub(/\/[^\/]*$$/, "", p); \
 		all[p] += size[b]; if (hit[b]) run[p] += size[b]} for (p in all) printf "%s %.1f%%\n", p, 100 * run[p] / all[p]}' bin/cover.out | sort
 	@echo "The planner, by its tables alone:"
-	@go test -cover ./lifecycle/internal/plan
+	@go test -coverprofile bin/plan.out -coverpkg ./lifecycle/internal/plan/... ./lifecycle/internal/plan/... >/dev/null
+	@go tool cover -func bin/plan.out | tail -1
 
 .PHONY: sim
 sim: ## Run the whole fault simulation, of which "make test" runs a sample.
-	cd internal/sim && nice -n 19 go test -timeout 1h
+	cd test/sim && nice -n 19 go test -timeout 1h
 
 .PHONY: soak
 soak: ## Run over a million random steps of the simulation from a new seed.
-	cd internal/sim && go test -timeout 2h -run Random -rapid.seed 0 -rapid.checks 12000
+	cd test/sim && go test -timeout 2h -run Random -rapid.seed 0 -rapid.checks 12000
 
 .PHONY: mutants
 mutants: ## Plant faults in the engine, one at a time, and fail if the simulation misses one.
-	go test -tags mutants -count 1 -timeout 1h -v -run Mutant ./internal/sim
+	go test -tags mutants -count 1 -timeout 1h -v -run Mutant ./test/sim
 
 .PHONY: e2e
 e2e: ## Run the tests on real Kubernetes, each package in a fresh lab (see test/lab).

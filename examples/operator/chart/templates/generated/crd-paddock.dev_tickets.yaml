@@ -155,6 +155,13 @@ spec:
                     description: GrantState is how far a grant has come.
                     type: string
                 type: object
+              misfits:
+                description: |-
+                  Misfits names some waiting pods that a machine which the pool can buy would not fit. So a manager
+                  that has yet to learn the machines' size asks for what the one before it did. The scheduler does not read it.
+                items:
+                  type: string
+                type: array
               namespace:
                 description: Namespace is the tenant's.
                 type: string
