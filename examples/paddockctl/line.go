@@ -18,9 +18,10 @@ var workloadResource = schema.GroupVersionResource{Group: "kueue.x-k8s.io", Vers
 // ticketLabel is on each Workload that package kueue makes.
 const ticketLabel = "paddock.dev/ticket"
 
-// adoptKueue is for a pool whose settings nobody publishes. If some manager has made Workloads for its tickets, Kueue keeps the quotas.
+// adoptKueue is for the default pool, where nobody publishes settings. A Workload does not say which pool it is for.
+// If some manager has made Workloads for its tickets, Kueue keeps the quotas.
 func (c *connection) adoptKueue(ctx context.Context) {
-	if c.told.Queue != "" || c.pool.Publisher != "" {
+	if c.told.Queue != "" || c.told.Pool != nil || c.pool.Publisher != "" {
 		return
 	}
 	// Discovery comes first, so that a resource which is not installed takes no right.

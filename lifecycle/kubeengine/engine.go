@@ -44,6 +44,8 @@ type Engine struct {
 	config *rest.Config
 	// opts are as they were given, but that Start fixes the namespace.
 	opts Options
+	// lastFollowed is the latest publication that a session has followed. Only Start touches it.
+	lastFollowed *settings.Publication
 	// first is the session that New has built. It is the right one where nothing is published and the tickets have their resource.
 	first    atomic.Pointer[session]
 	sessions sessions
@@ -120,6 +122,7 @@ func (e *Engine) nextSession(ctx context.Context, last *session) (*session, erro
 			return nil, err
 		}
 	}
+	e.lastFollowed = cmp.Or(found.followed, e.lastFollowed)
 	e.opts.Namespace = s.opts.Namespace // What the engine makes there would be lost to it in another.
 	if refusal := s.resolved.Refusal; refusal != nil {
 		e.opts.Log.Error(refusal, "Claiming no nodes")

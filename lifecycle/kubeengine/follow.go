@@ -3,6 +3,7 @@ package kubeengine
 // This file keeps a session in step with the pool's settings: it notices a change, or publishes them.
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/internal/kubecache"
+	"github.com/paddock/paddock/kube"
 	"github.com/paddock/paddock/lifecycle/kubeengine/internal/settings"
 )
 
@@ -32,7 +34,7 @@ func (s *session) watchSettings(changed func()) error {
 	errs := []error{watch(cache, &corev1.Namespace{}, kubecache.Scope{Fields: settings.ByName(settings.Index)}, client.Object.GetResourceVersion, changed)}
 	places := slices.Collect(maps.Values(s.found.places))
 	if s.opts.Publish {
-		places = append(places, s.place())
+		places = append(places, placeOf(s.opts))
 	}
 	for _, place := range places {
 		scope := kubecache.Scope{Namespace: place.Namespace, Fields: settings.ByName(place.Name)}
@@ -62,7 +64,7 @@ func watch(cache *kubecache.Cache, kind client.Object, scope kubecache.Scope, as
 func (e *Engine) endWhenOutdated(s *session, changed signal) {
 	for s.life.Err() == nil {
 		found, err := find(s.life, s.api(), &e.opts)
-		if err == nil && found.outdate(s.found) {
+		if errors.Is(err, errInstalledTwice) || err == nil && found.outdate(s.found) {
 			s.opts.Log.Info("The pool's settings have changed; starting afresh")
 			s.end()
 		}
@@ -81,9 +83,9 @@ func (f *findings) outdate(earlier *findings) bool {
 	return !reflect.DeepEqual(now, then)
 }
 
-// place is where this engine would publish.
-func (s *session) place() types.NamespacedName {
-	return types.NamespacedName{Namespace: s.opts.Namespace, Name: leaseName(s.opts) + "-settings"}
+// placeOf returns where an engine would publish.
+func placeOf(opts *Options) types.NamespacedName {
+	return types.NamespacedName{Namespace: cmp.Or(opts.Namespace, kube.DefaultNamespace), Name: leaseName(opts) + "-settings"}
 }
 
 // publish keeps the pool's settings as this engine has them, until ctx ends.
@@ -106,8 +108,8 @@ func (s *session) publishOnce(ctx context.Context) (err error) {
 	if published.RequiredChecks, err = requiredChecks(ctx, s.opts.Lifecycle.Checks); err != nil {
 		return fmt.Errorf("list checks: %w", err)
 	}
-	if err := s.store().Publish(ctx, s.opts.Lifecycle.Manager, s.place(), &published); err != nil {
-		return fmt.Errorf("publish the pool's settings in ConfigMap %s: %w", s.place(), err)
+	if err := s.store().Publish(ctx, s.opts.Lifecycle.Manager, placeOf(s.opts), &published); err != nil {
+		return fmt.Errorf("publish the pool's settings in ConfigMap %s: %w", placeOf(s.opts), err)
 	}
 	return nil
 }

@@ -34,9 +34,6 @@ func leaseName(opts *Options) string {
 	}
 }
 
-// poolName tells apart the pools of one Kubernetes cluster.
-func poolName(opts *Options) string { return digest.Of(opts.Pool.String(), string(opts.Queue)) }
-
 func (s *session) candidate(name string) lease.Candidate {
 	return lease.Candidate{Client: s.api().CoordinationV1(), Lease: types.NamespacedName{Namespace: s.opts.Namespace, Name: name}, Log: s.opts.Log}
 }
@@ -113,8 +110,10 @@ func (s *session) campaign(ctx context.Context) {
 		// Nobody else may schedule, so the manager's Lease serves as the pool's.
 		s.schedule(ctx)
 	default:
+		// An engine that began before the Ticket resource was defined cannot schedule for those that use it.
+		name := "paddock-pool-" + digest.Of(s.pool, string(s.found.tickets))
 		for ctx.Err() == nil {
-			s.candidate("paddock-pool-"+poolName(s.opts)).Run(ctx, s.schedule)
+			s.candidate(name).Run(ctx, s.schedule)
 		}
 	}
 }

@@ -103,8 +103,7 @@ func (s *session) watchPublisher(ctx context.Context) {
 	if p == nil || p.Lease == "" || s.line == nil {
 		return
 	}
-	why := fmt.Sprintf("nobody schedules the pool, since manager %q is not running; start it or, if it is gone for good, run: kubectl delete configmap -n %s %s",
-		p.Manager, p.ConfigMap.Namespace, p.ConfigMap.Name)
+	why := fmt.Sprintf("nobody schedules the pool, since manager %q is not running; start it or, %s", p.Manager, howToWithdraw(p))
 	for ; ctx.Err() == nil; pause(ctx, 0, askAfterPublisher, nil) {
 		var unattended *string
 		if s.line.hasWaiters.Load() {

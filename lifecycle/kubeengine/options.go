@@ -93,6 +93,7 @@ type Options struct {
 	// it, and so does the engine whenever it starts afresh with a new client: to follow the pool's settings, or
 	// after losing its Lease. An engine whose Store, Isolator, Drainer and Workspace are all its own has a pool
 	// to itself. It follows no settings, takes no Lease and, unless it has a queue, keeps its tickets in memory.
+	// Any other that has its own Store or Queue schedules for itself, and refuses to claim in a published pool.
 	Backends func(*kube.Client, *lifecycle.Backends) error
 
 	// Metrics is where to register Paddock's. The default is nowhere.

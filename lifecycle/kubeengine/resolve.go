@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -18,6 +19,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/paddock/paddock/internal/kubecache"
+	"github.com/paddock/paddock/internal/lease"
+	"github.com/paddock/paddock/internal/specstore"
 	"github.com/paddock/paddock/kube"
 	"github.com/paddock/paddock/lifecycle/kubeengine/internal/settings"
 )
@@ -75,7 +78,7 @@ func connect(config *rest.Config) (kubernetes.Interface, error) {
 type findings struct {
 	// followed is nil for an engine that publishes, or works alone.
 	followed *settings.Publication
-	// namespace is the publisher's, if that is to be the engine's own.
+	// namespace is to be the engine's own. It is empty for the one that it was given, or the default.
 	namespace string
 	// tickets is empty for an engine that has a pool to itself and keeps them in memory.
 	tickets settings.Tickets
@@ -96,6 +99,9 @@ func find(ctx context.Context, api kubernetes.Interface, opts *Options) (*findin
 		return nil, fmt.Errorf("read the pool's settings: %w", err)
 	}
 	if opts.Publish {
+		if err := refuseTwin(ctx, api, opts, published); err != nil {
+			return nil, err
+		}
 		delete(places, opts.Lifecycle.Manager)
 	}
 	if len(places) > 0 {
@@ -104,16 +110,63 @@ func find(ctx context.Context, api kubernetes.Interface, opts *Options) (*findin
 	if err := f.choose(ctx, api, opts, published); err != nil {
 		return nil, err
 	}
-	if f.followed != nil && opts.Namespace == "" {
-		usual, err := store.Namespace(ctx, kube.DefaultNamespace)
-		if err != nil {
-			return nil, fmt.Errorf("look for namespace %s: %w", kube.DefaultNamespace, err)
-		}
-		if usual == nil {
-			f.namespace = f.followed.ConfigMap.Namespace
+	if opts.Namespace == "" && !opts.Publish {
+		if f.namespace, err = f.chooseNamespace(ctx, api, opts.Lifecycle.Manager); err != nil {
+			return nil, fmt.Errorf("look for Paddock's namespace: %w", err)
 		}
 	}
 	return f, f.findTickets(ctx, api, opts)
+}
+
+var errInstalledTwice = errors.New("this manager is installed twice")
+
+// refuseTwin fails if the manager has published in another place, and is not known to have stopped there.
+func refuseTwin(ctx context.Context, api kubernetes.Interface, opts *Options, published []settings.Publication) error {
+	for i := range published {
+		p := &published[i]
+		if p.Manager != opts.Lifecycle.Manager || p.ConfigMap == placeOf(opts) {
+			continue
+		}
+		if p.Lease != "" {
+			held, err := api.CoordinationV1().Leases(p.ConfigMap.Namespace).Get(ctx, p.Lease, metav1.GetOptions{})
+			if apierrors.IsNotFound(err) || err == nil && lease.Holder(held) == "" {
+				return nil
+			}
+		}
+		return fmt.Errorf("%w, and waits for the one in namespace %s; %s", errInstalledTwice, p.ConfigMap.Namespace, howToWithdraw(p))
+	}
+	return nil
+}
+
+func howToWithdraw(p *settings.Publication) string {
+	return fmt.Sprintf("if that is gone for good, run: kubectl delete configmap -n %s %s", p.ConfigMap.Namespace, p.ConfigMap.Name)
+}
+
+// chooseNamespace returns a publisher's, or nothing for the default. A manager stays where it has stored specs.
+// Those count only in a namespace of Paddock's, since anybody can make a ConfigMap elsewhere.
+func (f *findings) chooseNamespace(ctx context.Context, api kubernetes.Interface, manager string) (string, error) {
+	if len(f.places) == 0 {
+		return "", nil
+	}
+	candidates := []string{kube.DefaultNamespace}
+	for _, publisher := range slices.Sorted(maps.Keys(f.places)) {
+		candidates = append(candidates, f.places[publisher].Namespace)
+	}
+	for _, namespace := range slices.Compact(candidates) {
+		specs, err := api.CoreV1().ConfigMaps(namespace).List(ctx, metav1.ListOptions{LabelSelector: specstore.ManagerLabel + "=" + manager, Limit: 1})
+		switch {
+		case apierrors.IsForbidden(err):
+		case err != nil:
+			return "", err
+		case len(specs.Items) > 0:
+			return namespace, nil
+		}
+	}
+	usual, err := settings.Store{Client: api.CoreV1()}.Namespace(ctx, kube.DefaultNamespace)
+	if err != nil || usual != nil || f.followed == nil {
+		return "", err
+	}
+	return f.followed.ConfigMap.Namespace, nil
 }
 
 // choose finds the publication that binds the engine. They are given the oldest first.

@@ -8,11 +8,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"sync"
 
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/paddock/paddock/internal/digest"
 	"github.com/paddock/paddock/internal/kubecache"
 	"github.com/paddock/paddock/kube"
 	"github.com/paddock/paddock/lifecycle"
@@ -30,6 +32,8 @@ type session struct {
 	client *kube.Client
 	engine *lifecycle.Engine
 	fences fences
+	// pool tells its pool apart from the others of the Kubernetes cluster.
+	pool string
 	// line is nil if the queue is the embedder's, or in memory.
 	line *line
 	// checks is nil unless it follows a publisher.
@@ -48,9 +52,17 @@ type session struct {
 	calls sync.RWMutex
 }
 
+// optionsFor keeps to settings that have been withdrawn, since the engine's clusters were made under them.
+func (e *Engine) optionsFor(found *findings) Options {
+	if last := e.lastFollowed; last != nil && found.followed == nil && !e.opts.Publish {
+		return follow(e.opts, selectorOf(last), &last.Settings)
+	}
+	return e.opts
+}
+
 // newSession makes no request.
 func (e *Engine) newSession(found *findings) (*session, error) {
-	s := &session{found: found, resolved: found.resolve(e.opts), observer: e.observer, health: &e.health}
+	s := &session{found: found, resolved: found.resolve(e.optionsFor(found)), observer: e.observer, health: &e.health}
 	s.opts = &s.resolved.Options
 	opts := s.opts
 	var err error
@@ -66,6 +78,15 @@ func (e *Engine) newSession(found *findings) (*session, error) {
 		s.found = &findings{}
 	}
 	ownQueue := b.Queue != nil
+	s.pool = digest.Of(opts.Pool.String(), string(opts.Queue))
+	if ownQueue || b.Store != nil {
+		// No other manager can see these nodes or tickets, so none may schedule for them.
+		s.pool = digest.Of(s.pool, opts.Lifecycle.Manager)
+		if p := s.found.followed; p != nil {
+			s.resolved.Refusal = cmp.Or(s.resolved.Refusal,
+				fmt.Errorf("%s cannot be honoured with a Store or Queue of this program's own; give it a Pool that shares no node with that one", describe(p)))
+		}
+	}
 	if !ownQueue {
 		b.Queue, err = s.found.newQueue(s.client, opts)
 		s.resolved.Refusal = cmp.Or(s.resolved.Refusal, s.found.ticketRefusal())
@@ -77,7 +98,7 @@ func (e *Engine) newSession(found *findings) (*session, error) {
 		return nil, err
 	}
 	if !ownQueue && b.Queue != nil {
-		s.line = &line{Backend: b.Queue, pool: poolName(opts)}
+		s.line = &line{Backend: b.Queue, pool: s.pool}
 		b.Queue = s.line
 	}
 	if b.Lease == nil && !s.private {
@@ -120,9 +141,10 @@ func (s *session) lifecycleOptions(b *lifecycle.Backends) lifecycle.Options {
 
 // reconcile is one pass over a cluster.
 func (s *session) reconcile(ctx context.Context, c lifecycle.Cluster) (lifecycle.Result, error) {
-	if s.line != nil && !c.Spec.Paused && s.resolved.Refusal == nil {
-		if err := s.line.adopt(ctx, c.Owner.UID); err != nil {
-			return lifecycle.Result{}, err
+	if s.line != nil && !c.Spec.Paused && !c.Deleting && s.resolved.Refusal == nil {
+		// A cluster that cannot be moved must still be kept and released.
+		if err := s.line.adopt(ctx, c.Owner.UID); err != nil && ctx.Err() == nil {
+			s.opts.Log.Error(err, "The next pass tries again", "cluster", c.Owner.String())
 		}
 	}
 	return s.engine.Reconcile(ctx, s.checks.bind(c))

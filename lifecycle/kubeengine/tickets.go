@@ -65,7 +65,11 @@ func (f *findings) ticketRefusal() error {
 	if f.noTickets == "" {
 		return nil
 	}
-	return fmt.Errorf("the pool's queue is out of reach; %s: %s", grantRights, f.noTickets)
+	err := fmt.Errorf("the pool's queue is out of reach; %s, and install its CRDs: %s", grantRights, f.noTickets)
+	if p := f.followed; p != nil {
+		return fmt.Errorf("%w; manager %q keeps that queue, and %s", err, p.Manager, howToWithdraw(p))
+	}
+	return err
 }
 
 // placeForTickets asks discovery, which takes no right.

@@ -93,6 +93,9 @@ func (s *Service) engineOptions(opts Options) kubeengine.Options {
 	engine := opts.Engine
 	engine.Lifecycle.Manager = cmp.Or(opts.Manager, engine.Lifecycle.Manager)
 	engine.Lifecycle.OwnerExists = s.ownerExists
+	if opts.OnDemand && !engine.Lifecycle.ReleaseOrphans {
+		engine.Lifecycle.OwnerExists = nil // It leaves alone the clusters that it was not asked about.
+	}
 	engine.NoLease = engine.NoLease || opts.OnDemand
 	if engine.Metrics != nil {
 		s.metrics = &registration{Registerer: engine.Metrics}
@@ -153,7 +156,7 @@ func (s *Service) ownerExists(ctx context.Context, owner paddock.Owner, fresh bo
 	if !fresh && cm != nil && cm.UID == owner.UID {
 		return true, nil
 	}
-	return s.store.Exists(ctx, owner)
+	return s.store.existsAnywhere(ctx, owner)
 }
 
 // Close stops all work, waits until it has stopped, and unregisters the metrics.

@@ -2,8 +2,15 @@ package service
 
 import (
 	"context"
+	"fmt"
 	"path"
+	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/internal/specstore"
 	"github.com/paddock/paddock/lifecycle/kubeengine"
 )
@@ -47,4 +54,19 @@ func (s *store) noteSite(ctx context.Context, entry *specstore.Entry) error {
 		return err
 	}
 	return store.Put(ctx, entry)
+}
+
+// existsAnywhere also looks in other namespaces, if it may, so that a service which starts in another makes no orphans.
+func (s *store) existsAnywhere(ctx context.Context, owner paddock.Owner) (bool, error) {
+	if exists, err := s.Exists(ctx, owner); exists || err != nil {
+		return exists, err
+	}
+	all, err := s.Client.ConfigMaps(metav1.NamespaceAll).List(ctx, metav1.ListOptions{LabelSelector: s.Selector()})
+	switch {
+	case apierrors.IsForbidden(err):
+		return false, nil
+	case err != nil:
+		return false, fmt.Errorf("look for cluster %q: %w", owner.Name, err)
+	}
+	return slices.ContainsFunc(all.Items, func(cm corev1.ConfigMap) bool { return cm.UID == owner.UID }), nil
 }
