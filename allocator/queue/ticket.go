@@ -60,9 +60,10 @@ type Ticket struct {
 	Earmarked []string `json:"earmarked,omitempty"`
 	// Grant is the answer to its request or, once that is [Claimed], to its last one.
 	Grant *Grant `json:"grant,omitempty"`
-	// Misfits names some waiting pods that a machine which the pool can buy would not fit. So a manager
-	// that has yet to learn the machines' size asks for what the one before it did. The scheduler does not read it.
-	Misfits []string `json:"misfits,omitempty"`
+	// Misfits names some waiting pods that a machine which the pool can buy would not fit, and Hopeless some that have
+	// stayed off a node that seemed to. So every replica of a manager asks for the same. The scheduler reads neither.
+	Misfits  []string `json:"misfits,omitempty"`
+	Hopeless []string `json:"hopeless,omitempty"`
 	// RollCall is the last one during its request.
 	RollCall *RollCall `json:"rollCall,omitempty"`
 

@@ -178,7 +178,7 @@ func (s *Sim) starved(c *cluster, truth *world.State, held []*world.Machine) boo
 		// Its own standby nodes are chosen anew, so each counts only if it matches, and in its own domain.
 		held = slices.DeleteFunc(slices.Clone(held), func(m *world.Machine) bool { return m.Record.Standby })
 		for _, m := range holds(truth, c.Owner.UID) {
-			if m.Record.Standby && usable(m) && matches(&c.Spec, m) {
+			if m.Record.Standby && m.Pooled && usable(m) && matches(&c.Spec, m) {
 				free[m.Node.Labels[key]]++
 			}
 		}

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -214,7 +215,10 @@ func (o *oracle) wasSmallerThan(p *pass, size int) bool {
 	}
 	return slices.ContainsFunc(o.history[p.cached:], func(s *world.State) bool {
 		staying := slices.DeleteFunc(holds(s, p.key), func(m *world.Machine) bool {
-			return m.Record.State != allocator.Open && m.Record.State != allocator.Preparing || slices.ContainsFunc(m.Record.Checks, reacts)
+			// One that has been empty for long enough closes in that same pass.
+			empty := m.Record.EmptySince
+			idledOut := !empty.IsZero() && !s.Now.Before(empty.Add(durationOf(p.cluster.Spec.Nodes.Autoscale.IdleAfter, 10*time.Minute)))
+			return m.Record.State != allocator.Open && m.Record.State != allocator.Preparing || slices.ContainsFunc(m.Record.Checks, reacts) || idledOut
 		})
 		return len(staying) < size
 	})

@@ -103,7 +103,7 @@ func (o *oracle) judgeGrant(p *pass, was, is *queue.Ticket) {
 		o.firstClaim[owner] = cmp.Or(o.firstClaim[owner], g.At)
 	case g.Is(queue.Claimed) && !was.Grant.Is(queue.Claimed) && p.cluster != nil:
 		held := holds(o.truth(), owner)
-		if fit := fitFor(&p.cluster.Spec, held); len(fit) >= wanted(&p.cluster.Spec) {
+		if fit := fitFor(&p.cluster.Spec, held); min(len(fit), is.Size) >= wanted(&p.cluster.Spec) {
 			for _, m := range fit {
 				o.claimOn(m).complete = true
 			}

@@ -84,7 +84,7 @@ func (c *cluster) forMembers() *member.Cluster {
 			Placed: c.seen.Placed, Surroundings: c.seen.Surroundings, Lessons: c.seen.Hints.Lessons, Usable: c.nodes.Usable,
 		}
 		if t := c.seen.Ticket; t != nil {
-			members.Scaler.Misfits = t.Misfits
+			members.Scaler.Misfits, members.Scaler.Hopeless = t.Misfits, t.Hopeless
 		}
 	}
 	return members

@@ -70,7 +70,8 @@ func (c *cluster) ticketSpec(ms *member.Members) *ticket.Spec {
 	return &ticket.Spec{
 		Namespace: c.Namespace, Terms: c.Terms, Standby: c.Standby, PrepareDeadline: c.PrepareDeadline,
 		Count: ms.Count, MinReady: c.Nodes.MinReady, Autoscales: c.Nodes.Max > 0, Request: c.request(ms),
-		Misfits: ms.Growth.Misfits, CanClaim: c.workspace.takesClaims(), Blocked: c.rival != nil || c.seen.Workspace.Refused != nil,
+		Misfits: ms.Growth.Misfits, Hopeless: ms.Growth.Hopeless,
+		CanClaim: c.workspace.takesClaims(), Blocked: c.rival != nil || c.seen.Workspace.Refused != nil,
 	}
 }
 

@@ -131,6 +131,9 @@ func (c *Cluster) Claimable(granted []*base.Node) (nodes []*base.Node, notes bas
 		if n != nil {
 			why, message = c.Judge.Unavailable(n)
 		}
+		if why == "" && !c.Spec.ByName() && !c.Spec.Selector.Matches(labels.Set(n.Labels)) {
+			why, message = reason.NotEnoughNodes, "no longer matches the selector"
+		}
 		if why != "" {
 			notes.Report(name, step.Claim, why, fmt.Sprintf("the cluster waits for the scheduler to mend its grant, since node %q %s", name, message))
 			return nil, notes

@@ -33,8 +33,8 @@ type Scaler struct {
 	Surroundings *isolation.Surroundings
 	// Lessons are those of the last pass.
 	Lessons Lessons
-	// Misfits are those of the cluster's ticket.
-	Misfits []string
+	// Misfits and Hopeless are those of the cluster's ticket.
+	Misfits, Hopeless []string
 	// Usable reports whether the cluster could put a node to work.
 	Usable func(*base.Node) bool
 }
@@ -71,7 +71,10 @@ func (s *Scaler) Scale(members []*base.Node, shop func(kept []*base.Node) *Marke
 	if waiting := waitingPods(s.Placed); len(waiting) > 0 {
 		g.Lessons = Lessons{}
 		for _, pod := range waiting {
-			g.Lessons.amend(pod, func(l *Lesson) { *l = s.Lessons[pod.Name] })
+			g.Lessons.amend(pod, func(l *Lesson) {
+				*l = s.Lessons[pod.Name]
+				l.Hopeless = l.Hopeless || slices.Contains(s.Hopeless, pod.Name)
+			})
 			if slices.Contains(s.Misfits, pod.Name) {
 				g.Misfits = append(g.Misfits, pod.Name)
 			}
@@ -146,6 +149,9 @@ func (s *Scaler) seat(room *layout, waiting []*fit.Pod, awaited sets.Set[*base.N
 	likeHopeless := oneOfEachKind(hopeless)
 	for _, pod := range likeHopeless {
 		g.reportHopeless(pod)
+		if len(g.Hopeless) < maxNamed {
+			g.Hopeless = append(g.Hopeless, pod.Name)
+		}
 	}
 	isHopeless := func(pod *fit.Pod) bool {
 		return slices.ContainsFunc(likeHopeless, func(other *fit.Pod) bool { return alike(pod, other) })

@@ -43,8 +43,8 @@ type Growth struct {
 	HasUnfit bool
 	// Lessons are for the next pass.
 	Lessons Lessons
-	// Misfits are for the ticket, and sorted.
-	Misfits []string
+	// Misfits, which are sorted, and Hopeless are for the ticket.
+	Misfits, Hopeless []string
 	base.Notes
 }
 
@@ -60,8 +60,8 @@ func (g *Growth) tryOn(bought []*fit.Node, pod *fit.Pod, filter *fit.Filter) {
 	})
 }
 
-// maxMisfits bounds the names in a ticket. One stands for all pods of its kind.
-const maxMisfits = 16
+// maxNamed bounds each list of pods in a ticket. One stands for all pods of its kind.
+const maxNamed = 16
 
 // measure notes whether a new machine would fit a pod, if this engine knows their size. If not, the ticket's word stands.
 func (g *Growth) measure(machine *fit.Node, pod *fit.Pod, filter *fit.Filter) {
@@ -71,7 +71,7 @@ func (g *Growth) measure(machine *fit.Node, pod *fit.Pod, filter *fit.Filter) {
 	switch at, noted := slices.BinarySearch(g.Misfits, pod.Name); {
 	case noted && filter.Fits(machine):
 		g.Misfits = slices.Delete(g.Misfits, at, at+1)
-	case !noted && !filter.Fits(machine) && len(g.Misfits) < maxMisfits:
+	case !noted && !filter.Fits(machine) && len(g.Misfits) < maxNamed:
 		g.Misfits = slices.Insert(g.Misfits, at, pod.Name)
 	}
 }

@@ -44,7 +44,7 @@ func (d *draft) followTerms() {
 		return
 	}
 	asked := d.Spec.Terms
-	t.Namespace, t.Misfits = d.Spec.Namespace, d.Spec.Misfits
+	t.Namespace, t.Misfits, t.Hopeless = d.Spec.Namespace, d.Spec.Misfits, d.Spec.Hopeless
 	if !d.agreed() {
 		t.Terms, t.AskedDuration = asked, asked.Duration
 		return

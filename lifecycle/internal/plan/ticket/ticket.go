@@ -54,8 +54,8 @@ type Spec struct {
 	PrepareDeadline time.Duration
 	// Request is for the nodes that it lacks. Whether that is a replacement is decided here.
 	Request queue.Request
-	// Misfits is as in a ticket.
-	Misfits []string
+	// Misfits and Hopeless are as in a ticket.
+	Misfits, Hopeless []string
 	// CanClaim says that all else is ready for the nodes, and Blocked that it will not be until somebody acts.
 	CanClaim, Blocked bool
 }

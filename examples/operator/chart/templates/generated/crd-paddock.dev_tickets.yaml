@@ -155,10 +155,14 @@ spec:
                     description: GrantState is how far a grant has come.
                     type: string
                 type: object
+              hopeless:
+                items:
+                  type: string
+                type: array
               misfits:
                 description: |-
-                  Misfits names some waiting pods that a machine which the pool can buy would not fit. So a manager
-                  that has yet to learn the machines' size asks for what the one before it did. The scheduler does not read it.
+                  Misfits names some waiting pods that a machine which the pool can buy would not fit, and Hopeless some that have
+                  stayed off a node that seemed to. So every replica of a manager asks for the same. The scheduler reads neither.
                 items:
                   type: string
                 type: array
