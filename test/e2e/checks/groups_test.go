@@ -61,7 +61,7 @@ func TestANodeDoesNotJoinABusyClusterUntested(t *testing.T) {
 	}
 
 	t.Log("With no partner, the third node is not even claimed.")
-	labtest.PatchCluster(t, "train", `{nodes: {count: 3}}`)
+	labtest.PatchCluster(t, "train", `{"nodes": {"count": 3}}`)
 	labtest.WaitProblem(t, "train", "lacks a partner", labtest.Mentions("Check/links", "NoPartner"))
 	assert.Equal(t, allocator.Idle, labtest.Record(t, bad).State)
 
