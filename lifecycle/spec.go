@@ -33,7 +33,7 @@ type Spec struct {
 	// Priority orders the clusters that wait, the highest first.
 	// +optional
 	Priority int32 `json:"priority,omitempty"`
-	// Duration is a hard end, counted from the first claim. Pods that are left then are deleted.
+	// Duration is a hard end, counted from its start. Pods that are left then are deleted.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$`
@@ -42,7 +42,7 @@ type Spec struct {
 	// +optional
 	Preemptible *Preemptible `json:"preemptible,omitempty"`
 	// PrepareDeadline gives the nodes back, until the spec is edited, if the cluster
-	// has not been Available this long after its first claim.
+	// has not been Available this long after its start.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$`
@@ -102,7 +102,7 @@ type Spec struct {
 // Preemptible says how a cluster may be made to give up nodes. It is shrunk to
 // nodes.minReady where that is enough, and otherwise ends and waits again.
 type Preemptible struct {
-	// After is how long it runs undisturbed, from its first claim. The default is no time.
+	// After is how long it runs undisturbed, from its start. The default is no time.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$`

@@ -36,7 +36,7 @@ type Status struct {
 	// Queue says why and for how long the cluster waits for nodes. It is absent while it does not.
 	// +optional
 	Queue *QueueStatus `json:"queue,omitempty"`
-	// StartedAt is the time of the first claim. Only a platform with a queue gives it.
+	// StartedAt is when it was first granted nodes.
 	// +optional
 	StartedAt *metav1.Time `json:"startedAt,omitempty"`
 	// EndsAt is when the duration is over or, once notice has been given for all nodes, when that is.
