@@ -58,7 +58,7 @@ var mutants = []struct{ name, file, old, with string }{
 	{"open an exclusive node on release", "internal/plan/node/manager.go", "r.ClosedBy = m.closedBy(d)", `r.ClosedBy = ""`},
 	{"open both ends of a broken link", "internal/plan/node/stay.go", "\t(*stay).linked,\n", ""},
 	{"run a group beside a job", "internal/plan/health/cluster.go", "case !n.Empty():\n\t\treturn 0, false", "case false:"},
-	{"open a node that has no partner", "internal/plan/health/groups.go", "return x.untried() && x.Group.IfAlone == check.Open", "return x.untried()"},
+	{"open a node that has no partner", "internal/plan/health/groups.go", "!x.excused && x.Group.IfAlone == check.Open", "!x.excused"},
 	{"repeat a rung", "internal/plan/health/repair.go", "l.startRung(k, l.tried(k), ", "l.startRung(k, nil, "},
 	{"repair a fault that has cleared", "internal/plan/health/repair.go", "return x.faulty", "return true"},
 	{"take an unknown reading for a recovery", "internal/plan/health/condition.go", "return status == corev1.ConditionTrue || ", "return status != corev1.ConditionTrue || "},

@@ -12,6 +12,7 @@ import (
 	"github.com/paddock/paddock/internal/digest"
 	"github.com/paddock/paddock/lifecycle/internal/plan/base"
 	"github.com/paddock/paddock/lifecycle/internal/plan/task"
+	"github.com/paddock/paddock/lifecycle/reason"
 )
 
 // Check is one of the platform's checks, with its defaults filled in.
@@ -127,6 +128,8 @@ type state struct {
 	task *base.Task
 	// trial is nil unless groups are at work on the next verdict.
 	trial *allocator.Trial
+	// excused says that the claim may open with no run, and has had none.
+	excused bool
 	// faulty says that the Node has had the check's condition for long enough.
 	faulty bool
 }
@@ -151,6 +154,8 @@ func (p *Panel) stateOf(n *base.Node, r *allocator.Record, k *Check) *state {
 			x.trial = t
 		}
 	}
+	proof := r.Steps[k.Step]
+	x.excused = proof.Fingerprint == x.fingerprint && proof.Reason == reason.Untested
 	x.faulty = k.readsFaulty(n) && p.Reached(p.faultCounts(n, r, k))
 	return x
 }

@@ -200,10 +200,17 @@ func (c *Cluster) partOf(n *base.Node, x *state) (_ part, takesPart bool) {
 	return spare, true
 }
 
-// isDue reports whether a node needs a verdict of its own. An open one does only for a link that it has in doubt.
+// isDue reports whether a node needs a verdict of its own. An open one does only for a link that is in doubt.
 func (c *Cluster) isDue(n *base.Node, x *state) bool {
-	if retry := c.retryLinkAt(n, x.Check); !retry.IsZero() && c.Reached(retry) {
-		return true
+	for _, link := range c.doubts[n.Name] {
+		// The other end is a helper, unless it has never been tested.
+		doubter := base.Find(c.held, link.node)
+		if doubter == nil || doubter != n && !x.excused {
+			continue
+		}
+		if retry := c.retryLinkAt(doubter, x.Check); !retry.IsZero() && c.Reached(retry) {
+			return true
+		}
 	}
 	return n.Record.State != allocator.Open && x.whileHeld(base.NewDraft(c.Pass, n)).due(c.Pass)
 }

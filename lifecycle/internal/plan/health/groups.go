@@ -43,7 +43,10 @@ func (x *state) referred(p *base.Pass) bool {
 	return x.awaitsPartners() || !p.Reached(x.referralEnds())
 }
 
-func (x *state) mayOpenAlone() bool { return x.untried() && x.Group.IfAlone == check.Open }
+// mayOpenAlone does not hold for a node that has been excused already. That one is tested only for a link that is in doubt.
+func (x *state) mayOpenAlone() bool {
+	return x.untried() && !x.excused && x.Group.IfAlone == check.Open
+}
 
 // untried reports whether nothing at all is known of the node in this claim and boot. Only such a one may open untested.
 func (x *state) untried() bool {
@@ -101,7 +104,7 @@ func (e *entrant) giveUp() {
 	switch x := e.state; {
 	case e.suspect():
 		e.order.verdict, e.order.message = check.Inconclusive, "no two good partners were to be had to tell whose fault this is: "+e.trial.Message
-	case e.Record.State == allocator.Preparing && x.mayOpenAlone() && x.holdsBack(&e.Record):
+	case e.Record.State == allocator.Preparing && x.mayOpenAlone():
 		e.order.untested = "there was no partner to test it with"
 	default:
 		e.order.verdict, e.order.message = check.Inconclusive, "there are too few nodes with no workload to form a group with"

@@ -234,6 +234,20 @@ func TestAClosedNodeBesideOpenOnes(t *testing.T) {
 	}.OfCluster(t, checksInPairs, runsOnTwo, reboots)
 }
 
+func TestANodeThatWaitsInThePoolRunsWithTheNextThatNeedsAPartner(t *testing.T) {
+	w := plantest.NewWorld(t)
+	checksInPairs(w)
+	prepares(w, "a", "b")
+	w.Runs("b", "team/job")
+	w.After(checkTimeout)
+	w.Settle()
+	require.NotZero(t, w.Record("a").Trials[0].Referred)
+
+	w.Node("b").Pods = nil
+	w.Complete()
+	ran("a=Open b=Open", "a b")(t, w)
+}
+
 func TestALinkToAnOpenNodeIsTriedAgainOnceThatIsEmpty(t *testing.T) {
 	for doubter, peer := range map[string]string{"a": "c", "c": "a"} {
 		t.Run("in the record of "+doubter, func(t *testing.T) {
@@ -254,6 +268,23 @@ func TestALinkToAnOpenNodeIsTriedAgainOnceThatIsEmpty(t *testing.T) {
 			w.Complete()
 			assert.Equal(t, lines{"c b", doubter + " " + peer}, groupsSoFar(w))
 			assert.Equal(t, "a=Open b=Open c=Open", w.States())
+		})
+	}
+}
+
+func TestALinkInAClusterSmallerThanAGroupIsTriedAsAPair(t *testing.T) {
+	for _, alone := range []check.IfAlone{check.Wait, check.Open} {
+		t.Run(string(alone), func(t *testing.T) {
+			w := plantest.NewWorld(t)
+			requires(w, check.BeforeOpen).Group = &check.Group{Size: 3, IfAlone: alone}
+			prepares(w, "a", "b")
+			w.Record("a").Links = []allocator.Link{{Manager: plantest.Manager, Check: "gpu", Peer: "b", Failures: 2, At: w.Now}}
+			completeBoth(w)
+			require.Equal(t, "a=Preparing b=Preparing", w.States())
+
+			w.After(time.Minute)
+			completeBoth(w)
+			ran("a=Open b=Open", "a b")(t, w)
 		})
 	}
 }

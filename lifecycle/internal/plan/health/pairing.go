@@ -130,7 +130,14 @@ func (c *cohort) startPairs() {
 
 // startPair tests a node with its peer, if both are free. The rest of the group are good nodes, if possible such as neither doubts.
 func (c *cohort) startPair(e, peer *entrant) {
-	if e.busy || peer.busy || !peer.good() {
+	if e.busy || peer.busy {
+		return
+	}
+	if !peer.good() {
+		// Where there is no group to be had, only their link keeps two such nodes closed.
+		if len(c.entrants) < c.size && e.state.excused && peer.state.excused && !peer.suspect() {
+			c.start([]*entrant{e, peer}, 2)
+		}
 		return
 	}
 	others := c.free(func(o *entrant) bool { return o.good() && o != e && o != peer })
