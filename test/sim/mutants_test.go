@@ -34,7 +34,7 @@ var mutants = []struct{ name, file, old, with string }{
 	{"claim before the grant is accepted", "internal/plan/ticket/grant.go", "stored.Grant.Is(queue.Accepted) && stored.Generation", "stored.Grant.Pending() && stored.Generation"},
 	{"forget the size of a complete cluster", "internal/plan/ticket/grant.go", "t.Size = min(t.Size, max(d.Spec.Count, holds.All))", "t.Size = min(t.Size, max(holds.All-1, 0))"},
 	{"grant an occupied node", "../allocator/queue/reach.go", "isOccupied && !c.Pods", "isOccupied && false"},
-	{"overlook a taint that arrives", "internal/plan/node/taints.go", "&& c.arrivedAfterClaim(n, t)", "&& false"},
+	{"overlook a taint that arrives", "internal/plan/node/taints.go", "Tolerations) && c.arrivedAfterClaim(n, t)", "Tolerations) && false"},
 	{"take an earlier pod for the tenant's", "internal/plan/base/pods.go", "older || slices.Contains(r.EarlierPods, p.UID)", "older && slices.Contains(r.EarlierPods, p.UID)"},
 	{"open under a refused check", "internal/plan/health/moments.go", "d.Notes.Failing, passed = true, false", "d.Notes.Failing = true"},
 	{"skip the check after a quarantine", "internal/plan/node/pool.go", "\tunclaimed.caughtUp,\n", ""},
