@@ -86,7 +86,7 @@ func TestNothingStaysClaimedAfterAHalfFailedGrantIsEditedAndDeleted(t *testing.T
 }
 
 func TestHalfAGrantIsGivenBackEvenAfterACrash(t *testing.T) {
-	bothStores(t, 3, func(t *testing.T, s *site) {
+	bothStores(t, 3, func(_ *testing.T, s *site) {
 		s.backends.Queue = s.Queue()
 		s.restart()
 		mend := s.Inject(fake.Fault{Call: "Store.Update", Node: "n2"})

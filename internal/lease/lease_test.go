@@ -79,7 +79,7 @@ func refuse(api *fake.Clientset, verb string, err error) (mend func()) {
 
 func TestOneLeadsAtATimeAndLeavesTheLeaseFree(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		api := fake.NewSimpleClientset()
+		api := fake.NewClientset()
 		first, second := start(t, api), start(t, api)
 		time.Sleep(time.Minute)
 		require.True(t, isClosed(first.leading))
@@ -93,7 +93,7 @@ func TestOneLeadsAtATimeAndLeavesTheLeaseFree(t *testing.T) {
 
 func TestALeaderThatCannotRenewStops(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		api := fake.NewSimpleClientset()
+		api := fake.NewClientset()
 		refuse(api, "update", errors.New("an outage"))
 		p := start(t, api)
 		require.True(t, isClosed(p.leading))
@@ -118,7 +118,7 @@ func TestOnlyAHolderThatIsKnownToHaveDiedIsNotWaitedFor(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			lease := heldBy(holder)
 			assert.Equal(t, isFree, Holder(lease) == "", holder)
-			p := start(t, fake.NewSimpleClientset(lease))
+			p := start(t, fake.NewClientset(lease))
 			assert.Equal(t, isFree, isClosed(p.leading), holder)
 
 			time.Sleep(2 * duration)
@@ -130,7 +130,7 @@ func TestOnlyAHolderThatIsKnownToHaveDiedIsNotWaitedFor(t *testing.T) {
 
 func TestAProcessWithNoRightToTheLeaseLeadsAndAsksOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		api := fake.NewSimpleClientset()
+		api := fake.NewClientset()
 		refuse(api, "*", apierrors.NewForbidden(coordinationv1.Resource("leases"), "turn", errors.New("no right")))
 		p := start(t, api)
 		time.Sleep(time.Minute)
@@ -142,7 +142,7 @@ func TestAProcessWithNoRightToTheLeaseLeadsAndAsksOnce(t *testing.T) {
 
 func TestALeaderTakesTheLeaseOnceItsNamespaceExists(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		api := fake.NewSimpleClientset()
+		api := fake.NewClientset()
 		createNamespace := refuse(api, "create", apierrors.NewNotFound(coordinationv1.Resource("namespaces"), "ns"))
 		first := start(t, api)
 		require.True(t, isClosed(first.leading))

@@ -109,7 +109,7 @@ func (s *session) closePool(ctx context.Context) ([]isolation.Pod, error) {
 func withRefusals(problems []lifecycle.Problem, refused []isolation.Pod) []lifecycle.Problem {
 	for _, problem := range agents.Problems(refused) {
 		if len(problems) < maxPoolProblems {
-			problems = append(problems, lifecycle.Problem(problem))
+			problems = append(problems, problem)
 		}
 	}
 	return problems

@@ -24,7 +24,7 @@ var inPlatform = types.NamespacedName{Namespace: "platform", Name: "settings"}
 
 func TestAManagerStaysInTheNamespaceOfPaddocksThatHasItsSpecs(t *testing.T) {
 	for holder, want := range map[string]string{"platform": "platform", "tenant": ""} {
-		api := kubefake.NewSimpleClientset(
+		api := kubefake.NewClientset(
 			&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: kube.DefaultNamespace}},
 			&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: holder, Name: "spec", Labels: map[string]string{specstore.ManagerLabel: "trainer"}}},
 		)
@@ -37,7 +37,7 @@ func TestAManagerStaysInTheNamespaceOfPaddocksThatHasItsSpecs(t *testing.T) {
 func TestASecondInstallationWaitsUntilTheFirstHasStopped(t *testing.T) {
 	published := []settings.Publication{{Manager: "operator", ConfigMap: inPlatform, Settings: settings.Settings{Lease: "turn"}}}
 	for holder, want := range map[string]error{"pod": errInstalledTwice, "": nil} {
-		api := kubefake.NewSimpleClientset(&coordinationv1.Lease{
+		api := kubefake.NewClientset(&coordinationv1.Lease{
 			ObjectMeta: metav1.ObjectMeta{Namespace: "platform", Name: "turn"},
 			Spec:       coordinationv1.LeaseSpec{HolderIdentity: &holder, LeaseDurationSeconds: ptr.To[int32](3600), RenewTime: &metav1.MicroTime{Time: time.Now()}},
 		})

@@ -137,7 +137,8 @@ func (c *cluster) planTicket(p *ClusterPlan, spec *ticket.Spec) {
 	}
 	for i := range p.Nodes {
 		n := &p.Nodes[i]
-		n.Assigned = (n.Record.Standby || !t.Started.IsZero()) && !(t.Grant.Pending() && t.Grant.Has(n.Name))
+		isPending := t.Grant.Pending() && t.Grant.Has(n.Name)
+		n.Assigned = (n.Record.Standby || !t.Started.IsZero()) && !isPending
 	}
 	if t.Notice != nil && (stored == nil || stored.Notice == nil) {
 		// From this write on it is the notice that ends the node's jobs, not the scale-in policy.

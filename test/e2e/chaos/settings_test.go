@@ -157,7 +157,9 @@ func requireCheck(t *testing.T, spec string) {
 
 func TestARequiredCheckKeepsANodeClosedForACommand(t *testing.T) {
 	pool := newPool(t)
-	script := func(script string) string { return fmt.Sprintf("pod: {image: %q, command: [sh, -c, %q]}", labtest.Busybox(), script) }
+	script := func(script string) string {
+		return fmt.Sprintf("pod: {image: %q, command: [sh, -c, %q]}", labtest.Busybox(), script)
+	}
 	requireCheck(t, script("echo the disk is read-only; exit 1"))
 	startPublisher(t)
 	labtest.ApplyCluster(t, "first", "{nodes: {names: [node-1]}}")

@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	// MaxMessage bounds a message in a status, and MaxStoredMessage one in a record.
-	MaxMessage       = 1024
+	// MaxMessage bounds a message in a status.
+	MaxMessage = 1024
+	// MaxStoredMessage bounds one in a record.
 	MaxStoredMessage = 256
 	// AskAgain is the longest pause before looking at something that sends no event.
 	AskAgain = 15 * time.Second

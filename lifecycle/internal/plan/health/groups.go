@@ -171,7 +171,8 @@ func (e *Exam) followGroup(x *state, next schedule) {
 	switch {
 	case o.trial != nil:
 		dropTrial(d, x.Name)
-		d.Edit().Trials = append(d.Record.Trials, *o.trial)
+		r := d.Edit()
+		r.Trials = append(slices.Clip(r.Trials), *o.trial)
 		d.Note(x.Step, describeTrial(o))
 		if o.task != nil && o.task.Key.Node == d.Node.Name {
 			d.NoteRun(o.task)

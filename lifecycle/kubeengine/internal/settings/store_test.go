@@ -20,7 +20,7 @@ func newStore(namespaces ...string) (Store, *fake.Clientset) {
 	for _, name := range append(namespaces, Index) {
 		objects = append(objects, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID("uid-" + name)}})
 	}
-	api := fake.NewSimpleClientset(objects...)
+	api := fake.NewClientset(objects...)
 	return Store{api.CoreV1()}, api
 }
 
