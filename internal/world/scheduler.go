@@ -92,6 +92,9 @@ func (w *World) announceDemand(p *Pod) {
 
 func (d drainer) PlacedPods(ctx context.Context, owner paddock.Owner, namespace string) ([]isolation.PlacedPod, error) {
 	return read(ctx, d.backend, Call{Method: "PlacedPods", Kind: Pods, Arg: owner}, func() (out []isolation.PlacedPod) {
+		if _, watched := d.demanded[owner.UID]; !watched && d.views[Pods] != nil {
+			d.emit(Pods, d.name, paddock.Event{Owner: owner.UID}) // The pods that the stalled cache has missed are news when it catches up.
+		}
 		d.demanded[owner.UID] = owner.Label()
 		counts := func(p *Pod) bool { return p.placedOn(owner, namespace) && p.StopBy.IsZero() }
 		view := d.view(Pods)

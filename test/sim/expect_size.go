@@ -80,6 +80,9 @@ func (s *Sim) queued(c *cluster, truth *world.State) bool {
 		if overLimits(&head, truth) {
 			return queueOf(&head) == queueOf(&own) && other.Status.Queue != nil && other.Status.Queue.Reason == queue.OverQuota
 		}
+		if len(head.Request.Tested) > 0 && !head.Promised.IsZero() {
+			return s.lacksPartners(other, truth) // The node that it is promised waits for a partner.
+		}
 		// No promise is stored for machines that have yet to be bought, but they are kept for the first in line too.
 		awaitsMachines := s.obtainable(other, truth) > 0 && own.Request.Count > idle(c, truth)
 		return (own.Request.Standby || !head.Promised.IsZero() || awaitsMachines) && s.starved(other, truth, holds(truth, other.Owner.UID))

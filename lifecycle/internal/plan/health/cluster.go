@@ -182,7 +182,6 @@ func excuse(n *base.Node, x *state, clusterSize int) string {
 // partOf says what a node that has reached its checks can be to the cohort.
 func (c *Cluster) partOf(n *base.Node, x *state) (_ part, takesPart bool) {
 	r, open := &n.Record, n.Record.State == allocator.Open
-	proof := r.Steps[x.Step]
 	switch {
 	case !n.Empty():
 		return 0, false
@@ -190,7 +189,7 @@ func (c *Cluster) partOf(n *base.Node, x *state) (_ part, takesPart bool) {
 		return tested, true
 	case x.failed():
 		return 0, false
-	case proof.Fingerprint == x.fingerprint && proof.Reason == "":
+	case x.proves(r):
 		return helper, true
 	case x.holdsBack(r) && !open:
 		return 0, false // It is backing off.
@@ -200,12 +199,18 @@ func (c *Cluster) partOf(n *base.Node, x *state) (_ part, takesPart bool) {
 	return spare, true
 }
 
+// proves reports whether a claim has passed a run of the check as it now is.
+func (x *state) proves(r *allocator.Record) bool {
+	proof := r.Steps[x.Step]
+	return proof.Fingerprint == x.fingerprint && proof.Reason == ""
+}
+
 // isDue reports whether a node needs a verdict of its own. An open one does only for a link that is in doubt.
 func (c *Cluster) isDue(n *base.Node, x *state) bool {
 	for _, link := range c.doubts[n.Name] {
-		// The other end is a helper, unless it has never been tested.
+		// The other end is a helper, unless it has no pass of its own.
 		doubter := base.Find(c.held, link.node)
-		if doubter == nil || doubter != n && !x.excused {
+		if doubter == nil || doubter != n && x.proves(&n.Record) {
 			continue
 		}
 		if retry := c.retryLinkAt(doubter, x.Check); !retry.IsZero() && c.Reached(retry) {
@@ -222,6 +227,9 @@ func (c *Cluster) hasWaitedFor(k *Check) bool {
 
 // refer leaves a stuck trial to the pool, unless that has had its chance, or a job could land on the node meanwhile.
 func (c *Cluster) refer(e *entrant) {
+	if e.Record.State == allocator.Open && e.state.trial == nil {
+		return // Nothing has begun on it and it is in use, so it waits for partners with no write.
+	}
 	if !e.trial.Referred.IsZero() || e.Record.State == allocator.Open {
 		e.giveUp()
 		return
