@@ -38,7 +38,7 @@ func (s *Sim) unmet() string {
 		case expiring && !excused:
 			return m.Name + " has a cache that has yet to expire"
 		case excused:
-		case len(m.Record.Stopping) > 0:
+		case slices.ContainsFunc(m.Record.Stopping, func(p allocator.StoppingPod) bool { return truth.Now.Before(p.StopBy.Add(isolation.KillDelay)) }):
 			return m.Name + " has a pod that has yet to stop"
 		case state == allocator.Idle && m.Pooled && len(m.Record.Kept) == 0 && truth.Sites[m.Name] != warmup.Site{}:
 			return m.Name + " has yet to be swept"
