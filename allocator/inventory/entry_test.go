@@ -31,7 +31,7 @@ func TestAStoredEntryIsReadAndWrittenBackWhole(t *testing.T) {
 	patch, err := encodePatch(e, e.record)
 	require.NoError(t, err)
 	require.NoError(t, json.Unmarshal(patch, &written))
-	stored.Status.Record = strings.Replace(stored.Status.Record, `"version":1`, `"version":3`, 1)
+	stored.Status.Record = strings.Replace(stored.Status.Record, `"version":1`, `"version":4`, 1)
 	assert.Equal(t, stored.Status, written.Status)
 	assert.Equal(t, stored.Finalizers, written.Finalizers)
 }

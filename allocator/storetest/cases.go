@@ -206,7 +206,7 @@ func (s *suite) keepsNewerFields() {
 	s.update(n, r)
 	stored, err := allocator.Encode(s.get(n.Name, true).Record)
 	require.NoError(s.t, err)
-	assert.JSONEq(s.t, `{"version":3,"state":"Quarantined","reason":"Edited","future":{"a":1}}`, stored)
+	assert.JSONEq(s.t, `{"version":4,"state":"Quarantined","reason":"Edited","future":{"a":1}}`, stored)
 }
 
 func (s *suite) announces() {

@@ -55,7 +55,7 @@ func TestInventoryShowsPhaseAndOwnerInItsStoredFormat(t *testing.T) {
 	assert.Equal(t, []string{"paddock.dev/claim"}, obj.GetFinalizers())
 	assert.Equal(t, map[string]any{
 		"phase": "Preparing", "owner": "etl", "nodeName": name,
-		"record": `{"version":3,"state":"Preparing","owner":{"manager":"test","name":"etl","uid":"uid-etl"},"claim":"c1"}`,
+		"record": `{"version":4,"state":"Preparing","owner":{"manager":"test","name":"etl","uid":"uid-etl"},"claim":"c1"}`,
 	}, obj.Object["status"])
 }
 

@@ -44,7 +44,7 @@ func TestMarksKeepTheirStoredFormat(t *testing.T) {
 	annotations := labtest.Node(t, name).Annotations
 	delete(annotations, "node.alpha.kubernetes.io/ttl")
 	assert.Equal(t, map[string]string{
-		"paddock.dev/claim": `{"version":3,"state":"Preparing","owner":{"manager":"test","name":"etl","uid":"uid-etl"},"claim":"c1"}`,
+		"paddock.dev/claim": `{"version":4,"state":"Preparing","owner":{"manager":"test","name":"etl","uid":"uid-etl"},"claim":"c1"}`,
 		"paddock.dev/added": "cluster-autoscaler.kubernetes.io/scale-down-disabled,karpenter.sh/do-not-disrupt",
 		"paddock.dev/epoch": "12",
 

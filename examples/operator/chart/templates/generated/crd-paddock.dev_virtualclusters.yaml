@@ -132,8 +132,8 @@ spec:
                   - 1d12h
                 - maximum: 0
                   minimum: 1
-                description: Duration is a hard end, counted from the first claim.
-                  Pods that are left then are deleted.
+                description: Duration is a hard end, counted from its start. Pods
+                  that are left then are deleted.
                 maxLength: 68
                 type: string
                 x-kubernetes-validations:
@@ -391,8 +391,8 @@ spec:
                       - 1d12h
                     - maximum: 0
                       minimum: 1
-                    description: After is how long it runs undisturbed, from its first
-                      claim. The default is no time.
+                    description: After is how long it runs undisturbed, from its start.
+                      The default is no time.
                     maxLength: 68
                     type: string
                     x-kubernetes-validations:
@@ -430,7 +430,7 @@ spec:
                   minimum: 1
                 description: |-
                   PrepareDeadline gives the nodes back, until the spec is edited, if the cluster
-                  has not been Available this long after its first claim.
+                  has not been Available this long after its start.
                 maxLength: 68
                 type: string
                 x-kubernetes-validations:
@@ -1423,8 +1423,7 @@ spec:
                   subresource gives it to a HorizontalPodAutoscaler, which reads those pods' metrics.
                 type: string
               startedAt:
-                description: StartedAt is the time of the first claim. Only a platform
-                  with a queue gives it.
+                description: StartedAt is when it was first granted nodes.
                 format: date-time
                 type: string
               steps:
