@@ -43,6 +43,7 @@ func (e *Engine) observeCluster(ctx context.Context, p *pass, fresh bool) error 
 		Nodes: sortedNodes(list), Ticket: ticket, Fresh: fresh, LookAhead: p.dry, Hints: p.memory.hints(),
 		Guarding: e.backends.Guard != nil, Caching: e.backends.Caches != nil,
 	}
+	e.noteUnticketed(p)
 	if !p.dry {
 		// Before their pods and fences are read, so that no change in between is missed.
 		e.router.Watch(p.Owner.UID, p.watched())

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -23,6 +24,7 @@ import (
 	"github.com/paddock/paddock/lifecycle/internal/plan"
 	"github.com/paddock/paddock/lifecycle/internal/plan/base"
 	"github.com/paddock/paddock/lifecycle/internal/wake"
+	"github.com/paddock/paddock/lifecycle/step"
 )
 
 // wipeAllowance is how long the scheduler reckons for wiping a node once its pods have gone.
@@ -34,6 +36,23 @@ type scheduler struct {
 	// term is that of the lease under which every write of a ticket is known to the cache. It is 0 if one may not be.
 	term  int64
 	retry pace.Retry
+	// gathers is until when rounds store nothing, or nil. It is not under mu.
+	gathers atomic.Pointer[time.Time]
+}
+
+// gatherFor is how long the scheduler waits for more of the clusters that were in line before they had tickets.
+const gatherFor = 2 * time.Second
+
+// noteUnticketed holds the scheduler back if a cluster was waiting with no ticket, as after an upgrade. Others
+// like it are about to store theirs, and whichever did so first would otherwise get the nodes or the promise.
+func (e *Engine) noteUnticketed(p *pass) {
+	if _, inMemory := e.backends.Queue.(*line.Memory); inMemory || p.dry || p.seen.Ticket != nil || p.want.Mode != plan.Active {
+		return
+	}
+	if slices.ContainsFunc(p.Status.Problems, func(problem Problem) bool { return problem.Step == step.Claim }) {
+		until := p.now.Add(gatherFor)
+		e.scheduler.gathers.Store(&until)
+	}
 }
 
 // round is one run of the scheduler.
@@ -75,6 +94,10 @@ func (e *Engine) schedule(ctx context.Context) (*round, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	if until := s.gathers.Load(); until != nil && e.now().Before(*until) {
+		term = 0
+		r.runAgainAt(*until)
 	}
 	s.term = term
 

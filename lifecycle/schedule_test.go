@@ -175,6 +175,19 @@ func TestAClusterThatHasMissedItsDeadlineCanStillBePreempted(t *testing.T) {
 	s.wantPhase(winner, lifecycle.PhaseReady)
 }
 
+func TestWaitersThatHadNoTicketsKeepTheirOrderWhicheverStoresOneFirst(t *testing.T) {
+	s := newSite(t, 1)
+	holder, older, younger := s.arrive("holder", counted(1)), s.arrive("older", counted(1)), s.arrive("younger", counted(1))
+	s.backends.Queue = s.Queue()
+	s.restart()
+	for range 3 {
+		s.pass(younger)
+	}
+	holder.delete()
+	s.wait(5 * time.Second)
+	s.wantPhase(older, lifecycle.PhaseReady)
+}
+
 type lease struct{ term int64 }
 
 func (l *lease) Term(context.Context) (int64, error) { return l.term, nil }

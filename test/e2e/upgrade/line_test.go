@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -68,22 +67,6 @@ func ticketsInConfigMaps(t *testing.T) string {
 	return labtest.Kubectl(t, "get", "configmaps", "--all-namespaces", "--selector=paddock.dev/ticket", "-o", "name")
 }
 
-// awaitTickets waits until so many clusters have one, in ConfigMaps if the release has no Ticket resource.
-// A release with its queue off stored none, and the scheduler knows of no waiter that has yet to store its own.
-func (p platform) awaitTickets(t *testing.T, count int) {
-	t.Helper()
-	labtest.Eventually(t, "each cluster has a ticket", func() error {
-		stored := ticketsInConfigMaps(t)
-		if p.hasQueue {
-			stored = labtest.Kubectl(t, "get", "tickets", "-o", "name")
-		}
-		if len(strings.Fields(stored)) != count {
-			return fmt.Errorf("there are %s", stored)
-		}
-		return nil
-	})
-}
-
 func (p platform) handsOverTheLine(t *testing.T) {
 	operator := p.runReleased(t)
 	waiters := p.lineUp(t)
@@ -101,7 +84,6 @@ func (p platform) handsOverTheLine(t *testing.T) {
 	if !p.queueOn {
 		t.Log("under the released CRDs and rights")
 		operator = p.run(t, labtest.Binary("operator"))
-		p.awaitTickets(t, 1+len(waiters))
 		serveFirst()
 		operator.Stop(t)
 	}
