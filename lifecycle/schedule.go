@@ -36,8 +36,8 @@ type scheduler struct {
 	// term is that of the lease under which every write of a ticket is known to the cache. It is 0 if one may not be.
 	term  int64
 	retry pace.Retry
-	// gathers is until when rounds store nothing, or nil. It is not under mu.
-	gathers atomic.Pointer[time.Time]
+	// gathers is until when rounds store nothing, in Unix milliseconds. It is not under mu.
+	gathers atomic.Int64
 }
 
 // gatherFor is how long the scheduler waits for more of the clusters that were in line before they had tickets.
@@ -50,8 +50,7 @@ func (e *Engine) noteUnticketed(p *pass) {
 		return
 	}
 	if slices.ContainsFunc(p.Status.Problems, func(problem Problem) bool { return problem.Step == step.Claim }) {
-		until := p.now.Add(gatherFor)
-		e.scheduler.gathers.Store(&until)
+		e.scheduler.gathers.Store(p.now.Add(gatherFor).UnixMilli())
 	}
 }
 
@@ -95,9 +94,9 @@ func (e *Engine) schedule(ctx context.Context) (*round, error) {
 	if err != nil {
 		return nil, err
 	}
-	if until := s.gathers.Load(); until != nil && e.now().Before(*until) {
+	if until := time.UnixMilli(s.gathers.Load()); e.now().Before(until) {
 		term = 0
-		r.runAgainAt(*until)
+		r.runAgainAt(until)
 	}
 	s.term = term
 

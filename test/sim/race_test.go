@@ -177,8 +177,9 @@ func demandAllOrNothing(s *Sim, had *world.State) {
 }
 
 // interruptions is how often in one run a pass is stopped between two calls for another party to go on. Between passes any may.
-func interruptions() int {
-	if sample > 1 {
+// A second one multiplies the runs by about ten, so only the small races have it.
+func (r race) interruptions() int {
+	if sample > 1 || r.large {
 		return 1
 	}
 	return 2
@@ -187,7 +188,7 @@ func interruptions() int {
 // interleave follows the choices and then makes its own, until both engines wait or the state is a known one.
 func (e *explorer) interleave(s *Sim, threads []*thread, choices []int) (_ []int, ended bool) {
 	const longest, kubelet = 1000, 2
-	left, last := interruptions(), kubelet
+	left, last := e.interruptions(), kubelet
 	interrupts := func(next int) bool { return last != kubelet && next != last && threads[last].inPass }
 	for depth := 0; s.err == nil; depth++ {
 		if depth == longest {
