@@ -6,7 +6,13 @@ failed=$(srun --nodes="$WORLD_SIZE" --ntasks="$WORLD_SIZE" --ntasks-per-node=1 -
 	--kill-on-bad-exit=1 --export=ALL --input=none /bin/sh -c "$PADDOCK_RANK_SCRIPT")
 status=$?
 
-# A site's task prolog may print lines of its own.
-rank=$(printf '%s\n' "$failed" | sed -n 's/^paddock: rank \([0-9][0-9]*\) failed$/\1/p' | sed -n 1p)
+# Prints the first rank that ended in this way. A site's task prolog may print lines of its own.
+first() {
+	printf '%s\n' "$failed" | sed -n "s/^paddock: rank \([0-9][0-9]*\) $1\$/\1/p" | sed -n 1p
+}
+
+# Slurm kills the other ranks once one has failed, and their lines may overtake that one's.
+rank=$(first failed)
+[ -n "$rank" ] || rank=$(first "was killed")
 [ -z "$rank" ] || exit $((100 + rank))
 [ "$status" = 0 ] || exit 99

@@ -15,8 +15,12 @@ export RANK="$rank" NODE_NAME="${member#*=}" MASTER_ADDR="$1"
 export PET_NODE_RANK="$RANK" PET_MASTER_ADDR="$MASTER_ADDR"
 
 # No file is written, so none is left behind by a rank that is killed.
-"$PADDOCK_INTERPRETER" ${PADDOCK_ARGUMENT:+"$PADDOCK_ARGUMENT"} /dev/fd/3 >/dev/null 2>&1 3<<SCRIPT && exit
+"$PADDOCK_INTERPRETER" ${PADDOCK_ARGUMENT:+"$PADDOCK_ARGUMENT"} /dev/fd/3 >/dev/null 2>&1 3<<SCRIPT
 $PADDOCK_SCRIPT
 SCRIPT
-echo "paddock: rank $rank failed"
+case $? in
+0) exit 0 ;;
+137 | 143) echo "paddock: rank $rank was killed" ;; # by SIGKILL or SIGTERM
+*) echo "paddock: rank $rank failed" ;;
+esac
 exit 1
