@@ -22,6 +22,10 @@ type Drainer interface {
 	// Delete deletes the pod with this UID, never with zero grace. A pod that is
 	// gone or was replaced is no error.
 	Delete(ctx context.Context, pod Pod) error
+	// Abandon marks the terminating pod with this UID as failed through a disruption, so that its
+	// controller goes on without it. It stays listed, as [Pod.Abandoned], until its node has stopped it.
+	// A pod that is gone, was replaced or has finished is no error.
+	Abandon(ctx context.Context, pod Pod) error
 }
 
 // GraceLimiter is the part of a [Drainer] that bounds a pod's grace period, so that
@@ -65,6 +69,8 @@ type Pod struct {
 	StopBy time.Time
 	// Gone says that it has no object any more, and only its containers may be left.
 	Gone bool
+	// Abandoned says that it was marked as failed while its node could not be reached. It may still run.
+	Abandoned bool
 	// Cluster is the [paddock.Owner.Label] that its node selector, affinity or
 	// tolerations name. It is empty for a pod with no placement.
 	Cluster string
@@ -93,7 +99,7 @@ const (
 	BlockIfRunning ScaleInPolicy = "BlockIfRunning"
 	// Drain evicts them, and honours disruption budgets.
 	Drain ScaleInPolicy = "Drain"
-	// Force deletes them.
+	// Force deletes them, and marks them as failed if their node cannot be reached.
 	Force ScaleInPolicy = "Force"
 )
 

@@ -72,6 +72,8 @@ func (b *Backends) call(ctx context.Context, call base.Call) error {
 		return b.runner(c.Runner).Remove(ctx, c.Key)
 	case base.Evict:
 		return b.evict(ctx, c)
+	case base.Abandon:
+		return b.Drainer.Abandon(ctx, c.Pod)
 	case base.EnsureWorkspace:
 		return b.Workspace.Ensure(ctx, c.Tenancy)
 	case base.RemoveWorkspace:

@@ -124,9 +124,10 @@ const (
 	// VerbStart and VerbRemove apply to a task.
 	VerbStart  = base.VerbStart
 	VerbRemove = base.VerbRemove
-	// VerbEvict and VerbDelete apply to a pod.
-	VerbEvict  = base.VerbEvict
-	VerbDelete = base.VerbDelete
+	// VerbEvict, VerbDelete and VerbAbandon apply to a pod.
+	VerbEvict   = base.VerbEvict
+	VerbDelete  = base.VerbDelete
+	VerbAbandon = base.VerbAbandon
 	// VerbRepair starts a rung of a repair.
 	VerbRepair = base.VerbRepair
 	// VerbBuy and VerbRetire apply to a provisioner's machine.

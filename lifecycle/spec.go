@@ -72,6 +72,10 @@ type Spec struct {
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$`
 	DrainAfter *metav1.Duration `json:"drainAfter,omitempty"`
+	// FailStrandedPods deletes the tenant's pods on a node that leaves and cannot be reached, and marks
+	// them as failed, so that their job goes on elsewhere. The scale-in policy Force implies it.
+	// +optional
+	FailStrandedPods bool `json:"failStrandedPods,omitempty"`
 	// PrePull lists the images that each node holds before it opens.
 	// +optional
 	PrePull prepull.Spec `json:"prePull,omitzero"`

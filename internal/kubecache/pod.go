@@ -1,6 +1,8 @@
 package kubecache
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -49,8 +51,21 @@ func trimPod(in *corev1.Pod) *corev1.Pod {
 	if AwaitsMounts(in) || len(out.Status.ContainerStatuses) > 0 {
 		out.Spec.Volumes = cacheVolumes(in)
 	}
+	if WasAbandoned(in) {
+		out.Status.Conditions = []corev1.PodCondition{{Type: corev1.DisruptionTarget, Reason: AbandonedReason}}
+	}
 	out.Status.Phase, out.Status.StartTime = intern(in.Status.Phase), in.Status.StartTime
 	return out
+}
+
+// AbandonedReason is that of the condition DisruptionTarget on a pod that Paddock has marked as failed.
+const AbandonedReason = "PaddockNodeUnreachable"
+
+// WasAbandoned reports whether a pod has that condition.
+func WasAbandoned(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.DisruptionTarget && c.Reason == AbandonedReason
+	})
 }
 
 // ClusterOf returns the value of [paddock.ClusterKey] that a pod names: in its node

@@ -135,7 +135,7 @@ func (s *State) PodsOn(m *Machine) []isolation.Pod {
 	for _, p := range m.Pods {
 		out = append(out, isolation.Pod{
 			Namespace: p.Namespace, Name: p.Name, UID: p.UID, Static: p.Static, DaemonSet: p.DaemonSet, StopBy: p.StopBy,
-			Cluster: p.Cluster, Created: p.Created, Controller: p.Controller,
+			Cluster: p.Cluster, Created: p.Created, Controller: p.Controller, Abandoned: p.Abandoned,
 		})
 	}
 	for i := range m.Tasks {
@@ -201,6 +201,18 @@ func (d drainer) EvictWithin(ctx context.Context, pod isolation.Pod, grace time.
 func (d drainer) Delete(ctx context.Context, pod isolation.Pod) error {
 	return write(ctx, d.backend, Call{Method: "Delete", Kind: Pods, Node: pod.Node, Arg: pod}, func() error {
 		d.w.terminate(pod.Node, func(_ string, uid types.UID) bool { return uid == pod.UID })
+		return nil
+	}, func() { d.learn(Pods, pod.Node) })
+}
+
+func (d drainer) Abandon(ctx context.Context, pod isolation.Pod) error {
+	return write(ctx, d.backend, Call{Method: "Abandon", Kind: Pods, Node: pod.Node, Arg: pod}, func() error {
+		d.w.edit(pod.Node, func(m *Machine) {
+			if i := slices.IndexFunc(m.Pods, func(p Pod) bool { return p.UID == pod.UID }); i >= 0 {
+				m.Pods = slices.Clone(m.Pods)
+				m.Pods[i].Abandoned = true
+			}
+		})
 		return nil
 	}, func() { d.learn(Pods, pod.Node) })
 }

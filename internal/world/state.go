@@ -116,6 +116,8 @@ type Pod struct {
 	// Stuck keeps it from ending when it is told to.
 	Stuck  bool
 	StopBy time.Time
+	// Abandoned says that it was marked as failed.
+	Abandoned bool
 	// Cluster is the label that its placement names.
 	Cluster string
 	Created time.Time

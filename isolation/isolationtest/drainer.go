@@ -43,6 +43,7 @@ func RunDrainer(t *testing.T, h DrainerHarness) {
 		{Text: "a fresh read that names no namespace sees a new pod in any", Check: (*drainerSuite).readsAllFresh},
 		{Text: "a pod that finishes is announced and no longer listed", Check: (*drainerSuite).dropsFinished},
 		{Text: "an evicted or deleted pod is listed while it has grace left", Check: (*drainerSuite).givesGrace},
+		{Text: "an abandoned pod stays listed, since it may still run", Check: (*drainerSuite).keepsAbandoned},
 		{Text: "a pod that is gone or was replaced is no error, and its replacement stays", Check: (*drainerSuite).goesByUID},
 		{Text: "a disruption budget refuses an eviction but not a deletion", Check: (*drainerSuite).honoursBudgets},
 	})
@@ -169,6 +170,17 @@ func (s *drainerSuite) givesGrace() {
 	}
 }
 
+func (s *drainerSuite) keepsAbandoned() {
+	pod := s.add(s.plain())
+	require.NoError(s.t, s.drainer.Delete(s.t.Context(), pod))
+	for range 2 {
+		require.NoError(s.t, s.drainer.Abandon(s.t.Context(), pod))
+		listed := s.pods(where(pod))
+		require.Len(s.t, listed, 1)
+		assert.True(s.t, listed[0].Abandoned, "the read after an Abandon must show it")
+	}
+}
+
 func (s *drainerSuite) goesByUID() {
 	described := s.plain()
 	old := s.add(described)
@@ -180,6 +192,7 @@ func (s *drainerSuite) goesByUID() {
 	for _, pod := range []isolation.Pod{old, unknown} {
 		require.NoError(s.t, s.drainer.Evict(s.t.Context(), pod))
 		require.NoError(s.t, s.drainer.Delete(s.t.Context(), pod))
+		require.NoError(s.t, s.drainer.Abandon(s.t.Context(), pod))
 	}
 	fresh := where(replacement)
 	fresh.Fresh = true

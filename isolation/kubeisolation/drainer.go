@@ -170,6 +170,7 @@ func describe(pod *corev1.Pod) isolation.Pod {
 	p := isolation.Pod{
 		Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Node: pod.Spec.NodeName,
 		Static: static(pod), DaemonSet: daemon(pod), Cluster: kubecache.ClusterOf(pod), Created: pod.CreationTimestamp.UTC(),
+		Abandoned: kubecache.WasAbandoned(pod),
 	}
 	if controller := metav1.GetControllerOfNoCopy(pod); controller != nil {
 		p.Controller = controller.Kind + "/" + controller.Name
@@ -181,7 +182,11 @@ func describe(pod *corev1.Pod) isolation.Pod {
 	return p
 }
 
+// finished takes nobody's word but a kubelet's. That of an abandoned pod deletes it with no grace once it has stopped it.
 func finished(pod *corev1.Pod) bool {
+	if kubecache.WasAbandoned(pod) && !hasNoGrace(pod) {
+		return false
+	}
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 

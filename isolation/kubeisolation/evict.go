@@ -2,6 +2,7 @@ package kubeisolation
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -13,6 +14,8 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -76,6 +79,24 @@ func (d *Drainer) DeleteWithin(ctx context.Context, pod isolation.Pod, grace tim
 		return err
 	}
 	return writeError("delete", "pod", key, d.pods.Delete(ctx, key, pod.UID, &client.DeleteOptions{GracePeriodSeconds: gracePeriod(have, grace)}))
+}
+
+// Abandon implements [isolation.Drainer]. A Job's podFailurePolicy can tell the failure by its condition DisruptionTarget.
+func (d *Drainer) Abandon(ctx context.Context, pod isolation.Pod) error {
+	have, err := d.find(ctx, pod)
+	if have == nil || finished(have) {
+		return err
+	}
+	patch, err := json.Marshal(corev1apply.Pod(pod.Name, pod.Namespace).WithResourceVersion(have.ResourceVersion).WithStatus(
+		corev1apply.PodStatus().WithPhase(corev1.PodFailed).WithConditions(corev1apply.PodCondition().
+			WithType(corev1.DisruptionTarget).WithStatus(corev1.ConditionTrue).WithLastTransitionTime(metav1.Now()).
+			WithReason(kubecache.AbandonedReason).WithMessage("node " + pod.Node + " cannot be reached, and has left the pod's cluster"))))
+	if err != nil {
+		return err
+	}
+	key := kubecache.Key{Namespace: pod.Namespace, Name: pod.Name}
+	_, err = d.pods.Patch(ctx, key, types.StrategicMergePatchType, patch, "status")
+	return writeError("abandon", "pod", key, client.IgnoreNotFound(err))
 }
 
 // find returns nil for a pod that is gone or was replaced. Evicting that would

@@ -19,6 +19,7 @@ import (
 // +kubebuilder:rbac:groups="",resources=nodes/status,verbs=patch
 // +kubebuilder:rbac:groups="",resources=pods,verbs=list;watch;create;delete
 // +kubebuilder:rbac:groups="",resources=pods/eviction,verbs=create
+// +kubebuilder:rbac:groups="",resources=pods/status,verbs=patch
 // +kubebuilder:rbac:groups="",resources=namespaces,verbs=list;watch;create;update;delete
 // +kubebuilder:rbac:groups="",resources=serviceaccounts,verbs=get;list;watch;create;update;delete
 // +kubebuilder:rbac:groups=rbac.authorization.k8s.io,resources=roles;rolebindings,verbs=get;list;watch;create;update;delete
@@ -61,6 +62,7 @@ func Rules(opts Options) []rbacv1.PolicyRule {
 	allow("", "nodes/status", "", "patch")
 	allow("", "pods", "list watch", "create delete")
 	allow("", "pods/eviction", "", "create")
+	allow("", "pods/status", "", "patch")
 	allow("", "namespaces", "list watch", "create update delete")
 	allow("", "serviceaccounts", "get list watch", "create update delete")
 	allow(rbacv1.GroupName, "roles rolebindings", "get list watch", "create update delete")

@@ -85,7 +85,7 @@ var (
 		line("ttl: %s", oneOf("null 30s")),
 		line("namespace: %s", oneOf("null shared paddock-ml")),
 		line("deleteNamespace: %s", oneOf("true false")),
-		line("scaleInPolicy: %s, drainAfter: %s", oneOf("BlockIfRunning Drain Force"), oneOf("null 10s")),
+		line("scaleInPolicy: %s, drainAfter: %s, failStrandedPods: %s", oneOf("BlockIfRunning Drain Force"), oneOf("null 10s"), oneOf("null true")),
 		line("prePull: {images: %s}", oneOf("[spark] [spark,torch] null")),
 		line("prePull: {%s}", anyOf(line("refresh: %s", oneOf("a b null")), line("pullPolicy: Always, pullSecrets: [s]"), line("timeout: 20s, parallelism: 1"))),
 		line("warmups: %s", warmups),

@@ -251,7 +251,11 @@ func (o *oracle) judgeWrite(p *pass, call world.Call, err error) {
 		}
 		o.judgeFence(p, before, after)
 	case isolation.Pod:
-		o.judgeEviction(p, arg, call.Method != "Evict")
+		if call.Method == "Abandon" {
+			o.judgeAbandonment(p, arg)
+		} else {
+			o.judgeEviction(p, arg, call.Method != "Evict")
+		}
 	case world.Removal:
 		o.judgeRemoval(p, arg)
 	case prepull.Request:

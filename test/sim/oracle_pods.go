@@ -32,7 +32,7 @@ func (o *oracle) judgeEviction(p *pass, pod isolation.Pod, deleted bool) {
 			return false
 		case o.underNotice(p, pod.Node, false):
 			return false
-		case spec.ScaleInPolicy == isolation.Force:
+		case spec.ScaleInPolicy == isolation.Force, spec.FailStrandedPods && o.wasDown(p, pod.Node):
 			return true
 		}
 		waited := spec.DrainAfter != nil && s.Now.Sub(o.closed[pod.Node]) >= spec.DrainAfter.Duration
@@ -44,6 +44,23 @@ func (o *oracle) judgeEviction(p *pass, pod isolation.Pod, deleted bool) {
 	if !allowed {
 		o.broken(unasked, p, "ended the pod %s on %s (deleted: %v), which no policy allows", pod, pod.Node, deleted)
 	}
+}
+
+// judgeAbandonment allows only a tenant's terminating pod on a dead node to be marked as failed, and only by a policy.
+func (o *oracle) judgeAbandonment(p *pass, pod isolation.Pod) {
+	asked := p.cluster != nil && (p.cluster.Spec.FailStrandedPods || p.cluster.Spec.ScaleInPolicy == isolation.Force)
+	leaves := o.ever(p.fresh, pod.Node, func(_ *world.State, m *world.Machine) bool {
+		closed := m.Record.State == allocator.Draining || m.Record.State == allocator.Wiping
+		return closed && m.Record.Owner.UID == p.key && m.Record.Namespace == pod.Namespace
+	})
+	if !asked || !leaves || pod.StopBy.IsZero() || !o.wasDown(p, pod.Node) {
+		o.broken(unasked, p, "marked the pod %s on %s as failed, which no policy allows", pod, pod.Node)
+	}
+}
+
+// wasDown reports whether the pass may have seen the node as dead.
+func (o *oracle) wasDown(p *pass, node string) bool {
+	return o.ever(p.cached, node, func(_ *world.State, m *world.Machine) bool { return !m.Up() })
 }
 
 // judgeRemoval judges the end of a workspace, which may take a namespace and its pods along.
@@ -74,7 +91,7 @@ func (o *oracle) judgeWipe(p *pass, node string) {
 
 // judgeQuarantine makes sure that no deadline ended the wait for a live pod.
 func (o *oracle) judgeQuarantine(p *pass, m *world.Machine) {
-	if m.Record.Owner.UID == "" || o.ever(p.cached, m.Name, func(_ *world.State, m *world.Machine) bool { return !m.Up() }) {
+	if m.Record.Owner.UID == "" || o.wasDown(p, m.Name) {
 		return
 	}
 	if pod, ok := o.job(p.cached, m); ok {

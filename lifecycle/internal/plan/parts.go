@@ -5,6 +5,7 @@ package plan
 import (
 	"cmp"
 
+	"github.com/paddock/paddock/isolation"
 	"github.com/paddock/paddock/lifecycle/internal/plan/base"
 	"github.com/paddock/paddock/lifecycle/internal/plan/cache"
 	"github.com/paddock/paddock/lifecycle/internal/plan/member"
@@ -63,7 +64,8 @@ func (c *cluster) forNodes() *node.Cluster {
 		Guard:  node.Guard{Required: seen.Guarding, Stored: seen.Guard},
 		Pods: node.PodPolicy{
 			Namespace: c.Namespace, Foreign: c.ForeignPods, ScaleIn: c.ScaleIn,
-			DrainAfter: c.DrainAfter, MaxGrace: c.MaxGrace, Evictions: &seen.Hints.Evictions,
+			DrainAfter: c.DrainAfter, FailStranded: c.FailStranded || c.ScaleIn == isolation.Force,
+			MaxGrace: c.MaxGrace, Evictions: &seen.Hints.Evictions,
 		},
 		Clocks: node.Clocks{ReplaceAfter: c.Nodes.ReplaceAfter, Count: c.Nodes.Count, Autoscales: c.Nodes.Max > 0, IdleAfter: c.Nodes.IdleAfter},
 	}

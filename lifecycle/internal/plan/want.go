@@ -96,7 +96,8 @@ type Want struct {
 	ForeignPods isolation.ForeignPodPolicy
 	ScaleIn     isolation.ScaleInPolicy
 	// DrainAfter is zero for never.
-	DrainAfter time.Duration
+	DrainAfter   time.Duration
+	FailStranded bool
 
 	// Steps prepare a node. They are sorted by stage.
 	Steps task.Steps

@@ -45,6 +45,7 @@ metadata: {name: paddock}
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [list, watch, delete]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [""], resources: [namespaces], verbs: [list, watch, create, update, delete]}
   - {apiGroups: [""], resources: [serviceaccounts], verbs: [get, list, watch, create, update, delete]}
   - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [get, list, watch, create, update, delete]}

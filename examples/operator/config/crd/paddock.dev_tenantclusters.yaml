@@ -134,6 +134,11 @@ spec:
                 x-kubernetes-validations:
                 - message: give a duration such as 90s, 15m, 12h, 7d, 1w or 1d12h
                   rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
+              failStrandedPods:
+                description: |-
+                  FailStrandedPods deletes the tenant's pods on a node that leaves and cannot be reached, and marks
+                  them as failed, so that their job goes on elsewhere. The scale-in policy Force implies it.
+                type: boolean
               namespace:
                 description: |-
                   Namespace is the tenant's, and is fixed while nodes are held. One that does

@@ -51,6 +51,7 @@ rules:
   - ""
   resources:
   - nodes/status
+  - pods/status
   verbs:
   - patch
 - apiGroups:

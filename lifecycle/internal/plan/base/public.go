@@ -50,9 +50,10 @@ const (
 	// VerbStart and VerbRemove apply to a task.
 	VerbStart  Verb = "start"
 	VerbRemove Verb = "remove"
-	// VerbEvict and VerbDelete apply to a pod.
-	VerbEvict  Verb = "evict"
-	VerbDelete Verb = "delete"
+	// VerbEvict, VerbDelete and VerbAbandon apply to a pod.
+	VerbEvict   Verb = "evict"
+	VerbDelete  Verb = "delete"
+	VerbAbandon Verb = "abandon"
 	// VerbRepair starts a rung of a repair.
 	VerbRepair Verb = "repair"
 	// VerbBuy and VerbRetire apply to a provisioner's machine.

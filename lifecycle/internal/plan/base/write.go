@@ -98,6 +98,8 @@ type (
 		Grace  time.Duration
 		Beside []isolation.Pod
 	}
+	// Abandon marks a pod on an unreachable node as failed.
+	Abandon struct{ isolation.Pod }
 	// EnsureWorkspace creates or repairs a workspace.
 	EnsureWorkspace struct{ isolation.Tenancy }
 	// RemoveWorkspace removes one.
@@ -138,6 +140,7 @@ type (
 func (Start) call()           {}
 func (Remove) call()          {}
 func (Evict) call()           {}
+func (Abandon) call()         {}
 func (EnsureWorkspace) call() {}
 func (RemoveWorkspace) call() {}
 func (EnsureVolume) call()    {}

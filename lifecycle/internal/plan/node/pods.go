@@ -27,6 +27,8 @@ type PodPolicy struct {
 	ScaleIn   isolation.ScaleInPolicy
 	// DrainAfter is zero for never.
 	DrainAfter time.Duration
+	// FailStranded says that pods on a node that cannot be reached are deleted and abandoned.
+	FailStranded bool
 	// MaxGrace bounds the grace of a pod that is deleted when notice is over.
 	MaxGrace time.Duration
 	// Evictions are those of earlier passes.
@@ -62,6 +64,10 @@ func (p *PodPolicy) drain(d *base.Draft, counted *base.Pods, notice *queue.Notic
 	if pods[0].Exempt {
 		d.WakeAt(d.Now.Add(base.AskAgain)) // Its end sends no event.
 	}
+	stranded := p.FailStranded && !d.Node.UnreachableSince.IsZero()
+	if stranded {
+		abandon(d, pods)
+	}
 	switch patienceEnds := d.Record.Since.Add(p.DrainAfter); {
 	case notice != nil && d.Reached(notice.Until):
 		p.deleteAfterNotice(d, pods)
@@ -70,7 +76,7 @@ func (p *PodPolicy) drain(d *base.Draft, counted *base.Pods, notice *queue.Notic
 		d.WakeAt(notice.Until)
 		p.end(d, step.Drain, base.VerbEvict, pods, notice.Until.Sub(d.Now)+p.MaxGrace)
 	case idledOut:
-	case p.ScaleIn == isolation.Force:
+	case p.ScaleIn == isolation.Force, stranded:
 		p.end(d, step.Drain, base.VerbDelete, pods, 0)
 	case p.ScaleIn == isolation.Drain, p.DrainAfter > 0 && d.Reached(patienceEnds):
 		p.end(d, step.Drain, base.VerbEvict, pods, 0)
@@ -112,6 +118,15 @@ func evict(d *base.Draft, step string, verb base.Verb, pod isolation.Pod, grace 
 		Verb: verb, Step: step, Detail: pod.String(), IfUnchanged: d.Node.Node,
 		Call: base.Evict{Pod: pod, Delete: verb == base.VerbDelete, Grace: grace, Beside: d.Node.Pods},
 	})
+}
+
+// abandon lets the controllers of terminating pods go on. The pods still count, so the node is not wiped under them.
+func abandon(d *base.Draft, pods []isolation.Pod) {
+	for _, pod := range pods {
+		if !pod.StopBy.IsZero() && !pod.Abandoned && !pod.Gone && !pod.Helper {
+			d.Call(base.Write{Verb: base.VerbAbandon, Step: step.Drain, Detail: pod.String(), IfUnchanged: d.Node.Node, Call: base.Abandon{Pod: pod}})
+		}
+	}
 }
 
 func (p *PodPolicy) reportReturning(d *base.Draft, step string, pods []isolation.Pod) {

@@ -219,6 +219,10 @@ func call(w *World, request base.Call) {
 		n := w.Node(c.Pod.Node)
 		n.Pods = slices.Clone(n.Pods)
 		n.Pods[slices.Index(n.Pods, c.Pod)].StopBy = w.Now.Add(30 * time.Second)
+	case base.Abandon:
+		n := w.Node(c.Node)
+		n.Pods = slices.Clone(n.Pods)
+		n.Pods[slices.Index(n.Pods, c.Pod)].Abandoned = true
 	case base.EnsureWorkspace:
 		w.Seen.Workspace.Current = true
 	case base.EnsureVolume:
