@@ -20,7 +20,7 @@ var (
 
 // workflow is the spec of an Argo Workflow. It is shown as one pod that has the containers
 // of all its templates, and as one with no container for each template that is scheduled in its own way.
-func workflow(spec location, e *editor) error {
+func workflow(spec location, e editor) error {
 	if spec.fields() == nil {
 		return fmt.Errorf("%s must hold the spec of a workflow", spec.at)
 	}
@@ -34,7 +34,7 @@ func workflow(spec location, e *editor) error {
 			continue
 		}
 		view := Template{At: step.at, Pod: object{"spec": runtime.DeepCopyJSON(own)}}
-		if err := e.edit(view); err != nil {
+		if err := e.visit(view); err != nil {
 			return err
 		}
 		// To set any other field would cut the template off from the workflow's.
@@ -54,7 +54,7 @@ func withInline(templates []location) (all []location) {
 	return all
 }
 
-func editSharedPod(spec location, steps []location, e *editor) error {
+func editSharedPod(spec location, steps []location, e editor) error {
 	given, err := inheritedFields(spec, e)
 	if err != nil {
 		return err
@@ -72,7 +72,7 @@ func editSharedPod(spec location, steps []location, e *editor) error {
 	if metadata := spec.get("podMetadata").value; metadata != nil {
 		view.Pod["metadata"] = metadata
 	}
-	if err := e.edit(view); err != nil {
+	if err := e.visit(view); err != nil {
 		return err
 	}
 
@@ -94,7 +94,7 @@ func editSharedPod(spec location, steps []location, e *editor) error {
 }
 
 // inheritedFields returns those that a workflow takes from the template that it names, and loses if it sets its own.
-func inheritedFields(spec location, e *editor) (object, error) {
+func inheritedFields(spec location, e editor) (object, error) {
 	ref := spec.get("workflowTemplateRef")
 	if ref.value == nil {
 		return object{}, nil

@@ -1,113 +1,158 @@
 package workload
 
-import (
-	"fmt"
-	"strings"
+// This file is the table.
 
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// kind hands each pod template at or below a location to the editor.
-type kind func(location, *editor) error
+// Kind is a kind of object that runs pods. All of its versions are read alike.
+type Kind struct {
+	schema.GroupKind
+	// Resource is its plural name, as roles and webhooks have it.
+	Resource string
 
-var kinds = map[schema.GroupKind]kind{
-	{Kind: "Pod"}:                        podTemplate,
-	{Kind: "PodTemplate"}:                templates("template"),
-	{Kind: "ReplicationController"}:      templates("spec.template"),
-	{Group: "apps", Kind: "DaemonSet"}:   templates("spec.template"),
-	{Group: "apps", Kind: "Deployment"}:  templates("spec.template"),
-	{Group: "apps", Kind: "ReplicaSet"}:  templates("spec.template"),
-	{Group: "apps", Kind: "StatefulSet"}: templates("spec.template"),
-	{Group: "batch", Kind: "Job"}:        templates("spec.template"),
-	{Group: "batch", Kind: "CronJob"}:    templates("spec.jobTemplate.spec.template"),
+	pods walker
+	// podSets, if there is one, takes the place of the templates in [Workload.PodSets].
+	podSets func(root location) ([]PodSet, error)
+	// labels are the paths of pods' labels outside their templates.
+	labels []string
 
-	{Group: "jobset.x-k8s.io", Kind: "JobSet"}:                     templates("spec.replicatedJobs.*.template.spec.template"),
-	{Group: "leaderworkerset.x-k8s.io", Kind: "LeaderWorkerSet"}:   within("spec", leaderAndWorkers),
-	{Group: "disaggregatedset.x-k8s.io", Kind: "DisaggregatedSet"}: within("spec.roles.*.spec", leaderAndWorkers),
-	{Group: "extensions.agents.x-k8s.io", Kind: "SandboxTemplate"}: templates("spec.podTemplate"),
-
-	{Group: "ray.io", Kind: "RayCluster"}: within("spec", rayCluster),
-	{Group: "ray.io", Kind: "RayService"}: within("spec.rayClusterConfig", rayCluster),
-	{Group: "ray.io", Kind: "RayJob"}:     within("spec", rayJob),
-	{Group: "ray.io", Kind: "RayCronJob"}: within("spec.jobTemplate", rayJob),
-
-	{Group: "kubeflow.org", Kind: "JAXJob"}:     templates("spec.jaxReplicaSpecs.*.template"),
-	{Group: "kubeflow.org", Kind: "MPIJob"}:     templates("spec.mpiReplicaSpecs.*.template"),
-	{Group: "kubeflow.org", Kind: "PaddleJob"}:  templates("spec.paddleReplicaSpecs.*.template"),
-	{Group: "kubeflow.org", Kind: "PyTorchJob"}: templates("spec.pytorchReplicaSpecs.*.template"),
-	{Group: "kubeflow.org", Kind: "TFJob"}:      templates("spec.tfReplicaSpecs.*.template"),
-	{Group: "kubeflow.org", Kind: "XGBoostJob"}: templates("spec.xgbReplicaSpecs.*.template"),
-	{Group: trainerGroup, Kind: "TrainJob"}:     within("spec", trainJob),
-
-	{Group: argoGroup, Kind: "Workflow"}:         within("spec", workflow),
-	{Group: argoGroup, Kind: "WorkflowTemplate"}: within("spec", workflow),
-	{Group: argoGroup, Kind: "CronWorkflow"}:     within("spec.workflowSpec", workflow),
-
-	// Spark makes its pods from its conf too, so these need no template. Package spark knows the rest.
-	{Group: "sparkoperator.k8s.io", Kind: "SparkApplication"}:          optional("spec.driver.template", "spec.executor.template"),
-	{Group: "sparkoperator.k8s.io", Kind: "ScheduledSparkApplication"}: optional("spec.template.driver.template", "spec.template.executor.template"),
-	{Group: "sparkoperator.k8s.io", Kind: "SparkConnect"}:              optional("spec.server.template", "spec.executor.template"),
-	{Group: "spark.apache.org", Kind: "SparkApplication"}:              optional("spec.driverSpec.podTemplateSpec", "spec.executorSpec.podTemplateSpec"),
-	{Group: "spark.apache.org", Kind: "SparkCluster"}:                  optional("spec.masterSpec.statefulSetSpec.template", "spec.workerSpec.statefulSetSpec.template"),
+	// suspend is the path of the field that stops its pods. Only a job has one.
+	suspend string
+	ended   Ended
+	// adopt, if there is one, makes a job fit to be suspended, or says why it cannot be.
+	adopt func(spec location) error
+	// starts says that each workload which it makes stands by itself.
+	starts bool
 }
 
-var leaderAndWorkers = templates("leaderWorkerTemplate.workerTemplate", "leaderWorkerTemplate.leaderTemplate")
+const (
+	kubeflowGroup      = "kubeflow.org"
+	kubeflowSparkGroup = "sparkoperator.k8s.io"
+	apacheSparkGroup   = "spark.apache.org"
+)
 
-func podTemplate(p location, e *editor) error {
-	spec := p.get("spec")
-	if spec.fields() == nil {
-		return errNoPod(p, "spec")
-	}
-	return e.edit(Template{At: spec.at, Pod: p.fields()})
+var (
+	endOfJob      = Ended{Conditions: []string{"Complete", "Failed"}}
+	endOfKubeflow = Ended{Conditions: []string{"Succeeded", "Failed"}}
+	replicas      = replicated("spec.template", "spec.replicas")
+)
+
+var builtIn = []*Kind{
+	row("batch", "Job", Kind{pods: within("spec", namedJob), suspend: "spec.suspend", ended: endOfJob}),
+	row("jobset.x-k8s.io", "JobSet", Kind{
+		pods: within("spec", jobSet), suspend: "spec.suspend", ended: Ended{Conditions: []string{"Completed", "Failed"}},
+	}),
+	row(rayGroup, "RayJob", Kind{
+		pods: within("spec", rayJob), suspend: "spec.suspend", adopt: adoptRayJob,
+		ended: Ended{Field: "status.jobDeploymentStatus", Values: []string{"Complete", "Failed", "ValidationFailed"}},
+	}),
+	row(rayGroup, "RayCluster", Kind{pods: within("spec", rayCluster), suspend: "spec.suspend"}),
+	row(kubeflowGroup, "PyTorchJob", Kind{pods: replicaSpecs("pytorch"), suspend: "spec.runPolicy.suspend", ended: endOfKubeflow}),
+	row(kubeflowGroup, "MPIJob", Kind{pods: replicaSpecs("mpi"), suspend: "spec.runPolicy.suspend", ended: endOfKubeflow}),
+	row(trainerGroup, "TrainJob", Kind{pods: within("spec", trainJob), suspend: "spec.suspend", ended: endOfJob}),
+	row(kubeflowSparkGroup, "SparkApplication", Kind{
+		pods: optional("spec.driver.template", "spec.executor.template"), podSets: kubeflowSpark("spec", "driver"),
+		labels: []string{"spec.driver.labels", "spec.executor.labels"}, suspend: "spec.suspend",
+		// The operator goes on from SUBMISSION_FAILED to FAILED when no retry is left.
+		ended: Ended{Field: "status.applicationState.state", Values: []string{"COMPLETED", "FAILED"}},
+	}),
+
+	// The rest can be placed on a cluster, and cannot own one.
+	row("", "Pod", Kind{pods: podTemplate}),
+	row("", "PodTemplate", Kind{pods: template("template")}),
+	row("", "ReplicationController", Kind{pods: replicas}),
+	row("apps", "DaemonSet", Kind{pods: template("spec.template")}),
+	row("apps", "Deployment", Kind{pods: replicas}),
+	row("apps", "ReplicaSet", Kind{pods: replicas}),
+	row("apps", "StatefulSet", Kind{pods: replicas}),
+	row("batch", "CronJob", Kind{pods: within("spec.jobTemplate.spec", job), starts: true}),
+
+	row("leaderworkerset.x-k8s.io", "LeaderWorkerSet", Kind{pods: within("spec", leaderAndWorkers)}),
+	row("disaggregatedset.x-k8s.io", "DisaggregatedSet", Kind{pods: within("spec.roles.*.spec", leaderAndWorkers)}),
+	row("extensions.agents.x-k8s.io", "SandboxTemplate", Kind{pods: template("spec.podTemplate")}),
+
+	row(rayGroup, "RayService", Kind{pods: within("spec.rayClusterConfig", rayCluster)}),
+	row(rayGroup, "RayCronJob", Kind{pods: within("spec.jobTemplate", rayJob), starts: true}),
+
+	row(kubeflowGroup, "JAXJob", Kind{pods: replicaSpecs("jax")}),
+	row(kubeflowGroup, "PaddleJob", Kind{pods: replicaSpecs("paddle")}),
+	row(kubeflowGroup, "TFJob", Kind{pods: replicaSpecs("tf")}),
+	row(kubeflowGroup, "XGBoostJob", Kind{pods: replicaSpecs("xgb")}),
+
+	row(argoGroup, "Workflow", Kind{pods: within("spec", workflow), starts: true}),
+	row(argoGroup, "WorkflowTemplate", Kind{pods: within("spec", workflow)}),
+	row(argoGroup, "CronWorkflow", Kind{pods: within("spec.workflowSpec", workflow), starts: true}),
+
+	// Spark makes its pods from its conf too, so these need no template. Package spark places them.
+	row(kubeflowSparkGroup, "ScheduledSparkApplication", Kind{
+		pods:    optional("spec.template.driver.template", "spec.template.executor.template"),
+		podSets: kubeflowSpark("spec.template", "driver"), starts: true,
+	}),
+	row(kubeflowSparkGroup, "SparkConnect", Kind{
+		pods: optional("spec.server.template", "spec.executor.template"), podSets: kubeflowSpark("spec", "server"),
+	}),
+	row(apacheSparkGroup, "SparkApplication", Kind{
+		pods: optional("spec.driverSpec.podTemplateSpec", "spec.executorSpec.podTemplateSpec"), podSets: apacheSpark,
+	}),
+	row(apacheSparkGroup, "SparkCluster", Kind{
+		pods: optional("spec.masterSpec.statefulSetSpec.template", "spec.workerSpec.statefulSetSpec.template"),
+	}),
 }
 
-// templates is a kind that has at least one template at the first path, and any number at the others.
-func templates(required string, others ...string) kind {
-	return func(p location, e *editor) error {
-		found := p.all(required)
-		if len(found) == 0 {
-			return errNoPod(p, required+".spec")
-		}
-		for _, path := range others {
-			found = append(found, p.all(path)...)
-		}
-		return each(found, podTemplate, e)
-	}
+func row(group, name string, k Kind) *Kind {
+	k.GroupKind = schema.GroupKind{Group: group, Kind: name}
+	plural, _ := meta.UnsafeGuessKindToResource(k.WithVersion("")) // The guess is right for each built-in kind.
+	k.Resource = plural.Resource
+	return &k
 }
 
-// optional is a kind whose templates may be missing, or have only metadata.
-func optional(paths ...string) kind {
-	return func(p location, e *editor) error {
-		var found []location
-		for _, path := range paths {
-			if template := p.get(path); template.get("spec").fields() != nil {
-				found = append(found, template)
-			}
-		}
-		return each(found, podTemplate, e)
-	}
+// Kinds is a table of kinds. The zero value has the built-in ones, and [NewKinds] adds others. It never changes.
+type Kinds struct {
+	added []*Kind
 }
 
-// within is a kind that has one or more of another at a path.
-func within(path string, inner kind) kind {
-	return func(p location, e *editor) error {
-		found := p.all(path)
-		if len(found) == 0 {
-			return fmt.Errorf("%s is missing", p.get(path).at)
-		}
-		return each(found, inner, e)
-	}
+// All returns every kind.
+func (t Kinds) All() []*Kind { return slices.Concat(builtIn, t.added) }
+
+// Jobs returns the kinds that can wait for a cluster of their own.
+func (t Kinds) Jobs() []*Kind {
+	return slices.DeleteFunc(t.All(), func(k *Kind) bool { return !k.IsJob() })
 }
 
-func each(locations []location, k kind, e *editor) error {
-	for _, p := range locations {
-		if err := k(p, e); err != nil {
-			return err
+// Find returns nil for a kind that is not in the table.
+func (t Kinds) Find(name schema.GroupKind) *Kind {
+	for _, k := range t.All() {
+		if k.GroupKind == name {
+			return k
 		}
 	}
 	return nil
 }
 
-func errNoPod(p location, path string) error {
-	return fmt.Errorf("%s must hold the spec of a pod", strings.ReplaceAll(p.get(path).at.String(), ".*", "[]"))
+// Open returns the object as a workload, if its kind is in the table.
+// lookup may be nil. Reading the pods of a workload that needs it is then an error.
+func (t Kinds) Open(obj *unstructured.Unstructured, lookup Lookup) (w *Workload, known bool) {
+	kind := t.Find(obj.GroupVersionKind().GroupKind())
+	if kind == nil {
+		return nil, false
+	}
+	return &Workload{Kind: kind, Object: obj, lookup: lookup}, true
+}
+
+// MadeByWorkload reports whether an object is a part of another workload, as a Job is of its JobSet. It may have
+// inherited that one's labels, and its pods are counted there. What a CronJob or a workflow starts is no such part.
+func (t Kinds) MadeByWorkload(obj metav1.Object) bool {
+	owner := metav1.GetControllerOfNoCopy(obj)
+	if owner == nil {
+		return false
+	}
+	kind := t.Find(schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind())
+	return kind != nil && !kind.starts
 }

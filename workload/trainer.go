@@ -21,7 +21,7 @@ const (
 )
 
 // trainJob is the spec of a TrainJob. Its templates are those of its runtime, under its patches.
-func trainJob(spec location, e *editor) error {
+func trainJob(spec location, e editor) error {
 	ref := spec.get("runtimeRef")
 	kind := schema.GroupVersionKind{
 		Group: cmp.Or(ref.text("apiGroup"), trainerGroup), Version: "v1alpha1", Kind: cmp.Or(ref.text("kind"), "ClusterTrainingRuntime"),
@@ -39,15 +39,21 @@ func trainJob(spec location, e *editor) error {
 	}
 	others := slices.DeleteFunc(spec.all("runtimePatches.*"), func(p location) bool { return p.text("manager") == patchManager })
 
+	ended := endedBefore(jobs)
 	var jobPatches []any
 	for _, job := range jobs {
 		before, err := patchedPod(job, others)
 		if err != nil {
 			return err
 		}
-		setTrainerImage(before, spec.text("trainer.image"))
+		if isTrainer(job) {
+			setTrainer(before, "image", spec.get("trainer.image"))
+		}
+		if isTrainer(job) || isNode(job) && launcherTrains(trainingRuntime) {
+			setTrainer(before, "resources", spec.get("trainer.resourcesPerNode"))
+		}
 		after := location{before.at, runtime.DeepCopyJSONValue(before.value)}
-		if err := podTemplate(after, e); err != nil {
+		if err := podTemplate(after, e.inJobSet(job, ended).times(trainerCount(job, spec, trainingRuntime))); err != nil {
 			return err
 		}
 		patch := additions(before, after)
@@ -85,13 +91,44 @@ func patchedPod(job location, patches []location) (location, error) {
 	return pod, nil
 }
 
-// setTrainerImage gives the TrainJob's image, if it has one, to the container that trains.
-func setTrainerImage(pod location, image string) {
+// isTrainer reports whether one of a runtime's jobs takes its settings from spec.trainer. Under MPI that is the launcher.
+func isTrainer(job location) bool {
+	return job.get("template.metadata.labels").fields()[trainerGroup+"/trainjob-ancestor-step"] == "trainer"
+}
+
+func isNode(job location) bool { return job.text("name") == "node" }
+
+func launcherTrains(trainingRuntime location) bool {
+	return trainingRuntime.get("spec.mlPolicy.mpi.runLauncherAsNode").value == true
+}
+
+// setTrainer sets a field of the container that trains, if the TrainJob has a value for it.
+func setTrainer(pod location, name string, from location) {
 	for _, c := range pod.all("spec.containers.*") {
-		if image != "" && c.text("name") == "node" {
-			c.fields()["image"] = image
+		if from.value != nil && c.text("name") == "node" {
+			c.fields()[name] = from.value
 		}
 	}
+}
+
+// trainerCount returns how many pods one of a runtime's jobs runs at once.
+func trainerCount(job, spec, trainingRuntime location) (int64, error) {
+	hasNodes := isTrainer(job)
+	if trainingRuntime.get("spec.mlPolicy.mpi").value != nil {
+		hasNodes = isNode(job)
+	}
+	if !hasNodes {
+		return atOnce(job.get("template.spec"))
+	}
+	nodes, err := trainingRuntime.number("spec.mlPolicy.numNodes", 1)
+	if err != nil {
+		return 0, err
+	}
+	nodes, err = spec.number("trainer.numNodes", nodes)
+	if launcherTrains(trainingRuntime) {
+		nodes = max(nodes-1, 1)
+	}
+	return nodes, err
 }
 
 // additions returns the patch that adds to a pod template what an edit has added.

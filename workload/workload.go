@@ -1,22 +1,31 @@
-// Package workload knows the kinds of Kubernetes object that run pods, and where each keeps its pod templates.
+// Package workload knows the kinds of Kubernetes object that run pods: where each keeps its pod templates, how many
+// pods run at once, which field suspends it, and when it has ended.
 //
-// It works on unstructured objects, so it imports no operator's types, and fields that it does not know
+// [Kinds] is the table, and an administrator adds to it with a [Config]. [Kinds.Open] gives a [Workload].
+//
+// The package works on unstructured objects, so it imports no operator's types, and fields that it does not know
 // survive an edit. A kind that has no pod template as such, like Argo's Workflow, is shown as if it had.
 package workload
 
 import (
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
-// object is a JSON object.
-type object = map[string]any
+// Workload is an object of a known kind.
+type Workload struct {
+	Kind *Kind
+	// Object is the one that was opened, and no copy.
+	Object *unstructured.Unstructured
+	lookup Lookup
+}
+
+// Lookup returns an object that a workload names, such as a TrainJob's runtime. One
+// of a namespaced kind is in the workload's namespace. It fails if there is none.
+type Lookup func(kind schema.GroupVersionKind, name string) (*unstructured.Unstructured, error)
 
 // Template is what some of a workload's pods are made from.
 type Template struct {
@@ -29,104 +38,55 @@ type Template struct {
 // Spec returns the pod's spec, and no copy.
 func (t Template) Spec() map[string]any { return child(t.Pod, "spec") }
 
-// Lookup returns an object that a workload names, such as a TrainJob's runtime. One
-// of a namespaced kind is in the workload's namespace. It fails if there is none.
-type Lookup func(kind schema.GroupVersionKind, name string) (*unstructured.Unstructured, error)
+// Copy returns a workload whose edits leave this one as it is.
+func (w *Workload) Copy() *Workload {
+	return &Workload{Kind: w.Kind, Object: w.Object.DeepCopy(), lookup: w.lookup}
+}
 
-// Known reports whether the object is of a kind that runs pods, and that [Edit] takes.
+// Edit calls edit with each of the pod templates, and keeps in the object what that changes of the pod's labels,
+// node selector, tolerations, ServiceAccount, volumes and mounts. Where an operator would make up a template, that
+// is written out first. edit must add and remove no container. To only read, edit a [Workload.Copy].
+// After an error, the object may be partly edited.
+func (w *Workload) Edit(edit func(Template) error) error {
+	return w.walk(func(template Template, _ use) error { return edit(template) })
+}
+
+// Label gives a label to the pods that the workload will make.
+func (w *Workload) Label(key, value string) error {
+	for _, path := range w.Kind.labels {
+		if err := unstructured.SetNestedField(w.Object.Object, value, append(split(path), key)...); err != nil {
+			return fmt.Errorf("%s cannot take a label: %w", path, err)
+		}
+	}
+	return w.Edit(func(template Template) error {
+		// A manifest may spell "no labels" as null, into which nothing can be set.
+		metadata := child(template.Pod, "metadata")
+		if metadata == nil {
+			delete(template.Pod, "metadata")
+		} else if metadata["labels"] == nil {
+			delete(metadata, "labels")
+		}
+		return unstructured.SetNestedField(template.Pod, value, "metadata", "labels", key)
+	})
+}
+
+func (w *Workload) root() location { return location{value: w.Object.Object} }
+
+func (w *Workload) walk(found func(Template, use) error) error {
+	return w.Kind.pods(w.root(), editor{name: w.Object.GetName(), lookup: w.lookup, found: found, use: use{count: 1}})
+}
+
+// Known reports whether the object is of a built-in kind.
 func Known(obj *unstructured.Unstructured) bool {
-	_, known := kinds[obj.GroupVersionKind().GroupKind()]
+	_, known := Kinds{}.Open(obj, nil)
 	return known
 }
 
-// Edit calls edit with each of a workload's pod templates, and keeps in obj what that changes of the pod's labels,
-// node selector, tolerations, ServiceAccount, volumes and mounts. Where an operator would make up a template, that
-// is written out first. edit must add and remove no container. To only read, give Edit a copy. After an error,
-// obj may be partly edited.
-//
-// lookup may be nil. A workload that needs it is then an error.
+// Edit is [Workload.Edit] for an object of a built-in kind.
 func Edit(obj *unstructured.Unstructured, lookup Lookup, edit func(Template) error) error {
-	kind, known := kinds[obj.GroupVersionKind().GroupKind()]
+	w, known := Kinds{}.Open(obj, lookup)
 	if !known {
 		return fmt.Errorf("%s of %s is not a known kind of workload", obj.GetKind(), obj.GetAPIVersion())
 	}
-	return kind(location{value: obj.Object}, &editor{lookup, edit})
-}
-
-// editor is one call of [Edit].
-type editor struct {
-	lookup Lookup
-	edit   func(Template) error
-}
-
-// find returns an object that is named at a location.
-func (e *editor) find(kind schema.GroupVersionKind, name string, at *field.Path) (location, error) {
-	if e.lookup == nil {
-		return location{}, fmt.Errorf("%s names %s %q, which cannot be read here", at, kind.Kind, name)
-	}
-	found, err := e.lookup(kind, name)
-	if err != nil {
-		return location{}, fmt.Errorf("%s names %s %q, which has its pods' templates: %w", at, kind.Kind, name, err)
-	}
-	return location{at: field.NewPath(kind.Kind).Key(name), value: found.DeepCopy().Object}, nil
-}
-
-// location is a value within an object.
-type location struct {
-	at    *field.Path
-	value any
-}
-
-// fields is nil unless the value is an object.
-func (p location) fields() object {
-	fields, _ := p.value.(object)
-	return fields
-}
-
-// get follows a dotted path. The value is nil if there is none.
-func (p location) get(path string) location {
-	for name := range strings.SplitSeq(path, ".") {
-		p = location{p.at.Child(name), p.fields()[name]}
-	}
-	return p
-}
-
-// text is "" unless the value at the path is a string.
-func (p location) text(path string) string {
-	text, _ := p.get(path).value.(string)
-	return text
-}
-
-// all returns the values at a dotted path, in which * stands for each item of a list or a map. It leaves out null.
-func (p location) all(path string) (found []location) {
-	name, rest, more := strings.Cut(path, ".")
-	next := []location{p.get(name)}
-	if name == "*" {
-		next = p.items()
-	}
-	for _, n := range next {
-		if more {
-			found = append(found, n.all(rest)...)
-		} else if n.value != nil {
-			found = append(found, n)
-		}
-	}
-	return found
-}
-
-func (p location) items() (items []location) {
-	list, _ := p.value.([]any)
-	for i, item := range list {
-		items = append(items, location{p.at.Index(i), item})
-	}
-	for _, key := range slices.Sorted(maps.Keys(p.fields())) {
-		items = append(items, location{p.at.Child(key), p.fields()[key]})
-	}
-	return items
-}
-
-// child is nil unless the field is an object.
-func child(parent object, name string) object {
-	fields, _ := parent[name].(object)
-	return fields
+	return w.Edit(edit)
 }

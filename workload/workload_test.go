@@ -136,7 +136,7 @@ func TestAnEditOfATrainJobBecomesOnePatchForEachJobOfItsRuntime(t *testing.T) {
 
 func TestPodsThatCannotBeReachedAreAnError(t *testing.T) {
 	for text, want := range map[string]string{
-		"apiVersion: jobset.x-k8s.io/v1alpha2\nkind: JobSet\nspec: {}":                                        "spec.replicatedJobs[].template.spec.template.spec must hold the spec of a pod",
+		"apiVersion: jobset.x-k8s.io/v1alpha2\nkind: JobSet\nspec: {}":                                        "spec.replicatedJobs is missing",
 		"apiVersion: kubeflow.org/v1\nkind: PyTorchJob\nspec: {pytorchReplicaSpecs: {Worker: {template: 1}}}": "spec.pytorchReplicaSpecs.Worker.template.spec must hold",
 		"apiVersion: ray.io/v1\nkind: RayService\nspec: {}":                                                   "spec.rayClusterConfig is missing",
 		"apiVersion: v1\nkind: Secret":                                                                        "Secret of v1 is not a known kind",
