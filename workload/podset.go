@@ -2,6 +2,7 @@ package workload
 
 import (
 	"errors"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -12,7 +13,7 @@ import (
 type PodSet struct {
 	// Name is for messages, as in "the pod of spec.template.spec".
 	Name string
-	// Count is how many of them run at once. For a workload that scales itself, it is how many it starts with.
+	// Count is how many of them run at once. For a workload that scales itself, it is how many it starts with, or one if that is none.
 	Count int
 	// Template has what the controller adds that bears on scheduling, too.
 	Template corev1.PodTemplateSpec
@@ -57,3 +58,6 @@ func read[T any](p location, into *T) error {
 	}
 	return nil
 }
+
+// IsFixed is false for a name in a pod that is left out, or that a workflow fills in as it runs.
+func IsFixed(name string) bool { return name != "" && !strings.Contains(name, "{{") }

@@ -70,6 +70,7 @@ func TestEachKindSaysHowManyPodsRunAtOnce(t *testing.T) {
 		{jobSetHead + "{replicatedJobs: [{replicas: 2000000000, template: {spec: {POD, parallelism: 2000000000}}}]}", []int{1<<31 - 1}},
 		{rayClusterHead + `{headGroupSpec: {POD}, workerGroupSpecs: [{POD, replicas: 3, numOfHosts: 2}, {POD, minReplicas: 2},
 			{POD, replicas: 9, maxReplicas: 4}, {POD, replicas: 2, suspend: true}, {POD}]}`, []int{1, 6, 2, 4, 0, 0}},
+		{rayClusterHead + "{enableInTreeAutoscaling: true, headGroupSpec: {POD}, workerGroupSpecs: [{POD}, {POD, maxReplicas: 0}]}", []int{1, 1, 0}},
 		{rayJobHead + "{rayClusterSpec: {headGroupSpec: {POD}, workerGroupSpecs: [{POD, replicas: 3}]}}", []int{1, 3, 1}},
 		{pyTorchHead + "{pytorchReplicaSpecs: {Master: {POD}, Worker: {POD, replicas: 7}}}", []int{1, 7}},
 		{mpiHead + "{mpiReplicaSpecs: {Launcher: {POD}, Worker: {POD, replicas: 2}}}", []int{1, 2}},

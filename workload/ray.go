@@ -16,7 +16,8 @@ const rayGroup = "ray.io"
 func rayCluster(spec location, e editor) error { return rayPods(spec, e, e) }
 
 func rayPods(cluster location, head, workers editor) error {
-	if cluster.get("enableInTreeAutoscaling").value == true {
+	scales := cluster.get("enableInTreeAutoscaling").value == true
+	if scales {
 		options := cluster.get("autoscalerOptions")
 		resources := options.get("resources").value
 		if resources == nil {
@@ -28,7 +29,7 @@ func rayPods(cluster location, head, workers editor) error {
 	if err := podTemplate(cluster.get("headGroupSpec.template"), head); err != nil {
 		return err
 	}
-	return each(cluster.all("workerGroupSpecs.*"), rayWorkers, workers)
+	return each(cluster.all("workerGroupSpecs.*"), func(group location, e editor) error { return rayWorkers(group, scales, e) }, workers)
 }
 
 func (e editor) withSidecar(container location) editor {
@@ -40,11 +41,14 @@ func (e editor) withSidecar(container location) editor {
 	})
 }
 
-// rayWorkers is one of a cluster's workerGroupSpecs.
-func rayWorkers(group location, e editor) error {
+// rayWorkers is one of a cluster's workerGroupSpecs. A group that scales from nothing still needs room for one replica.
+func rayWorkers(group location, scales bool, e editor) error {
 	wanted, errWanted := group.number("replicas", 0)
 	least, errLeast := group.number("minReplicas", 0)
 	most, errMost := group.number("maxReplicas", math.MaxInt32)
+	if scales {
+		least = max(least, 1)
+	}
 	if group.get("suspend").value == true {
 		most = 0
 	}

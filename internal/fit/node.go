@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
@@ -44,6 +45,24 @@ func (n *Node) take(pod *Pod) {
 		n.used[name] += quantity.MilliValue()
 	}
 	n.pods = append(n.pods, pod)
+}
+
+// Free returns what the node's pods leave of it, or nil if that is not known.
+func (n *Node) Free() corev1.ResourceList {
+	if n.Allocatable == nil {
+		return nil
+	}
+	free := corev1.ResourceList{}
+	for name, has := range n.Allocatable {
+		used := *resource.NewMilliQuantity(n.used[name], has.Format)
+		if name == corev1.ResourcePods {
+			used.Set(int64(len(n.pods)))
+		}
+		has = has.DeepCopy()
+		has.Sub(used)
+		free[name] = has
+	}
+	return free
 }
 
 // domain returns the node's value of a topology key.
@@ -135,7 +154,7 @@ func roomRule(pod *Pod) rule {
 			asked, has := pod.Requests[name], n.Allocatable[name]
 			switch {
 			case asked.IsZero():
-			case asked.MilliValue() > has.MilliValue():
+			case asked.Cmp(has) > 0:
 				return fmt.Sprintf("it asks for %s of %s, which is more than the node has", &asked, name)
 			case asked.MilliValue() > has.MilliValue()-n.used[name]:
 				return fmt.Sprintf("it asks for %s of %s, which is more than DaemonSets and other pods leave", &asked, name)
