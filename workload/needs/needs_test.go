@@ -13,7 +13,7 @@ import (
 
 func TestAClusterGetsTheImagesOfGroupsThatHaveNoPodYet(t *testing.T) {
 	var cluster lifecycle.Cluster
-	require.NoError(t, needsOf(t, `{apiVersion: ray.io/v1, kind: RayCluster, spec: {enableInTreeAutoscaling: true,
+	require.NoError(t, needsOf(t, `{apiVersion: ray.io/v1, kind: RayCluster, spec: {
 		headGroupSpec: {template: {spec: {imagePullSecrets: [name: pull], containers: [image: head, {image: local, imagePullPolicy: Never}]}}},
 		workerGroupSpecs: [{replicas: 0, template: {spec: {initContainers: [image: head], containers: [image: worker]}}}]}}`).AddTo(&cluster, spark.Options{}))
 	assert.Equal(t, []string{"head", "worker"}, cluster.Spec.PrePull.Images)
