@@ -26,12 +26,7 @@ func tool(name string) string {
 // InstallKubeflow applies the CRDs of Kubeflow's Spark operator.
 func InstallKubeflow(t testing.TB) {
 	t.Helper()
-	Kubectl(t, "apply", "--server-side", "-f", tool("spark-operator-crds"))
-	// kubectl gives up on a CRD that has no conditions yet.
-	Eventually(t, "Kubeflow's kinds are served", func() error {
-		_, err := output("kubectl", "wait", "--for", "condition=Established", "-f", tool("spark-operator-crds"))
-		return err
-	})
+	InstallCRDs(t, tool("spark-operator-crds"))
 }
 
 // StartKubeflow runs Kubeflow's Spark operator for all namespaces, with or without its
