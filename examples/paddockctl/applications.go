@@ -1,84 +1,105 @@
 package main
 
+// This file is up's --for.
+
 import (
+	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
+	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 
-	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/examples/internal/place"
 	"github.com/paddock/paddock/examples/operator/api/v1alpha1"
 	"github.com/paddock/paddock/examples/paddockctl/internal/manifest"
-	"github.com/paddock/paddock/internal/ivy"
 	"github.com/paddock/paddock/spark"
-	"github.com/paddock/paddock/warmup"
 	"github.com/paddock/paddock/workload"
+	"github.com/paddock/paddock/workload/needs"
 )
 
-// prepareFor adds to a cluster what the workloads among the objects need: images, pull secrets, packages and rights.
-func prepareFor(cluster *manifest.Cluster, objects []*unstructured.Unstructured, lookup workload.Lookup) error {
-	for _, obj := range objects {
-		if !workload.Known(obj) {
-			if pods := workload.Guess(obj); len(pods) > 0 {
-				return fmt.Errorf("--for: %s of %s has pods at %s, but is of no known kind; list its images in spec.prePull, and leave it out",
-					place.Describe(obj), obj.GetAPIVersion(), pods[0].At)
-			}
-			continue
-		}
-		needs, err := needsOf(obj, cluster, lookup)
-		if err != nil {
-			return fmt.Errorf("--for: %w", err)
-		}
-		needs.AddTo(&cluster.Cluster)
+// application is a workload that a cluster is prepared for.
+type application struct {
+	needs.Needs
+	name string
+}
+
+// prepareAll prepares each cluster for the workloads among the objects.
+func (c *connection) prepareAll(ctx context.Context, cmd *cobra.Command, clusters []manifest.Cluster, objects []*unstructured.Unstructured, flag *kindsFlag) error {
+	kinds, err := flag.table(c)
+	if err != nil {
+		return err
 	}
-	if !slices.ContainsFunc(objects, workload.Known) {
-		return errors.New("--for names no pod, workload or Spark object")
+	pool := needs.Pool{DaemonSets: c.daemonSets(ctx), Tolerations: c.pool.Options.Lifecycle.Tolerations}
+	if pool.Nodes, err = c.nodes(ctx); err != nil {
+		return err
+	}
+	for i := range clusters {
+		cluster := &clusters[i]
+		applications, err := applicationsIn(objects, kinds, c.lookup(ctx, cluster.Spec.NamespaceFor(cluster.Owner), objects))
+		if err != nil {
+			return err
+		}
+		warnings, err := prepareFor(cluster, applications, pool)
+		if err != nil {
+			return err
+		}
+		for _, warning := range warnings {
+			warn(cmd, warning)
+		}
 	}
 	return nil
 }
 
-func needsOf(obj *unstructured.Unstructured, cluster *manifest.Cluster, lookup workload.Lookup) (spark.Requirements, error) {
-	if !place.IsSpark(obj) {
-		pull, err := place.Pulls(obj, lookup)
-		return spark.Requirements{PrePull: pull}, err
-	}
-	if place.IsPlaced(obj) {
-		return spark.Requirements{}, fmt.Errorf("%s is placed, which may hide its packages; give the manifest as it was before", place.Describe(obj))
-	}
-	conf, err := spark.ConfOf(obj)
-	if err != nil {
-		return spark.Requirements{}, err
-	}
-	// The cluster's own settings, such as the image's user, hold for the application too.
-	var settings v1alpha1.Spark
-	if cluster.Spark != nil {
-		settings = *cluster.Spark
-	}
-	settings.Conf = conf
-	needs, faults := settings.Requirements()
-	if len(faults) > 0 {
-		return needs, fmt.Errorf("%s cannot be taken as the cluster's conf: %w", place.Describe(obj), faults.ToAggregate())
-	}
-	if cache, exists := packageCache(cluster.Spec.Warmups); exists && len(needs.Warmups) > 0 {
-		if !cache.Holds(items(conf["spark.jars.packages"]), items(conf["spark.jars.excludes"])) {
-			return needs, fmt.Errorf("%s has other packages than cluster %q caches already; give all the same list, or each a cluster",
-				place.Describe(obj), cluster.Owner.Name)
+// applicationsIn returns the workloads among the objects. It is an error if there is none, or if others have pods too.
+func applicationsIn(objects []*unstructured.Unstructured, kinds workload.Kinds, lookup workload.Lookup) (all []application, err error) {
+	for _, obj := range objects {
+		w, known := kinds.Open(obj, lookup)
+		if !known {
+			if pods := workload.Guess(obj); len(pods) > 0 {
+				return nil, fmt.Errorf("%s of %s has pods at %s, but is of no known kind; describe it with --kinds, or list its images in spec.prePull and leave it out",
+					place.Describe(obj), obj.GetAPIVersion(), pods[0].At)
+			}
+			continue
 		}
-		needs.Warmups = nil
+		app := application{name: place.Describe(obj)}
+		if place.IsSpark(obj) && place.IsPlaced(obj) {
+			return nil, fmt.Errorf("%s is placed, which may hide its packages; give the manifest as it was before", app.name)
+		}
+		if app.Needs, err = needs.Of(w); err != nil {
+			return nil, fmt.Errorf("%s: %w", app.name, err)
+		}
+		all = append(all, app)
 	}
-	return needs, nil
+	if len(all) == 0 {
+		return nil, errors.New("it names no pod, workload or Spark object")
+	}
+	return all, nil
 }
 
-func packageCache(warmups []warmup.Spec) (ivy.Cache, bool) {
-	var placement paddock.Placement
-	for _, w := range warmups {
-		placement.Caches = append(placement.Caches, paddock.Cache{MountPath: w.MountPath})
+// prepareFor adds to a cluster what the applications need: images, pull secrets, packages and rights, and the
+// selectors and tolerations that get it the right nodes. It warns of each pod that none of those could hold.
+func prepareFor(cluster *manifest.Cluster, applications []application, pool needs.Pool) (warnings []string, err error) {
+	// The cluster's own settings, such as the image's user, hold for the applications too.
+	require := func(conf spark.Conf) (spark.Requirements, field.ErrorList) {
+		settings := ptr.Deref(cluster.Spark, v1alpha1.Spark{})
+		settings.Conf = conf
+		return settings.Requirements()
 	}
-	return ivy.Find(placement)
+	var together needs.Needs
+	for _, app := range applications {
+		if err := app.AddWith(&cluster.Cluster, require); err != nil {
+			return nil, fmt.Errorf("%s: %w", app.name, err)
+		}
+		together.Pods = append(together.Pods, app.Pods...)
+	}
+	cluster.Spec.Nodes = together.Steer(pool, cluster.Spec.Nodes)
+	for _, app := range applications {
+		for _, misfit := range app.Misfits(pool, cluster.Spec.Nodes) {
+			warnings = append(warnings, fmt.Sprintf("%s: %s cannot fit any node that cluster %q may get: %s", app.name, misfit.Pods, cluster.Owner.Name, misfit.Cause))
+		}
+	}
+	return warnings, nil
 }
-
-// items splits a list of coordinates, in which no space counts.
-func items(list string) []string { return strings.Fields(strings.ReplaceAll(list, ",", " ")) }

@@ -3,7 +3,9 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 
+	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,6 +14,24 @@ import (
 
 	"github.com/paddock/paddock/workload"
 )
+
+// kindsFlag is the file that describes kinds of workload, in place of those in the pool's settings.
+type kindsFlag string
+
+func (f *kindsFlag) bind(cmd *cobra.Command) {
+	cmd.Flags().StringVar((*string)(f), "kinds", "", "A `file` that describes further kinds of workload; the operator's by default")
+}
+
+func (f *kindsFlag) table(c *connection) (workload.Kinds, error) {
+	if *f == "" {
+		return workload.NewKinds(c.pool.Options.Kinds)
+	}
+	configs, err := workload.ReadConfig(string(*f))
+	if err != nil {
+		return workload.Kinds{}, fmt.Errorf("--kinds: %w", err)
+	}
+	return workload.NewKinds(configs)
+}
 
 var errNowhere = errors.New("it is neither in the manifest nor in Kubernetes; apply it first, or give it with the others")
 

@@ -14,10 +14,12 @@ import (
 	"github.com/paddock/paddock/examples/internal/place"
 	"github.com/paddock/paddock/examples/paddockctl/internal/manifest"
 	"github.com/paddock/paddock/workload"
+	"github.com/paddock/paddock/workload/needs"
 )
 
 func placeCommand(s *settings) *cobra.Command {
 	var names []string
+	var kinds kindsFlag
 	output := format("yaml")
 	cmd := &cobra.Command{
 		Use:   "place CLUSTER -f FILE",
@@ -41,6 +43,9 @@ func placeCommand(s *settings) *cobra.Command {
 				if err != nil {
 					return err
 				}
+				if cluster.Kinds, err = kinds.table(c); err != nil {
+					return err
+				}
 				// One refusal stops all output, so that a pipe applies no half of an application.
 				if err := c.placeAll(ctx, cmd, cluster, objects); err != nil {
 					return err
@@ -51,15 +56,17 @@ func placeCommand(s *settings) *cobra.Command {
 	}
 	cmd.Flags().StringArrayVarP(&names, "filename", "f", nil, "Manifest in YAML or JSON, or - for standard input")
 	cmd.Flags().VarP(&output, "output", "o", "Format of the result")
+	kinds.bind(cmd)
 	return cmd
 }
 
 func (c *connection) placeAll(ctx context.Context, cmd *cobra.Command, cluster *place.Cluster, objects []*unstructured.Unstructured) error {
 	var errs []error
-	var workloads []*unstructured.Unstructured
+	var workloads []*workload.Workload
+	lookup := c.lookup(ctx, cluster.Namespace, objects)
 	for _, obj := range objects {
-		if workload.Known(obj) {
-			workloads = append(workloads, obj)
+		if w, known := cluster.Kinds.Open(obj, lookup); known {
+			workloads = append(workloads, w)
 			continue
 		}
 		if err := c.defaultNamespace(obj, cluster.Namespace); err != nil {
@@ -67,8 +74,8 @@ func (c *connection) placeAll(ctx context.Context, cmd *cobra.Command, cluster *
 		}
 		errs = append(errs, place.CheckUnknown(obj))
 	}
-	for _, obj := range workloads {
-		errs = append(errs, c.placeOne(ctx, cmd, cluster, obj, objects))
+	for _, w := range workloads {
+		errs = append(errs, c.placeOne(ctx, cmd, cluster, w, objects))
 	}
 	err := errors.Join(errs...)
 	if err == nil && len(workloads) == 0 {
@@ -77,14 +84,17 @@ func (c *connection) placeAll(ctx context.Context, cmd *cobra.Command, cluster *
 	return err
 }
 
-func (c *connection) placeOne(ctx context.Context, cmd *cobra.Command, cluster *place.Cluster, obj *unstructured.Unstructured, beside []*unstructured.Unstructured) error {
+func (c *connection) placeOne(ctx context.Context, cmd *cobra.Command, cluster *place.Cluster, w *workload.Workload, beside []*unstructured.Unstructured) error {
+	// Placing may hide Spark's packages, so they are read first.
+	wanted, unreadable := needs.Of(w)
 	lookup := c.lookup(ctx, cluster.Namespace, beside)
-	if err := cluster.Place(obj, lookup); err != nil {
+	if err := cluster.Place(w.Object, lookup); err != nil {
 		return err
 	}
-	refs, err := cluster.References(obj, lookup)
-	for _, warning := range slices.Concat(c.missing(ctx, cluster, refs, beside), c.misfits(ctx, cluster, cluster.Needs(obj, lookup))) {
-		warn(cmd, place.Describe(obj)+": "+warning)
+	refs, err := cluster.References(w.Object, lookup)
+	warnings := slices.Concat(c.missing(ctx, cluster, refs, beside), c.lacking(ctx, cluster, wanted, unreadable))
+	for _, warning := range warnings {
+		warn(cmd, place.Describe(w.Object)+": "+warning)
 	}
 	return err
 }

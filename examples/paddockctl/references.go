@@ -6,15 +6,18 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/examples/internal/place"
-	"github.com/paddock/paddock/internal/fit"
 	"github.com/paddock/paddock/spark"
+	"github.com/paddock/paddock/workload/needs"
 )
 
 // missing returns a warning for each reference that the cluster's namespace lacks, and
@@ -40,14 +43,38 @@ func (c *connection) missing(ctx context.Context, cluster *place.Cluster, refs [
 	return warnings
 }
 
-// misfits names the pods that fit no node of the cluster. It is silent for a user who may not list nodes, which placing does not need.
-func (c *connection) misfits(ctx context.Context, cluster *place.Cluster, needs []*fit.Pod) []string {
-	if c.targetNodes == nil {
-		c.targetNodes = &corev1.NodeList{}
-		own := metav1.ListOptions{LabelSelector: labels.FormatLabels(cluster.Placement.NodeSelector)}
-		if nodes, err := c.client.CoreV1().Nodes().List(ctx, own); err == nil {
-			c.targetNodes = nodes
+// lacking warns of the pods that fit no node of the cluster, and of the packages that it has not cached.
+// unreadable is the error that came with the needs, which placing can do without.
+func (c *connection) lacking(ctx context.Context, cluster *place.Cluster, wanted needs.Needs, unreadable error) []string {
+	if unreadable != nil {
+		return []string{"whether its pods fit is not known: " + unreadable.Error()}
+	}
+	if c.own == nil {
+		c.own = c.ownNodes(ctx, cluster)
+	}
+	return slices.Concat(cluster.Misfits(wanted, *c.own), cluster.Uncached(wanted))
+}
+
+// ownNodes returns a cluster's nodes, or none if the user may not list them, which placing does not need.
+func (c *connection) ownNodes(ctx context.Context, cluster *place.Cluster) *needs.Pool {
+	pool, selector := &needs.Pool{}, labels.FormatLabels(cluster.Placement.NodeSelector)
+	if nodes, err := c.client.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: selector}); err == nil {
+		for i := range nodes.Items {
+			n := &nodes.Items[i]
+			pool.Nodes = append(pool.Nodes, allocator.Node{
+				NodeRef: paddock.NodeRef{Name: n.Name}, InPool: true, Labels: n.Labels, Taints: n.Spec.Taints, Allocatable: n.Status.Allocatable,
+			})
 		}
 	}
-	return cluster.Misfits(needs, c.targetNodes.Items)
+	pool.DaemonSets = c.daemonSets(ctx)
+	return pool
+}
+
+// daemonSets returns none if the user may not list them.
+func (c *connection) daemonSets(ctx context.Context) []appsv1.DaemonSet {
+	sets, err := c.client.AppsV1().DaemonSets(metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil
+	}
+	return sets.Items
 }

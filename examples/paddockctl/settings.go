@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/dynamic"
@@ -25,6 +24,7 @@ import (
 	"github.com/paddock/paddock/internal/duration"
 	"github.com/paddock/paddock/kube"
 	"github.com/paddock/paddock/lifecycle/kubeengine"
+	"github.com/paddock/paddock/workload/needs"
 )
 
 var errInterrupted = errors.New("interrupted; nothing is lost, and the same command resumes")
@@ -68,8 +68,8 @@ type connection struct {
 	pool kubeengine.Resolved
 	// stopTimeout lets the command run on past --timeout.
 	stopTimeout func()
-	// targetNodes are those of the cluster that pods are placed on, once they have been read.
-	targetNodes *corev1.NodeList
+	// own has the nodes of the cluster that pods are placed on, once they have been read.
+	own *needs.Pool
 }
 
 // connect runs a command until it returns, --timeout passes or a signal comes.

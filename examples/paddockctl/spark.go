@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,6 +17,8 @@ import (
 	"github.com/paddock/paddock/examples/paddockctl/internal/progress"
 	"github.com/paddock/paddock/examples/paddockctl/internal/sparkjob"
 	"github.com/paddock/paddock/spark"
+	"github.com/paddock/paddock/workload"
+	"github.com/paddock/paddock/workload/needs"
 )
 
 func sparkCommand(s *settings) *cobra.Command {
@@ -97,10 +100,9 @@ func (c *connection) sparkTarget(ctx context.Context, cmd *cobra.Command, name s
 
 func (c *connection) submission(ctx context.Context, cmd *cobra.Command, cluster *place.Cluster, job spark.Job) (spark.Submission, error) {
 	submission, err := spark.Submit(job, cluster.Placement)
-	for _, warning := range c.missing(ctx, cluster, submission.References, nil) {
-		warn(cmd, warning)
-	}
-	for _, warning := range c.misfits(ctx, cluster, cluster.SparkNeeds(submission.Conf)) {
+	pods, unreadable := workload.SparkPodSets(job.Conf, job.Driver, job.Executor)
+	lacking := c.lacking(ctx, cluster, needs.Needs{Pods: pods, Spark: job.Conf}, unreadable)
+	for _, warning := range slices.Concat(c.missing(ctx, cluster, submission.References, nil), lacking) {
 		warn(cmd, warning)
 	}
 	return submission, err

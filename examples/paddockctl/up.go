@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/examples/internal/place"
@@ -22,6 +21,7 @@ import (
 
 func upCommand(s *settings) *cobra.Command {
 	var files, applications []string
+	var kinds kindsFlag
 	var dryRun bool
 	output := format("yaml")
 	cmd := &cobra.Command{
@@ -46,7 +46,12 @@ func upCommand(s *settings) *cobra.Command {
 				return err
 			}
 			return s.connect(func(ctx context.Context, c *connection) error {
-				requests, err := c.requestsFor(ctx, clusters, objects)
+				if len(applications) > 0 {
+					if err := c.prepareAll(ctx, cmd, clusters, objects, &kinds); err != nil {
+						return fmt.Errorf("--for: %w", err)
+					}
+				}
+				requests, err := requestsFor(clusters)
 				if err != nil {
 					return err
 				}
@@ -79,7 +84,8 @@ func upCommand(s *settings) *cobra.Command {
 		},
 	}
 	cmd.Flags().StringArrayVarP(&files, "filename", "f", nil, "Manifest in YAML or JSON, or - for standard input")
-	cmd.Flags().StringArrayVar(&applications, "for", nil, "Manifest of an application whose images and packages the clusters get too")
+	cmd.Flags().StringArrayVar(&applications, "for", nil, "Manifest of an application whose images, packages, selectors and tolerations the clusters get too")
+	kinds.bind(cmd)
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "Print what would be done first, and write nothing")
 	cmd.Flags().VarP(&output, "output", "o", "Format of the placement")
 	return cmd
@@ -92,16 +98,9 @@ func (c *connection) openService(ctx context.Context) (*service.Service, error) 
 	return service.Open(ctx, c.config, service.Options{Manager: manager, Engine: c.told, OnDemand: true})
 }
 
-// requestsFor prepares each cluster for the applications, if there are any.
-func (c *connection) requestsFor(ctx context.Context, clusters []manifest.Cluster, applications []*unstructured.Unstructured) ([]service.Request, error) {
+func requestsFor(clusters []manifest.Cluster) ([]service.Request, error) {
 	var requests []service.Request
 	for _, cluster := range clusters {
-		if len(applications) > 0 {
-			lookup := c.lookup(ctx, cluster.Spec.NamespaceFor(cluster.Owner), applications)
-			if err := prepareFor(&cluster, applications, lookup); err != nil {
-				return nil, err
-			}
-		}
 		notes, err := place.Notes(cluster.Spark)
 		if err != nil {
 			return nil, err

@@ -15,6 +15,7 @@ import (
 	"github.com/paddock/paddock/isolation/kubeisolation"
 	"github.com/paddock/paddock/kube"
 	"github.com/paddock/paddock/lifecycle"
+	"github.com/paddock/paddock/workload"
 )
 
 // Store says where records are kept.
@@ -44,7 +45,7 @@ const (
 // Some are the pool's settings: Pool, Store, Queue, the guard, ExemptNamespaces, HelperImage, HelperPodPatch,
 // CacheRoot and Lifecycle's four caps. Where another manager has published those, an engine takes
 // from there all that are left zero here. If any is set otherwise, it refuses every cluster, and only releases.
-// It also takes the required checks and, unless it has its own, PodSecurity, ForeignPods and Tolerations.
+// It also takes the required checks and, unless it has its own, PodSecurity, ForeignPods, Tolerations and Kinds.
 type Options struct {
 	Lifecycle lifecycle.Options
 
@@ -85,6 +86,8 @@ type Options struct {
 	HelperImage, CacheRoot string
 	// HelperPodPatch is a strategic merge patch for each helper pod, as docs/helper-pods.md describes.
 	HelperPodPatch json.RawMessage
+	// Kinds are the pool's kinds of workload beyond the built-in ones. The engine only publishes them, for [Resolve].
+	Kinds []workload.Config
 	// MutatePod adjusts each helper pod before that patch does. It is not published.
 	MutatePod func(*corev1.Pod)
 	// Checkers are added to the one that runs pods, keyed by [check.Spec.Backend].

@@ -45,7 +45,7 @@ func settingsOf(opts *Options) settings.Settings {
 		Guard: !opts.NoGuard, ExemptNamespaces: opts.ExemptNamespaces,
 		MaxAfter: metav1.Duration{Duration: l.MaxAfter}, MaxNotice: metav1.Duration{Duration: l.MaxNotice},
 		MaxGrace: metav1.Duration{Duration: l.MaxGrace}, MaxKeep: metav1.Duration{Duration: l.MaxKeep},
-		ForeignPods: string(l.ForeignPods), PodSecurity: string(opts.PodSecurity), Tolerations: l.Tolerations,
+		ForeignPods: string(l.ForeignPods), PodSecurity: string(opts.PodSecurity), Tolerations: l.Tolerations, Kinds: opts.Kinds,
 	}
 }
 
@@ -66,6 +66,9 @@ func follow(opts Options, pool labels.Selector, s *settings.Settings) Options {
 		opts.ExemptNamespaces = s.ExemptNamespaces
 	}
 	opts.PodSecurity = cmp.Or(opts.PodSecurity, kubeisolation.PodSecurity(s.PodSecurity))
+	if opts.Kinds == nil {
+		opts.Kinds = s.Kinds
+	}
 
 	l := &opts.Lifecycle
 	l.MaxAfter, l.MaxNotice = cmp.Or(l.MaxAfter, s.MaxAfter.Duration), cmp.Or(l.MaxNotice, s.MaxNotice.Duration)

@@ -15,6 +15,7 @@ import (
 	"github.com/paddock/paddock/isolation/kubeisolation"
 	"github.com/paddock/paddock/lifecycle"
 	"github.com/paddock/paddock/lifecycle/kubeengine/internal/settings"
+	"github.com/paddock/paddock/workload"
 )
 
 // unusual has no setting at its default.
@@ -22,6 +23,7 @@ var unusual = Options{
 	Pool: labels.SelectorFromSet(labels.Set{"gpu": "yes"}), Store: StoreInventory, Queue: QueueKueue, NoGuard: true,
 	CacheRoot: "/mnt/caches", HelperImage: "mirror/busybox:1", HelperPodPatch: json.RawMessage(`{"metadata":{"labels":{"a":"1","b":"2"}}}`),
 	ExemptNamespaces: []string{"logging", "openshift-*"}, PodSecurity: kubeisolation.Restricted,
+	Kinds: []workload.Config{{Kind: "Simulation"}},
 	Lifecycle: lifecycle.Options{
 		MaxAfter: time.Second, MaxNotice: 2 * time.Second, MaxGrace: 3 * time.Second, MaxKeep: 4 * time.Second,
 		ForeignPods: isolation.Evict, Tolerations: []corev1.Toleration{{Key: "gpu", Operator: corev1.TolerationOpExists}},

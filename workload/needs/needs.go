@@ -5,8 +5,8 @@
 package needs
 
 import (
-	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -82,13 +82,18 @@ func (n Needs) AddWith(c *lifecycle.Cluster, require func(spark.Conf) (spark.Req
 	if len(faults) > 0 {
 		return fmt.Errorf("its Spark settings cannot be the cluster's: %w", faults.ToAggregate())
 	}
-	cached := mounts(c.Spec.Warmups)
-	if _, exists := ivy.Find(cached); exists && len(required.Warmups) > 0 {
-		if len(n.Uncached(cached)) > 0 {
-			return errors.New("it has other packages than the cluster caches already; give all the same list, or each a cluster")
-		}
-		required.Warmups = nil
+	cached, wanted := mounts(c.Spec.Warmups), mounts(required.Warmups)
+	_, hasPackages := ivy.Find(cached)
+	_, wantsPackages := ivy.Find(wanted)
+	if hasPackages && wantsPackages && len(n.Uncached(cached)) > 0 {
+		return fmt.Errorf("it has other packages than cluster %q caches already; give all the same list, or each a cluster", c.Owner.Name)
 	}
+	// Of each kind of cache, the first stays. The last part of its path only says what it holds.
+	required.Warmups = slices.DeleteFunc(required.Warmups, func(w warmup.Spec) bool {
+		return slices.ContainsFunc(c.Spec.Warmups, func(have warmup.Spec) bool {
+			return have.Name == w.Name && path.Dir(have.MountPath) == path.Dir(w.MountPath)
+		})
+	})
 	required.AddTo(c)
 	return nil
 }

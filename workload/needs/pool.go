@@ -90,10 +90,11 @@ func (n Needs) groups(tolerations []corev1.Toleration) (groups []group) {
 	return groups
 }
 
-// fixedSelector leaves out what a workflow fills in as it runs.
+// fixedSelector leaves out what a workflow fills in as it runs, and the label that a node gets only with its cluster.
 func fixedSelector(pod *corev1.PodSpec) map[string]string {
 	selector := maps.Clone(pod.NodeSelector)
 	maps.DeleteFunc(selector, func(_, value string) bool { return value != "" && !workload.IsFixed(value) })
+	delete(selector, paddock.ClusterKey)
 	return selector
 }
 

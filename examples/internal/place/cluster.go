@@ -19,6 +19,7 @@ import (
 	"github.com/paddock/paddock/lifecycle/kubeengine"
 	"github.com/paddock/paddock/lifecycle/reason"
 	"github.com/paddock/paddock/spark"
+	"github.com/paddock/paddock/workload"
 )
 
 // Label asks the operator's webhook to place a pod, a workload or a Spark object. Its value is the cluster's name.
@@ -43,6 +44,8 @@ type Cluster struct {
 	Unusable error
 	// Warning is empty unless the cluster is usable and not Ready.
 	Warning string
+	// Kinds are those that can be placed.
+	Kinds workload.Kinds
 }
 
 // Spark is the part of spec.spark that jobs need.

@@ -23,7 +23,7 @@ import (
 // volumePrefix starts the names of the volumes that a placement adds.
 const volumePrefix = "paddock-cache-"
 
-// Place gives a [workload.Known] object the cluster's namespace and placement, or says
+// Place gives an object of one of the Kinds the cluster's namespace and placement, or says
 // why it would not work there. Placing it again changes only what has changed in the
 // placement. After an error the object is unchanged.
 func (c *Cluster) Place(obj *unstructured.Unstructured, lookup workload.Lookup) error {
@@ -51,7 +51,7 @@ func (c *Cluster) prepare(obj *unstructured.Unstructured, lookup workload.Lookup
 	if err := c.setNamespace(obj); err != nil {
 		return err
 	}
-	return editPods(obj, lookup, func(pod podSpec) error {
+	return c.editPods(obj, lookup, func(pod podSpec) error {
 		if err := c.conflict(pod); err != nil {
 			return err
 		}

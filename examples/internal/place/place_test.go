@@ -15,7 +15,6 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/spark"
-	"github.com/paddock/paddock/workload"
 )
 
 func etl() *Cluster {
@@ -67,7 +66,6 @@ func TestEachWorkloadIsPlacedAndKeepsAllThatItHad(t *testing.T) {
 	} {
 		head := "apiVersion: " + strings.Replace(kind, " ", "\nkind: ", 1)
 		obj := parse(t, head+"\nmetadata: {name: job}\n"+fmt.Sprintf(body, given))
-		require.True(t, workload.Known(obj), kind)
 		for range 2 {
 			require.NoError(t, etl().Place(obj, nil), kind)
 			assert.Equal(t, parse(t, head+"\nmetadata: {name: job, namespace: team}\n"+fmt.Sprintf(body, want)), obj, kind)
@@ -87,7 +85,7 @@ func TestEachSparkKindIsPlacedOnce(t *testing.T) {
 		require.False(t, IsPlaced(obj), path)
 		require.NoError(t, etl().Place(obj, nil), path)
 		assert.Equal(t, "team", obj.GetNamespace())
-		pods, err := podsOf(obj, nil)
+		pods, err := etl().podsOf(obj, nil)
 		require.NoError(t, err)
 		assert.Len(t, pods, 2, path)
 		assert.True(t, IsPlaced(obj), path)

@@ -28,7 +28,7 @@ func CheckUnknown(obj *unstructured.Unstructured) error {
 	for _, template := range workload.Guess(obj) {
 		if _, labelled := (&unstructured.Unstructured{Object: template.Pod}).GetLabels()[Label]; !labelled {
 			return fmt.Errorf("%s of %s has pods at %s, but is of no kind that can be placed; "+
-				"give those pods the label %s for the operator's webhook, or apply the object by itself if it is to run elsewhere",
+				"describe the kind with --kinds, give those pods the label %s for the operator's webhook, or apply the object by itself if it is to run elsewhere",
 				Describe(obj), obj.GetAPIVersion(), template.At, Label)
 		}
 	}
@@ -45,8 +45,12 @@ type podSpec struct {
 }
 
 // editPods calls edit with each pod of a workload. A Spark object may have none yet.
-func editPods(obj *unstructured.Unstructured, lookup workload.Lookup, edit func(podSpec) error) error {
-	return workload.Edit(obj, lookup, func(template workload.Template) error {
+func (c *Cluster) editPods(obj *unstructured.Unstructured, lookup workload.Lookup, edit func(podSpec) error) error {
+	w, known := c.Kinds.Open(obj, lookup)
+	if !known {
+		return fmt.Errorf("%s has no such kind of workload", obj.GetAPIVersion())
+	}
+	return w.Edit(func(template workload.Template) error {
 		pod := podSpec{at: template.At, fields: template.Spec()}
 		if misfits := decode.Into(pod.fields, &pod.known, pod.at).Misfits; len(misfits) > 0 {
 			return errors.New(misfits[0].String())
@@ -56,8 +60,8 @@ func editPods(obj *unstructured.Unstructured, lookup workload.Lookup, edit func(
 }
 
 // podsOf returns copies of a workload's pods.
-func podsOf(obj *unstructured.Unstructured, lookup workload.Lookup) (pods []podSpec, err error) {
-	err = editPods(obj.DeepCopy(), lookup, func(pod podSpec) error {
+func (c *Cluster) podsOf(obj *unstructured.Unstructured, lookup workload.Lookup) (pods []podSpec, err error) {
+	err = c.editPods(obj.DeepCopy(), lookup, func(pod podSpec) error {
 		pods = append(pods, pod)
 		return nil
 	})

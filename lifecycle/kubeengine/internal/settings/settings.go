@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/paddock/paddock/check"
+	"github.com/paddock/paddock/workload"
 )
 
 // Settings are stored as YAML. A reader refuses a field that it does not know, since it could not honour it.
@@ -40,6 +41,7 @@ type Settings struct {
 	ForeignPods string              `json:"foreignPods"`
 	PodSecurity string              `json:"podSecurity"`
 	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
+	Kinds       []workload.Config   `json:"kinds,omitempty"`
 }
 
 // Tickets says where a pool keeps them.
