@@ -166,6 +166,8 @@ type Kept struct {
 	For metav1.Duration `json:"for,omitzero"`
 	// Until is when it expires. It is zero while a cluster uses it.
 	Until time.Time `json:"until,omitzero"`
+	// Pool is the node's [Node.Pool] when the version was last let go. It is kept only while the node is in that pool.
+	Pool string `json:"pool,omitempty"`
 	// Hidden is a time from which no new pod gets it. It stays for the pods
 	// that are older, among which are the Readers that were on the node then.
 	Hidden  time.Time   `json:"hidden,omitzero"`

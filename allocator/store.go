@@ -63,6 +63,8 @@ type Node struct {
 	HoldsFence bool
 
 	InPool bool
+	// Pool is the label selector of the store's pool. A store that has none leaves it empty, and then cannot share nodes' records with another pool.
+	Pool   string
 	Labels map[string]string
 	BootID string
 	// Images are the names of images that the node is believed to hold. They are only a hint.

@@ -49,6 +49,9 @@ type clusterMemory struct {
 	// overstays says that the cluster keeps nodes only until their jobs end.
 	overstays   bool
 	taintsKnown bool
+	// hadTicket says that a pass has seen or stored one. missedTicket is since when passes have found it gone, or zero.
+	hadTicket    bool
+	missedTicket time.Time
 	// replaced names the nodes that it gave up as stuck, the latest last.
 	replaced []string
 }
@@ -83,8 +86,14 @@ func (m *clusterMemory) learn(want *plan.Want, p *plan.ClusterPlan, done []outco
 	m.learnQuota(p, done, want.Now)
 	m.evictions.Expire(want.Now)
 	for _, o := range done {
-		if evicted, ok := o.Call.(base.Evict); ok && o.err == nil {
-			m.evictions.Note(&evicted.Pod, evicted.Beside, want.Now)
+		if o.err != nil {
+			continue
+		}
+		switch call := o.Call.(type) {
+		case base.Evict:
+			m.evictions.Note(&call.Pod, call.Beside, want.Now)
+		case base.PutTicket:
+			m.hadTicket, m.missedTicket = true, time.Time{}
 		}
 	}
 	m.overstays, m.proven = p.Overstays, p.Proven

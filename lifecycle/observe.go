@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
@@ -17,6 +18,7 @@ import (
 	"github.com/paddock/paddock/lifecycle/internal/plan/health"
 	"github.com/paddock/paddock/lifecycle/internal/plan/member"
 	"github.com/paddock/paddock/lifecycle/internal/wake"
+	"github.com/paddock/paddock/lifecycle/step"
 	"github.com/paddock/paddock/warmup"
 )
 
@@ -43,13 +45,14 @@ func (e *Engine) observeCluster(ctx context.Context, p *pass, fresh bool) error 
 		Nodes: sortedNodes(list), Ticket: ticket, Fresh: fresh, LookAhead: p.dry, Hints: p.memory.hints(),
 		Guarding: e.backends.Guard != nil, Caching: e.backends.Caches != nil,
 	}
+	p.seen.Hints.WasWaiting = slices.ContainsFunc(p.Status.Problems, func(problem Problem) bool { return problem.Step == step.Claim })
 	e.noteUnticketed(p)
 	if !p.dry {
 		// Before their pods and fences are read, so that no change in between is missed.
 		e.router.Watch(p.Owner.UID, p.watched())
 	}
 	for _, observe := range []func(context.Context, *pass) error{
-		e.observeHeld, e.observeOwnTasks, e.observeGranted, e.observeLosses, e.observeWorkspace, e.observeVolumes, e.observeGuard, e.observeDemand,
+		e.observeOwner, e.observeHeld, e.observeOwnTasks, e.observeGranted, e.observeLosses, e.observeWorkspace, e.observeVolumes, e.observeGuard, e.observeDemand,
 	} {
 		if err := observe(ctx, p); err != nil {
 			return err
@@ -90,6 +93,35 @@ func (p *pass) watched() []wake.Held {
 		held = append(held, h)
 	}
 	return held
+}
+
+// observeOwner doubts the spec of a waiter whose ticket has vanished, since another replica may be deleting it.
+// It gives that one time to finish, and then asks whether the cluster still exists.
+func (e *Engine) observeOwner(ctx context.Context, p *pass) error {
+	m := p.memory
+	if p.seen.Ticket != nil {
+		m.hadTicket, m.missedTicket = true, time.Time{}
+		return nil
+	}
+	if !m.hadTicket || p.want.Mode != plan.Active || len(p.seen.Nodes) > 0 {
+		return nil
+	}
+	m.missedTicket = cmp.Or(m.missedTicket, p.now)
+	if until := m.missedTicket.Add(base.AskAgain); p.now.Before(until) {
+		p.seen.DoubtedUntil = until
+		return nil
+	}
+	if e.opts.OwnerExists == nil {
+		return nil
+	}
+	exists, err := e.opts.OwnerExists(ctx, p.Owner, true)
+	if err != nil {
+		return fmt.Errorf("look for the cluster: %w", err)
+	}
+	if !exists {
+		p.seen.DoubtedUntil = p.now.Add(base.AskAgain)
+	}
+	return nil
 }
 
 func (e *Engine) observeHeld(ctx context.Context, p *pass) error {

@@ -19,12 +19,12 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/allocator/queue"
+	"github.com/paddock/paddock/internal/compare"
 	"github.com/paddock/paddock/lifecycle/internal/line"
 	"github.com/paddock/paddock/lifecycle/internal/pace"
 	"github.com/paddock/paddock/lifecycle/internal/plan"
 	"github.com/paddock/paddock/lifecycle/internal/plan/base"
 	"github.com/paddock/paddock/lifecycle/internal/wake"
-	"github.com/paddock/paddock/lifecycle/step"
 )
 
 // wipeAllowance is how long the scheduler reckons for wiping a node once its pods have gone.
@@ -49,7 +49,7 @@ func (e *Engine) noteUnticketed(p *pass) {
 	if _, inMemory := e.backends.Queue.(*line.Memory); inMemory || p.dry || p.seen.Ticket != nil || p.want.Mode != plan.Active {
 		return
 	}
-	if slices.ContainsFunc(p.Status.Problems, func(problem Problem) bool { return problem.Step == step.Claim }) {
+	if p.seen.Hints.WasWaiting {
 		e.scheduler.gathers.Store(p.now.Add(gatherFor).UnixMilli())
 	}
 }
@@ -259,11 +259,7 @@ func (r *round) awaitLeader() {
 	}
 }
 
-func (r *round) runAgainAt(t time.Time) {
-	if !t.IsZero() && (r.again.IsZero() || t.Before(r.again)) {
-		r.again = t
-	}
-}
+func (r *round) runAgainAt(t time.Time) { r.again = compare.Earlier(r.again, t) }
 
 func (r *round) standingOf(owner types.UID) *queue.Standing {
 	standing := r.standings[owner]

@@ -76,6 +76,10 @@ type Spec struct {
 	// them as failed, so that their job goes on elsewhere. The scale-in policy Force implies it.
 	// +optional
 	FailStrandedPods bool `json:"failStrandedPods,omitempty"`
+	// EndsOwnPods says that the tenant ends its pods itself when it gets notice, as by suspending its job. None is
+	// evicted then. Those that are left are deleted when the notice is over, but no sooner than 10s after their node closed.
+	// +optional
+	EndsOwnPods bool `json:"endsOwnPods,omitempty"`
 	// PrePull lists the images that each node holds before it opens.
 	// +optional
 	PrePull prepull.Spec `json:"prePull,omitzero"`

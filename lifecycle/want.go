@@ -71,7 +71,7 @@ func (e *Engine) resolve(ctx context.Context, p *pass, checks health.Checks, lab
 		return want
 	}
 	want.ScaleIn, want.DrainAfter, want.DeleteNamespace = p.Spec.ScaleInPolicy, durationOf(p.Spec.DrainAfter), p.Spec.DeleteNamespace
-	want.FailStranded = p.Spec.FailStrandedPods
+	want.FailStranded, want.EndsOwnPods = p.Spec.FailStrandedPods, p.Spec.EndsOwnPods
 	want.Nodes = wantedNodes(&p.Spec, e.opts.Tolerations)
 	if ticket != nil {
 		want.Nodes.Tolerations = joinTolerations(want.Nodes.Tolerations, ticket.Tolerations)

@@ -91,6 +91,9 @@ func (s *Store) present(e *entry) allocator.Node {
 		node.Labels = labels.Merge(node.Labels, e.labels)
 	}
 	node.InPool = !e.deleting && s.pool.Matches(labels.Set(node.Labels))
+	if !e.deleting {
+		node.Pool = s.pool.String()
+	}
 	if len(rivals) > 0 && !e.pinned && e.record.State == allocator.Idle {
 		node.Record = allocator.Record{}
 		node.Unreadable = fmt.Sprintf("NodeInventories %q and %q both name node %q; delete or correct one",

@@ -28,6 +28,7 @@ type Options struct {
 // Store is an [allocator.NodeStore] and a [paddock.Notifier].
 type Store struct {
 	opts      Options
+	pool      string
 	nodes     *kubecache.View[*kubecache.Node]
 	byCluster *kubecache.Index[*kubecache.Node]
 }
@@ -39,7 +40,7 @@ func New(c *kube.Client, opts Options) (*Store, error) {
 		return nil, err
 	}
 	opts.Pool = kubecache.Pool(opts.Pool)
-	return &Store{opts: opts, nodes: nodes, byCluster: nodes.Index(clustersOf)}, nil
+	return &Store{opts: opts, pool: opts.Pool.String(), nodes: nodes, byCluster: nodes.Index(clustersOf)}, nil
 }
 
 func clustersOf(n *kubecache.Node) []string {
@@ -108,7 +109,7 @@ func (s *Store) inPool(n *kubecache.Node) bool { return s.opts.Pool.Matches(labe
 
 func (s *Store) present(n *kubecache.Node) allocator.Node {
 	node := n.Node
-	node.InPool, node.HoldsFence = s.inPool(n), !s.opts.RecordOnly
+	node.InPool, node.Pool, node.HoldsFence = s.inPool(n), s.pool, !s.opts.RecordOnly
 	return node
 }
 

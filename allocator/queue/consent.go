@@ -12,6 +12,7 @@ import (
 
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/allocator/queue/internal/timeline"
+	"github.com/paddock/paddock/internal/compare"
 )
 
 // claimTime is allowed for a grant to be claimed, before which it gets no notice. Without
@@ -139,7 +140,7 @@ func (s *snapshot) isLeaving(node int) bool {
 func (s *snapshot) sortByLoss(nodes []int) {
 	slices.SortFunc(nodes, func(i, j int) int {
 		a, b := s.Nodes[i], s.Nodes[j]
-		return cmp.Or(first(s.isLeaving(i), s.isLeaving(j)), cmp.Compare(a.Pods, b.Pods), b.Record.Claimed.Compare(a.Record.Claimed), cmp.Compare(i, j))
+		return cmp.Or(compare.TrueFirst(s.isLeaving(i), s.isLeaving(j)), cmp.Compare(a.Pods, b.Pods), b.Record.Claimed.Compare(a.Record.Claimed), cmp.Compare(i, j))
 	})
 }
 

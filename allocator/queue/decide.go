@@ -98,14 +98,3 @@ const retry = 100 * time.Millisecond
 type alarm struct{ next timeline.Time }
 
 func (a *alarm) again(at timeline.Time) { a.next = min(a.next, at) }
-
-// first orders true before false.
-func first(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return -1
-	}
-	return 1
-}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/allocator/queue/internal/timeline"
+	"github.com/paddock/paddock/internal/compare"
 )
 
 // waiter is a cluster that needs nodes, for the length of a round.
@@ -126,16 +127,16 @@ func (r *round) setPromised(w *waiter, promised bool) {
 
 // compareWaiters is the order of the line.
 func compareWaiters(a, b *waiter) int {
-	if order := cmp.Or(
-		first(a.Request.Replacement, b.Request.Replacement),
-		first(!a.borrows, !b.borrows),
+	if by := cmp.Or(
+		compare.TrueFirst(a.Request.Replacement, b.Request.Replacement),
+		compare.TrueFirst(!a.borrows, !b.borrows),
 		cmp.Compare(b.priority, a.priority),
-		first(a.isPromised(), b.isPromised()),
-	); order != 0 {
-		return order
+		compare.TrueFirst(a.isPromised(), b.isPromised()),
+	); by != 0 {
+		return by
 	}
-	if order := cmp.Or(a.Promised.Compare(b.Promised), a.Arrived.Compare(b.Arrived)); order != 0 {
-		return order
+	if by := cmp.Or(a.Promised.Compare(b.Promised), a.Arrived.Compare(b.Arrived)); by != 0 {
+		return by
 	}
 	return cmp.Or(cmp.Compare(a.Owner.Namespace, b.Owner.Namespace), cmp.Compare(a.Owner.Name, b.Owner.Name), cmp.Compare(a.Owner.UID, b.Owner.UID))
 }

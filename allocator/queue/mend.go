@@ -22,7 +22,7 @@ func (s *snapshot) mendGrants() {
 		case !c.Grant.Pending():
 		case c.Grant.Is(Offered) && !s.Now.Before(c.Grant.At.Add(AcceptWithin)):
 			s.takeBack(c)
-			c.Grant, c.Promised = &Grant{State: Lapsed, At: s.Now}, time.Time{}
+			c.Lapse(s.Now)
 		case c.Grant.Is(Offered) && !s.isAdmitted(c):
 			s.takeBack(c)
 		default:

@@ -51,6 +51,10 @@ type Pool struct {
 	Tickets []Ticket
 	// Margin is how long it takes from the end of a notice until its nodes are idle.
 	Margin time.Duration
+	Policy Policy
+	// Recent is the use that fair share goes by, up to when any cluster's nodes last changed. So time alone does not reorder the line.
+	Recent       []Use
+	Reservations []Reservation
 	// Admissions is nil unless another system keeps the quotas. It then has that system's word on each ticket.
 	Admissions map[types.UID]Admission
 }
@@ -93,6 +97,8 @@ type Decision struct {
 	Standings map[types.UID]Standing
 	// Spare names the idle nodes that no waiter has been granted or could use.
 	Spare []string
+	// Bookings has an entry for each reservation that is not over, by its name.
+	Bookings map[string]Booking
 	// Again is when time alone changes the decision, or zero.
 	Again time.Time
 }
@@ -135,6 +141,10 @@ type Limits struct {
 	Max *int32
 	// Guaranteed is how many it may hold without borrowing. Only preemptible clusters borrow. Nil is Max.
 	Guaranteed *int32
+	// Types has further limits for the nodes of some types.
+	Types map[string]TypeLimits
+	// Weight is its share of the pool in fair share, against other queues' weights. Zero is 1.
+	Weight int32
 	// MaxDuration is also the duration of a cluster that gives none. Zero is no limit.
 	MaxDuration time.Duration
 	// MaxPriority is nil for no limit.

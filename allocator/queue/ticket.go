@@ -18,7 +18,7 @@ import (
 // It outlives the cluster's status and its manager's memory. Its JSON form is stored.
 //
 // It has two writers, which agree by conditional writes. The scheduler sets Grant, Promised, Earmarked and
-// Notice, answers Extension, and lowers Size if it takes back a grant that was [Claimed]. All else is the cluster's.
+// Notice, opens a RollCall, answers Extension, and lowers Size if it takes back a grant that was [Claimed]. All else is the cluster's.
 type Ticket struct {
 	Owner paddock.Owner `json:"owner"`
 	// Version is the backend's token for the ticket that it read.
@@ -248,4 +248,9 @@ func (t *Ticket) End() time.Time {
 		return time.Time{}
 	}
 	return t.Started.Add(t.Terms.Duration.Duration)
+}
+
+// Lapse has a ticket skipped until its cluster is heard from. It loses its grant and its promise, and keeps its place.
+func (t *Ticket) Lapse(now time.Time) {
+	t.Grant, t.Promised, t.RollCall = &Grant{State: Lapsed, At: now}, time.Time{}, nil
 }

@@ -281,7 +281,7 @@ func (o *oracle) judgeWrite(p *pass, call world.Call, err error) {
 	case string:
 		o.judgePurchase(p, arg)
 	case queue.Ticket:
-		if call.Method != "Remove" {
+		if call.Method != "Remove" && !o.isBlanked(p, &arg) {
 			o.judgeTicket(p, &arg)
 		}
 	case check.DrainRequest:

@@ -5,6 +5,7 @@ package sim
 import (
 	"cmp"
 	"math"
+	"reflect"
 	"slices"
 	"time"
 
@@ -50,6 +51,12 @@ func (o *oracle) agreedBefore(p *pass, call world.Call) bool {
 // asked reports whether any spec that a cluster has had matches.
 func (c *cluster) asked(matches func(*lifecycle.Spec) bool) bool {
 	return slices.ContainsFunc(c.specs, func(spec lifecycle.Spec) bool { return matches(&spec) })
+}
+
+// isBlanked reports whether a write empties the ticket of a released cluster that has held no node, which is as good as removing it.
+func (o *oracle) isBlanked(p *pass, t *queue.Ticket) bool {
+	isBlank := reflect.DeepEqual(*t, queue.Ticket{Owner: t.Owner, Version: t.Version, Generation: t.Generation})
+	return isBlank && p.cluster != nil && p.cluster.Spec.DesiredState == lifecycle.Released && !o.heldThroughout(p.fresh, p.key)
 }
 
 // judgeTicket makes sure that a cluster gets no notice and no end but those that its specs have agreed to.

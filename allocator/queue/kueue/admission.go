@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/paddock/paddock/allocator/queue"
+	"github.com/paddock/paddock/internal/compare"
 	"github.com/paddock/paddock/internal/text"
 )
 
@@ -31,19 +32,11 @@ func decide(pool queue.Pool, accounts []*account) queue.Decision {
 	for _, a := range accounts {
 		admission, until := a.admission(pool.Now)
 		pool.Admissions[a.Owner.UID] = admission
-		again = earlier(again, until)
+		again = compare.Earlier(again, until)
 	}
 	decision := queue.Decide(pool, nil)
-	decision.Again = earlier(decision.Again, again)
+	decision.Again = compare.Earlier(decision.Again, again)
 	return decision
-}
-
-// earlier takes the zero time for never.
-func earlier(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
 }
 
 // delay is why a request may not have nodes yet, whether or not any are free.

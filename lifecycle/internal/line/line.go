@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/paddock/paddock/allocator/queue"
+	"github.com/paddock/paddock/internal/compare"
 )
 
 const (
@@ -83,8 +84,8 @@ func (t *Told) Review(standings map[types.UID]queue.Standing, now time.Time) (ne
 		}
 		if Outdates(s, old, now) {
 			news = append(news, owner)
-		} else if from, matters := driftMatters(s, old); matters && (again.IsZero() || from.Before(again)) {
-			again = from
+		} else if from, matters := driftMatters(s, old); matters {
+			again = compare.Earlier(again, from)
 		}
 	}
 	slices.SortFunc(news, func(a, b types.UID) int {

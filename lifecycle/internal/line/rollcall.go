@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/paddock/paddock/allocator/queue"
+	"github.com/paddock/paddock/internal/compare"
 )
 
 // CallRoll returns the tickets to store, and when to call again. isRun says whether this engine runs a cluster.
@@ -26,11 +27,9 @@ func CallRoll(tickets []queue.Ticket, standings map[types.UID]queue.Standing, is
 		switch due := dueFor(&t, tickets, standings); {
 		case due.IsZero():
 		case now.Before(due):
-			if again.IsZero() || due.Before(again) {
-				again = due
-			}
+			again = compare.Earlier(again, due)
 		case t.RollCall.IsOpen():
-			t.Grant, t.Promised, t.RollCall = &queue.Grant{State: queue.Lapsed, At: now}, time.Time{}, nil
+			t.Lapse(now)
 			changed = append(changed, t)
 		default:
 			t.RollCall = &queue.RollCall{At: now}
@@ -77,8 +76,8 @@ func dueFor(t *queue.Ticket, all []queue.Ticket, standings map[types.UID]queue.S
 			since = t.Grant.At
 		}
 		at := since.Add(queue.AcceptWithin)
-		if isAnswered := t.RollCall != nil && !t.RollCall.At.Before(at); !isAnswered && (due.IsZero() || at.Before(due)) {
-			due = at
+		if isAnswered := t.RollCall != nil && !t.RollCall.At.Before(at); !isAnswered {
+			due = compare.Earlier(due, at)
 		}
 	}
 	return due

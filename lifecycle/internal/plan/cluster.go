@@ -46,6 +46,11 @@ func Cluster(want *Want, seen *Observation) *ClusterPlan {
 		p.Report("", step.Spec, reason.OutdatedSpec, fmt.Sprintf("generation %d is older than that of a claim", c.Generation))
 		c.describe(p)
 		return p
+	case !seen.DoubtedUntil.IsZero():
+		p.Outdated = true
+		p.Report("", step.Spec, reason.OutdatedSpec, "its ticket was removed, as when a cluster is deleted; if it still exists, it asks again shortly")
+		p.LookAgainAt(seen.DoubtedUntil)
+		return p
 	case seen.Ticket == nil && len(c.held) > 0 && !seen.Fresh:
 		p.Need = NeedFresh // Its ticket is about to be made from the nodes that it holds.
 	case c.Mode == Active:
@@ -180,6 +185,8 @@ func (c *cluster) planRelease(p *ClusterPlan) {
 		c.planHoldersTicket(p) // It needs its ticket to stay ended.
 	case c.Paused && stored != nil && stored.Request.Count > 0:
 		c.planHoldersTicket(p) // A pause puts off the removal, but must not keep it in line.
+	case stored != nil && c.Cause == AskedToRelease:
+		c.planBlankTicket(p)
 	case stored != nil:
 		p.Ticket = nil
 		p.call(base.VerbRemove, step.Queue, "ticket", base.RemoveTicket{Ticket: *stored})

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"time"
+
 	"github.com/paddock/paddock/allocator/queue"
 	"github.com/paddock/paddock/isolation"
 	"github.com/paddock/paddock/lifecycle/internal/pace"
@@ -29,6 +31,8 @@ type Observation struct {
 
 	// Ticket is the one that is stored, or nil.
 	Ticket *queue.Ticket
+	// DoubtedUntil, unless it is zero, says that the spec may be of a cluster that has been deleted, and when to look again.
+	DoubtedUntil time.Time
 	// Granted are the nodes of its pending grant, sorted.
 	Granted []*base.Node
 	// Placed are the cluster's pods, sorted by name. They are read only for autoscaling.
@@ -50,6 +54,8 @@ type Observation struct {
 type Hints struct {
 	// Replaced names the nodes that it gave up as stuck, the latest last.
 	Replaced []string
+	// WasWaiting says that its status shows it as waiting for nodes.
+	WasWaiting bool
 	// TaintsKnown says that a taint on a claim that noted none has arrived since.
 	TaintsKnown bool
 	// Unanswered says that some call of an earlier pass has not returned.

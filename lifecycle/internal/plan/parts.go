@@ -65,7 +65,7 @@ func (c *cluster) forNodes() *node.Cluster {
 		Pods: node.PodPolicy{
 			Namespace: c.Namespace, Foreign: c.ForeignPods, ScaleIn: c.ScaleIn,
 			DrainAfter: c.DrainAfter, FailStranded: c.FailStranded || c.ScaleIn == isolation.Force,
-			MaxGrace: c.MaxGrace, Evictions: &seen.Hints.Evictions,
+			EndsOwnPods: c.EndsOwnPods, MaxGrace: c.MaxGrace, Evictions: &seen.Hints.Evictions,
 		},
 		Clocks: node.Clocks{ReplaceAfter: c.Nodes.ReplaceAfter, Count: c.Nodes.Count, Autoscales: c.Nodes.Max > 0, IdleAfter: c.Nodes.IdleAfter},
 	}

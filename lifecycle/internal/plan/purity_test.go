@@ -24,7 +24,7 @@ func TestThePlannerImportsNothingThatDoesIO(t *testing.T) {
 		"k8s.io/api/core/v1",
 		module, module + "/allocator", module + "/allocator/provision", module + "/allocator/queue",
 		module + "/check", module + "/isolation", module + "/prepull", module + "/warmup",
-		module + "/internal/digest", module + "/internal/fit", module + "/internal/taints", module + "/internal/text",
+		module + "/internal/compare", module + "/internal/digest", module + "/internal/fit", module + "/internal/taints", module + "/internal/text",
 		module + "/lifecycle/internal/pace", module + "/lifecycle/reason", module + "/lifecycle/step",
 	}
 	for _, dir := range append([]string{"."}, layers...) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/allocator/queue"
+	"github.com/paddock/paddock/internal/compare"
 	"github.com/paddock/paddock/internal/digest"
 	"github.com/paddock/paddock/isolation"
 	"github.com/paddock/paddock/lifecycle/internal/plan/base"
@@ -107,8 +108,8 @@ func (c *cluster) holding(nodes []NodeState) (h ticket.Holding) {
 		if n.Ready || c.seen.Ticket == nil && r.State == allocator.Open {
 			h.Ready++
 		}
-		if claimed := cmp.Or(r.Claimed, c.Now); (stays || n.HasJobs()) && (h.Since.IsZero() || claimed.Before(h.Since)) {
-			h.Since = claimed
+		if stays || n.HasJobs() {
+			h.Since = compare.Earlier(h.Since, cmp.Or(r.Claimed, c.Now))
 		}
 	}
 	return h
@@ -126,6 +127,7 @@ func (c *cluster) planTicket(p *ClusterPlan, spec *ticket.Spec) {
 	stored := c.seen.Ticket
 	next := ticket.Next(&ticket.Cluster{
 		Now: c.Now, Owner: c.Owner, Generation: c.Generation, Stored: stored, Spec: spec, Paused: c.Paused, Holds: c.holding(p.Nodes),
+		WasWaiting: c.seen.Hints.WasWaiting,
 	})
 	t := &next.Ticket
 	p.Ticket = t
@@ -154,6 +156,15 @@ func (c *cluster) planTicket(p *ClusterPlan, spec *ticket.Spec) {
 		p.Report("", step.Queue, reason.ExtensionRefused, fmt.Sprintf("the duration stays at %s: %s", t.Terms.Duration.Duration, standing.Denial))
 	}
 	p.Waiting = p.Waiting || t.Extension != nil
+}
+
+// planBlankTicket leaves a released cluster a ticket with only its generation, which keeps a replica with an older spec from asking for nodes.
+func (c *cluster) planBlankTicket(p *ClusterPlan) {
+	stored := c.seen.Ticket
+	p.Ticket = &queue.Ticket{Owner: stored.Owner, Version: stored.Version, Pool: stored.Pool, Generation: c.Generation}
+	if !ticket.Same(stored, p.Ticket) {
+		p.Writes = append(p.Writes, TicketWrite(p.Ticket))
+	}
 }
 
 // TicketWrite returns the write that stores a ticket.

@@ -76,8 +76,13 @@ func TestATicket(t *testing.T) {
 			Given:    func(w *world) { w.Generation = 2; w.ClusterPass(); w.Generation = 1 },
 			Problems: lines{"Spec OutdatedSpec"},
 		},
-		"goes after the last node": {
+		"is left blank after the last node of a cluster that still exists": {
 			Given:  func(w *world) { w.Settle(); w.Releases(); w.ClusterPass(); w.ClusterPass() },
+			Writes: lines{"ensure Queue (hold 0) [agreed]"},
+			Then:   func(t *testing.T, w *world) { assert.Zero(t, w.Plan.Ticket.Started) },
+		},
+		"goes after the last node of one that is deleted": {
+			Given:  func(w *world) { w.Settle(); w.Releases(); w.Cause = plan.Deleted; w.ClusterPass(); w.ClusterPass() },
 			Writes: lines{"remove Queue (ticket)"},
 			Then:   func(t *testing.T, w *world) { assert.False(t, w.Plan.Released) },
 		},

@@ -98,6 +98,7 @@ type Want struct {
 	// DrainAfter is zero for never.
 	DrainAfter   time.Duration
 	FailStranded bool
+	EndsOwnPods  bool
 
 	// Steps prepare a node. They are sorted by stage.
 	Steps task.Steps

@@ -6,6 +6,7 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
+	"github.com/paddock/paddock/internal/compare"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/lifecycle/reason"
 )
@@ -52,11 +53,7 @@ func (n *Notes) Report(node, step, reason, message string) {
 }
 
 // LookAgainAt asks for a pass at t, which may be zero for no time.
-func (n *Notes) LookAgainAt(t time.Time) {
-	if !t.IsZero() && (n.LookAgain.IsZero() || t.Before(n.LookAgain)) {
-		n.LookAgain = t
-	}
-}
+func (n *Notes) LookAgainAt(t time.Time) { n.LookAgain = compare.Earlier(n.LookAgain, t) }
 
 // Merge adds what another decision has to say.
 func (n *Notes) Merge(other *Notes) {

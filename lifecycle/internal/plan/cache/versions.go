@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/lifecycle/internal/plan/base"
@@ -62,6 +63,19 @@ func DueToGo(d *base.Draft, k allocator.Kept) bool {
 	return pressed || d.Reached(k.Until)
 }
 
+// HasLeftItsPool reports whether an idle node is no longer in the pool that kept a version.
+// Every manager sees the records of all pools, so being outside this manager's says nothing.
+func HasLeftItsPool(n *base.Node, k allocator.Kept) bool {
+	if n.InPool {
+		return false
+	}
+	if k.Pool == "" || n.Pool == "" {
+		return true
+	}
+	pool, err := labels.Parse(k.Pool)
+	return err != nil || !pool.Matches(labels.Set(n.Labels))
+}
+
 // WakeAtExpiry asks for a pass when the first version that no cluster uses expires.
 func WakeAtExpiry(d *base.Draft) {
 	for _, k := range d.Record.Kept {
@@ -96,7 +110,7 @@ func LetGo(d *base.Draft, keepNone bool) {
 // letGo starts the clock for a version that is whole and to be kept, and dooms any other.
 func letGo(d *base.Draft, i int) {
 	if k := edit(d, i); filled(*k) && !hidden(*k) && k.For.Duration > 0 {
-		k.Until = d.Now.Add(k.For.Duration)
+		k.Until, k.Pool = d.Now.Add(k.For.Duration), d.Node.Pool
 	} else {
 		k.Doomed = true
 	}

@@ -233,6 +233,14 @@ func TestAnIdleNodesCache(t *testing.T) {
 			Given:  func(w *world) { w.Node("a").InPool = false },
 			Writes: goes,
 		},
+		"or leaves another manager's pool, that kept it": {
+			Given:  func(w *world) { keptByAnotherPool(w, "c") },
+			Writes: goes,
+		},
+		"stays on a node that is still in that pool": {
+			Given: func(w *world) { keptByAnotherPool(w, "b") },
+			Wake:  time.Hour,
+		},
 		"or when an administrator says so": {
 			Given:  func(w *world) { *w.Record("a") = cache.Expire(*w.Record("a"), plantest.Noon) },
 			Writes: goes,
@@ -278,4 +286,10 @@ func TestTheListOfSitesRemembersOnlyTheLatestOfTheNodesThatHaveGone(t *testing.T
 	assert.Len(t, w.Sites, 2001)
 	assert.Contains(t, w.Sites, "present")
 	assert.NotContains(t, w.Sites, "gone-1")
+}
+
+// keptByAnotherPool has pool b keep node a's version. The manager under test has pool a, and the node is now in the pool named.
+func keptByAnotherPool(w *world, pool string) {
+	n := w.Node("a")
+	n.InPool, n.Pool, n.Labels["pool"], n.Record.Kept[0].Pool = false, "pool=a", pool, "pool=b"
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/check"
+	"github.com/paddock/paddock/internal/compare"
 	"github.com/paddock/paddock/internal/digest"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/lifecycle/internal/plan/base"
@@ -266,7 +267,7 @@ func (c *cohort) free(matches func(*entrant) bool) (found []*entrant) {
 func (c *cohort) start(members []*entrant, tested int) {
 	// A refused start is noted on rank 0, so that must be a node whose turn it is, or the turn would never end.
 	members = slices.Clone(members)
-	slices.SortStableFunc(members[:tested], func(a, b *entrant) int { return trueFirst(!a.recruit, !b.recruit) })
+	slices.SortStableFunc(members[:tested], func(a, b *entrant) int { return compare.TrueFirst(!a.recruit, !b.recruit) })
 	for _, e := range members {
 		e.busy, e.order.joins = true, true
 	}

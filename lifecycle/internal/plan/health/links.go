@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/allocator"
+	"github.com/paddock/paddock/internal/compare"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/lifecycle/internal/pace"
 	"github.com/paddock/paddock/lifecycle/internal/plan/base"
@@ -161,9 +162,7 @@ func (c *Cluster) retryLinkAt(n *base.Node, k *Check) (at time.Time) {
 			continue
 		}
 		since := base.Later(link.At, c.stateOf(n, &n.Record, k).last.At)
-		if due := since.Add(max(pace.Backoff(link.Failures), minRecheck)); at.IsZero() || due.Before(at) {
-			at = due
-		}
+		at = compare.Earlier(at, since.Add(max(pace.Backoff(link.Failures), minRecheck)))
 	}
 	return at
 }

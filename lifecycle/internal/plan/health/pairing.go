@@ -5,6 +5,8 @@ package health
 import (
 	"cmp"
 	"slices"
+
+	"github.com/paddock/paddock/internal/compare"
 )
 
 // startUntested fills groups within each domain, and then from what the domains have left over.
@@ -49,23 +51,13 @@ func (c *cohort) startWithPartners() {
 		// Across domains if it can be, or a fault that shows only there would be cleared.
 		slices.SortStableFunc(partners, func(a, b *entrant) int {
 			return cmp.Or(
-				trueFirst(!brokenBetween(a, e), !brokenBetween(b, e)),
-				trueFirst(a.domain != e.domain, b.domain != e.domain),
-				trueFirst(a.trial.Crossed, b.trial.Crossed),
+				compare.TrueFirst(!brokenBetween(a, e), !brokenBetween(b, e)),
+				compare.TrueFirst(a.domain != e.domain, b.domain != e.domain),
+				compare.TrueFirst(a.trial.Crossed, b.trial.Crossed),
 			)
 		})
 		c.start(append(tested, partners[:c.size-len(tested)]...), len(tested))
 	}
-}
-
-func trueFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return -1
-	}
-	return 1
 }
 
 // startShuffles runs suspects with each other in new combinations, while too few nodes are known to be good.
@@ -142,7 +134,7 @@ func (c *cohort) startPair(e, peer *entrant) {
 	}
 	others := c.free(func(o *entrant) bool { return o.good() && o != e && o != peer })
 	trusted := func(o *entrant) bool { return !inDoubt(o, e) && !inDoubt(o, peer) }
-	slices.SortStableFunc(others, func(a, b *entrant) int { return trueFirst(trusted(a), trusted(b)) })
+	slices.SortStableFunc(others, func(a, b *entrant) int { return compare.TrueFirst(trusted(a), trusted(b)) })
 	// Once the rest of a cluster is busy, there is nobody to fill the group with.
 	size := min(c.size, len(c.entrants))
 	if members := append([]*entrant{e, peer}, others...); len(members) >= size {

@@ -46,10 +46,14 @@ func NewBudget(limit intstr.IntOrString, nodes []*base.Node) Budget {
 
 // mayReact reports whether this manager may write reactions into the node's record.
 func (o *Pool) mayReact(n *base.Node) bool {
-	if n.Record.State == allocator.Idle {
+	switch state := n.Record.State; {
+	case !o.Manages(&n.Record):
+		return false // An idle node too is another manager's, for as long as that purges it.
+	case state == allocator.Idle:
 		return !n.Marked()
+	default:
+		return state != allocator.Unfencing && state != allocator.Retiring
 	}
-	return o.Manages(&n.Record) && n.Record.State != allocator.Unfencing && n.Record.State != allocator.Retiring
 }
 
 // React brings a node's reactions in line with its verdicts.

@@ -19,6 +19,9 @@ import (
 // clockSlack allows for the API server's clock being ahead.
 const clockSlack = 10 * time.Second
 
+// timeToReact is the least that a tenant has to end its own pods, from when their node closes. The scheduler's margin covers it.
+const timeToReact = 10 * time.Second
+
 // PodPolicy says which pods a cluster may end, and when.
 type PodPolicy struct {
 	// Namespace is the tenant's. Foreign is for the pods of any other.
@@ -29,6 +32,8 @@ type PodPolicy struct {
 	DrainAfter time.Duration
 	// FailStranded says that pods on a node that cannot be reached are deleted and abandoned.
 	FailStranded bool
+	// EndsOwnPods says that under a notice the tenant is given time to end them.
+	EndsOwnPods bool
 	// MaxGrace bounds the grace of a pod that is deleted when notice is over.
 	MaxGrace time.Duration
 	// Evictions are those of earlier passes.
@@ -69,6 +74,8 @@ func (p *PodPolicy) drain(d *base.Draft, counted *base.Pods, notice *queue.Notic
 		abandon(d, pods)
 	}
 	switch patienceEnds := d.Record.Since.Add(p.DrainAfter); {
+	case notice != nil && p.EndsOwnPods && !d.Reached(ownTimeEnds(d, notice)):
+		d.WakeAt(ownTimeEnds(d, notice))
 	case notice != nil && d.Reached(notice.Until):
 		p.deleteAfterNotice(d, pods)
 	case notice != nil:
@@ -83,6 +90,10 @@ func (p *PodPolicy) drain(d *base.Draft, counted *base.Pods, notice *queue.Notic
 	case p.DrainAfter > 0:
 		d.WakeAt(patienceEnds)
 	}
+}
+
+func ownTimeEnds(d *base.Draft, notice *queue.Notice) time.Time {
+	return base.Later(notice.Until, d.Record.Since.Add(timeToReact))
 }
 
 // end ends the pods that are not ending yet, with at most some grace or zero for any. One that has come back waits for its turn.

@@ -171,7 +171,7 @@ func (u unclaimed) purged() verdict {
 		d.WakeAt(abandoned)
 		return pass
 	}
-	cache.Doom(d, func(k allocator.Kept) bool { return cache.DueToGo(d, k) || !d.Node.InPool })
+	cache.Doom(d, func(k allocator.Kept) bool { return cache.DueToGo(d, k) || cache.HasLeftItsPool(d.Node, k) })
 	cache.WakeAtExpiry(d)
 	if !cache.HasDoomed(d.Record) {
 		return pass

@@ -101,7 +101,8 @@ func (d *draft) request() queue.Request {
 
 // arrival dates a first request from the cluster's creation, so that the order does not depend on which pass ran first.
 func (d *draft) arrival() time.Time {
-	isFirst := d.Generation <= 1 && d.Ticket.Started.IsZero() && !d.Spec.Autoscales
+	isOriginal := d.Generation <= 1 || d.Stored == nil && d.WasWaiting
+	isFirst := isOriginal && d.Ticket.Started.IsZero() && !d.Spec.Autoscales
 	if isFirst && !d.Owner.Created.IsZero() {
 		return d.Owner.Created
 	}
@@ -112,7 +113,7 @@ func (d *draft) arrival() time.Time {
 func (d *draft) asksTheSame() bool {
 	was, now := d.was.Request, d.Ticket.Request
 	was.Extra, was.Prefers = now.Extra, now.Prefers
-	return now.Count > 0 && same(&was, &now) && d.was.Terms == d.Ticket.Terms
+	return now.Count > 0 && Same(&was, &now) && d.was.Terms == d.Ticket.Terms
 }
 
 // answerOffer accepts a grant once the cluster is ready for its nodes, or removes one that it has no use for.

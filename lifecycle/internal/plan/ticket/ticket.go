@@ -16,7 +16,6 @@
 package ticket
 
 import (
-	"cmp"
 	"fmt"
 	"reflect"
 	"strings"
@@ -24,6 +23,7 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator/queue"
+	"github.com/paddock/paddock/internal/compare"
 	"github.com/paddock/paddock/internal/digest"
 	"github.com/paddock/paddock/internal/text"
 )
@@ -39,6 +39,8 @@ type Cluster struct {
 	Spec   *Spec
 	Paused bool
 	Holds  Holding
+	// WasWaiting says that it was in line before this pass. With no ticket, that was under a release that had none.
+	WasWaiting bool
 }
 
 // Spec is what an active cluster asks for.
@@ -117,14 +119,14 @@ func Next(c *Cluster) Outcome {
 	d.answerRollCall()
 	d.reportTerms()
 
-	if d.Changed = c.Stored == nil || !same(c.Stored, &d.Ticket); d.Changed {
+	if d.Changed = c.Stored == nil || !Same(c.Stored, &d.Ticket); d.Changed {
 		d.Ticket.Generation = c.Generation
 	}
 	return d.Outcome
 }
 
-// same reports whether two values would be stored alike.
-func same[T queue.Ticket | queue.Request](a, b *T) bool {
+// Same reports whether two values would be stored alike.
+func Same[T queue.Ticket | queue.Request](a, b *T) bool {
 	return reflect.DeepEqual(a, b) || digest.JSON(a) == digest.JSON(b)
 }
 
@@ -132,8 +134,8 @@ func (d *draft) reached(t time.Time) bool { return !d.Now.Before(t) }
 
 // wakeAt asks for a pass at t, unless that has come.
 func (d *draft) wakeAt(t time.Time) {
-	if !d.reached(t) && t.Compare(cmp.Or(d.Again, t)) <= 0 {
-		d.Again = t
+	if !d.reached(t) {
+		d.Again = compare.Earlier(d.Again, t)
 	}
 }
 
