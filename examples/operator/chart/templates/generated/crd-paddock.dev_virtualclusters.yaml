@@ -139,6 +139,11 @@ spec:
                 x-kubernetes-validations:
                 - message: give a duration such as 90s, 15m, 12h, 7d, 1w or 1d12h
                   rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
+              endsOwnPods:
+                description: |-
+                  EndsOwnPods says that the tenant ends its pods itself when it gets notice, as by suspending its job. None is
+                  evicted then. Those that are left are deleted when the notice is over, but no sooner than 10s after their node closed.
+                type: boolean
               failStrandedPods:
                 description: |-
                   FailStrandedPods deletes the tenant's pods on a node that leaves and cannot be reached, and marks
