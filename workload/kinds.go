@@ -22,6 +22,8 @@ type Kind struct {
 	podSets func(root location) ([]PodSet, error)
 	// labels are the paths of pods' labels outside their templates.
 	labels []string
+	// steps is the path of a workflow's templates, some of which may create other objects.
+	steps string
 
 	// suspend is the path of the field that stops its pods. Only a job has one.
 	suspend string
@@ -86,9 +88,9 @@ var builtIn = []*Kind{
 	row(kubeflowGroup, "TFJob", Kind{pods: replicaSpecs("tf")}),
 	row(kubeflowGroup, "XGBoostJob", Kind{pods: replicaSpecs("xgb")}),
 
-	row(argoGroup, "Workflow", Kind{pods: within("spec", workflow), starts: true}),
-	row(argoGroup, "WorkflowTemplate", Kind{pods: within("spec", workflow)}),
-	row(argoGroup, "CronWorkflow", Kind{pods: within("spec.workflowSpec", workflow), starts: true}),
+	row(argoGroup, "Workflow", Kind{pods: within("spec", workflow), steps: "spec.templates.*", starts: true}),
+	row(argoGroup, "WorkflowTemplate", Kind{pods: within("spec", workflow), steps: "spec.templates.*"}),
+	row(argoGroup, "CronWorkflow", Kind{pods: within("spec.workflowSpec", workflow), steps: "spec.workflowSpec.templates.*", starts: true}),
 
 	// Spark makes its pods from its conf too, so these need no template. Package spark places them.
 	row(kubeflowSparkGroup, "ScheduledSparkApplication", Kind{

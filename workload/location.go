@@ -73,12 +73,16 @@ func child(parent object, name string) object {
 	return fields
 }
 
-// number returns the whole number at a path, or otherwise if there is none.
+// number returns the whole number at a path, or otherwise if there is none, or none until a workflow runs.
 func (p location) number(path string, otherwise int64) (int64, error) {
 	found := p.get(path)
 	switch n := found.value.(type) {
 	case nil:
 		return otherwise, nil
+	case string:
+		if n != "" && !IsFixed(n) {
+			return otherwise, nil
+		}
 	case int64:
 		if n >= 0 && n <= math.MaxInt32 {
 			return n, nil

@@ -53,25 +53,33 @@ func (c *connection) prepareAll(ctx context.Context, cmd *cobra.Command, cluster
 	return nil
 }
 
-// applicationsIn returns the workloads among the objects. It is an error if there is none, or if others have pods too.
+// applicationsIn returns the workloads among the objects, and those that their steps create.
+// It is an error if there is none, or if others have pods too.
 func applicationsIn(objects []*unstructured.Unstructured, kinds workload.Kinds, lookup workload.Lookup) (all []application, err error) {
-	for _, obj := range objects {
+	var add func(*unstructured.Unstructured) error
+	add = func(obj *unstructured.Unstructured) (err error) {
+		app := application{name: place.Describe(obj)}
 		w, known := kinds.Open(obj, lookup)
 		if !known {
 			if pods := workload.Guess(obj); len(pods) > 0 {
-				return nil, fmt.Errorf("%s of %s has pods at %s, but is of no known kind; describe it with --kinds, or list its images in spec.prePull and leave it out",
-					place.Describe(obj), obj.GetAPIVersion(), pods[0].At)
+				return fmt.Errorf("%s of %s has pods at %s, but is of no known kind; describe it with --kinds, or list its images in spec.prePull and leave it out",
+					app.name, obj.GetAPIVersion(), pods[0].At)
 			}
-			continue
+			return nil
 		}
-		app := application{name: place.Describe(obj)}
 		if place.IsSpark(obj) && place.IsPlaced(obj) {
-			return nil, fmt.Errorf("%s is placed, which may hide its packages; give the manifest as it was before", app.name)
+			return fmt.Errorf("%s is placed, which may hide its packages; give the manifest as it was before", app.name)
 		}
 		if app.Needs, err = needs.Of(w); err != nil {
-			return nil, fmt.Errorf("%s: %w", app.name, err)
+			return fmt.Errorf("%s: %w", app.name, err)
 		}
 		all = append(all, app)
+		return w.EditCreated(add)
+	}
+	for _, obj := range objects {
+		if err := add(obj); err != nil {
+			return nil, err
+		}
 	}
 	if len(all) == 0 {
 		return nil, errors.New("it names no pod, workload or Spark object")

@@ -63,9 +63,10 @@ func TestAClusterGetsTheImagesOfEveryWorkloadButThoseThatAreChosenAsItRuns(t *te
 		`{apiVersion: ray.io/v1, kind: RayCluster, spec: {headGroupSpec: {template: {spec: {containers: [image: head]}}},
 			workerGroupSpecs: [template: {spec: {containers: [image: worker]}}]}}`,
 		`{apiVersion: argoproj.io/v1alpha1, kind: Workflow, spec: {templates: [
-			container: {image: "{{inputs.parameters.image}}"}, script: {image: python}, containerSet: {containers: [image: member]}]}}`)
+			container: {image: "{{inputs.parameters.image}}"}, script: {image: python}, containerSet: {containers: [image: member]},
+			resource: {action: create, manifest: "{apiVersion: batch/v1, kind: Job, spec: {parallelism: {{n}}, template: {spec: {containers: [image: made]}}}}"}]}}`)
 	require.NoError(t, err)
-	assert.Equal(t, []string{"redis", "head", "worker", "python", "member"}, cluster.Spec.PrePull.Images)
+	assert.Equal(t, []string{"redis", "head", "worker", "python", "member", "made"}, cluster.Spec.PrePull.Images)
 }
 
 func TestAnApplicationThatTheClusterCannotServeIsRefused(t *testing.T) {

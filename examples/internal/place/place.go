@@ -31,6 +31,9 @@ func (c *Cluster) Place(obj *unstructured.Unstructured, lookup workload.Lookup) 
 	if err := c.prepare(placed, lookup); err != nil {
 		return fmt.Errorf("%s: %w", Describe(obj), err)
 	}
+	if err := c.placeCreated(placed, lookup); err != nil {
+		return fmt.Errorf("%s: %w", Describe(obj), err)
+	}
 	if IsSpark(placed) {
 		if err := c.placeSpark(placed); err != nil {
 			return err
@@ -39,6 +42,26 @@ func (c *Cluster) Place(obj *unstructured.Unstructured, lookup workload.Lookup) 
 	// The map may also be an item of a list.
 	maps.Copy(obj.Object, placed.Object)
 	return nil
+}
+
+// placeCreated places what the steps of a workflow create, unless that is left to the webhook.
+func (c *Cluster) placeCreated(obj *unstructured.Unstructured, lookup workload.Lookup) error {
+	w, _ := c.Kinds.Open(obj, lookup)
+	return w.EditCreated(func(created *unstructured.Unstructured) error {
+		if _, known := c.Kinds.Open(created, lookup); !known {
+			return CheckUnknown(created)
+		}
+		if _, labelled := created.GetLabels()[Label]; labelled {
+			return nil
+		}
+		if !workload.IsFixed(created.GetNamespace()) {
+			created.SetNamespace("")
+		}
+		if err := c.Place(created, lookup); err != nil {
+			return fmt.Errorf("%w; or give it the label %s, so that the operator's webhook places it as it is created", err, Label)
+		}
+		return nil
+	})
 }
 
 // Describe returns an object's kind and name, for a message.

@@ -181,3 +181,36 @@ func TestPodsOfAnUnknownKindAreAnErrorUnlessTheWebhookWillPlaceThem(t *testing.T
 		assert.NoError(t, CheckUnknown(parse(t, head+spec)), spec)
 	}
 }
+
+func TestWhatAWorkflowCreatesIsPlacedOrRefused(t *testing.T) {
+	workflow := func(manifest string) *unstructured.Unstructured {
+		return parse(t, fmt.Sprintf("{apiVersion: argoproj.io/v1alpha1, kind: Workflow, metadata: {name: w}, "+
+			"spec: {templates: [resource: {action: create, manifest: %q}]}}", manifest))
+	}
+	const job = "{apiVersion: batch/v1, kind: Job, metadata: {name: j, namespace: '{{workflow.namespace}}'}, spec: {template: {spec: {containers: [image: a]}}}}"
+	for _, manifest := range []string{job, application + "{image: spark}"} {
+		obj := workflow(manifest)
+		require.NoError(t, etl().Place(obj, nil))
+		templates, _, err := unstructured.NestedSlice(obj.Object, "spec", "templates")
+		require.NoError(t, err)
+		step, _ := templates[0].(object)
+		placed, _, err := unstructured.NestedString(step, "resource", "manifest")
+		require.NoError(t, err)
+		assert.True(t, IsPlaced(parse(t, placed)), placed)
+		assert.Equal(t, "team", parse(t, placed).GetNamespace())
+
+		again := obj.DeepCopy()
+		require.NoError(t, etl().Place(again, nil))
+		assert.Equal(t, obj, again)
+	}
+
+	sized := strings.Replace(job, "image: a", "{image: a, resources: {{inputs.parameters.size}}}", 1)
+	for manifest, want := range map[string]string{
+		strings.Replace(job, "{{workflow.namespace}}", "other", 1): `spec.templates[0].resource.manifest: Job "j": metadata.namespace is "other"`,
+		strings.Replace(job, "batch/v1", "example.com/v1", 1):      "is of no kind that can be placed",
+		sized: "or give it the label paddock.dev/place",
+	} {
+		assert.ErrorContains(t, etl().Place(workflow(manifest), nil), want)
+	}
+	assert.NoError(t, etl().Place(workflow(strings.Replace(sized, "name: j", "labels: {paddock.dev/place: etl}", 1)), nil))
+}

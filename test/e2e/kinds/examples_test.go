@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/test/labtest"
@@ -26,8 +27,15 @@ import (
 
 var moreExamples = flag.String("examples", "", "further folders of manifests to place, with commas between them")
 
-// ownNamespace matches the line on which an object names its namespace, which a user removes or makes the cluster's.
-var ownNamespace = regexp.MustCompile(`(?m)^  namespace: .*$`)
+var ownNamespace = regexp.MustCompile(`(?m)^  (namespace: .*\n)`)
+
+// moved returns a manifest with the namespace that its objects name replaced, as a user would replace it.
+func moved(text, namespace string) string {
+	for _, match := range ownNamespace.FindAllStringSubmatch(text, -1) {
+		text = strings.ReplaceAll(text, " "+match[1], " namespace: "+namespace+"\n")
+	}
+	return text
+}
 
 func examplesIn(t *testing.T, dir string) (paths []string) {
 	t.Helper()
@@ -51,6 +59,10 @@ func podsIn(value any) (pods []map[string]any) {
 	case map[string]any:
 		if _, isPod := value["containers"].([]any); isPod {
 			return []map[string]any{value}
+		}
+		var created any
+		if manifest, isText := value["manifest"].(string); isText && yaml.Unmarshal([]byte(manifest), &created) == nil {
+			return podsIn(created)
 		}
 		for _, item := range value {
 			pods = append(pods, podsIn(item)...)
@@ -79,7 +91,7 @@ func TestEveryExampleIsPlacedWhole(t *testing.T) {
 		for _, path := range examplesIn(t, dir) {
 			text, err := os.ReadFile(path)
 			require.NoError(t, err)
-			given := ownNamespace.ReplaceAllString(string(text), "  namespace: "+namespace)
+			given := moved(string(text), namespace)
 			placed, warnings, err := paddockctl(t, given, "place", "examples", "-f", "-")
 			if !assert.NoError(t, err, path) {
 				continue
