@@ -40,7 +40,7 @@ func TestAConfiguredKindIsAJobLikeAnyOther(t *testing.T) {
 	require.NoError(t, err)
 	w := openIn(t, kinds, simulationHead+"{leader: {POD}, groups: {a: {POD, replicas: 3}, b: {POD}}}\nstatus: {phase: Done}", nil)
 	assert.Contains(t, kinds.Jobs(), w.Kind)
-	assert.False(t, Known(w.Object))
+	assert.Nil(t, Kinds{}.Find(w.Kind.GroupKind))
 	assert.Equal(t, []int{1, 3, 1}, counts(t, w))
 	assert.JSONEq(t, `{"spec": {"run": {"paused": true}}}`, string(w.Kind.SuspendPatch(true)))
 	how, _ := w.Ended()

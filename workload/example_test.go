@@ -10,7 +10,7 @@ import (
 	"github.com/paddock/paddock/workload"
 )
 
-func ExampleEdit() {
+func ExampleWorkload_PodSets() {
 	var job unstructured.Unstructured
 	err := yaml.Unmarshal([]byte(`
 apiVersion: kubeflow.org/v1
@@ -18,18 +18,21 @@ kind: PyTorchJob
 spec:
   pytorchReplicaSpecs:
     Master: {template: {spec: {containers: [image: trainer]}}}
-    Worker: {template: {spec: {containers: [image: trainer]}}}`), &job)
+    Worker: {replicas: 3, template: {spec: {containers: [image: trainer]}}}`), &job)
 	if err != nil {
 		log.Fatal(err)
 	}
-	err = workload.Edit(&job, nil, func(template workload.Template) error {
-		fmt.Println(template.At)
-		return unstructured.SetNestedField(template.Pod, "research", "metadata", "labels", "team")
-	})
+	w, _ := workload.Kinds{}.Open(&job, nil)
+	sets, err := w.PodSets()
 	if err != nil {
 		log.Fatal(err)
 	}
+	for _, set := range sets {
+		fmt.Println(set.Count, "of", set.Name)
+	}
+	fmt.Println(string(w.Kind.SuspendPatch(true)))
 	// Output:
-	// spec.pytorchReplicaSpecs.Master.template.spec
-	// spec.pytorchReplicaSpecs.Worker.template.spec
+	// 1 of the pod of spec.pytorchReplicaSpecs.Master.template.spec
+	// 3 of the pod of spec.pytorchReplicaSpecs.Worker.template.spec
+	// {"spec":{"runPolicy":{"suspend":true}}}
 }

@@ -16,7 +16,7 @@ var passive = sets.New(
 	schema.GroupKind{Group: "kyverno.io", Kind: "ClusterPolicy"},
 )
 
-// Guess returns what looks like a pod template in an object whose kind is not [Known]: whatever has
+// Guess returns what looks like a pod template in an object whose kind is not in the table: whatever has
 // a list of containers with an image. The templates are only to be read.
 func Guess(obj *unstructured.Unstructured) []Template {
 	if passive.Has(obj.GroupVersionKind().GroupKind()) {

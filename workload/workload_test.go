@@ -24,6 +24,11 @@ func parse(t *testing.T, text string) *unstructured.Unstructured {
 	return obj
 }
 
+func edit(obj *unstructured.Unstructured, lookup Lookup, change func(Template) error) error {
+	w, _ := Kinds{}.Open(obj, lookup)
+	return w.Edit(change)
+}
+
 // only is a lookup that knows one object.
 func only(t *testing.T, kind, name, spec string) Lookup {
 	return func(k schema.GroupVersionKind, n string) (*unstructured.Unstructured, error) {
@@ -60,7 +65,7 @@ func TestARayJobGetsTheSubmitterThatKubeRayWouldMakeUp(t *testing.T) {
 		"null": {"ray", "ray"}, "K8sJobMode": {"ray", "ray"}, "HTTPMode": {"ray"}, "SidecarMode": {"ray"}, "InteractiveMode": {"ray"},
 	} {
 		var images []string
-		require.NoError(t, Edit(parse(t, rayJobHead+"{submissionMode: "+mode+", "+cluster+"}"), nil, func(template Template) error {
+		require.NoError(t, edit(parse(t, rayJobHead+"{submissionMode: "+mode+", "+cluster+"}"), nil, func(template Template) error {
 			images = append(images, location{value: template.Spec()}.all("containers.*")[0].text("image"))
 			return nil
 		}))
@@ -70,7 +75,7 @@ func TestARayJobGetsTheSubmitterThatKubeRayWouldMakeUp(t *testing.T) {
 
 func TestTheSubmitterOfARayJobRunsTheImageOfTheClusterThatItSelects(t *testing.T) {
 	obj := parse(t, rayJobHead+"{clusterSelector: {ray.io/cluster: shared}}")
-	require.NoError(t, Edit(obj, only(t, "RayCluster", "shared", "{headGroupSpec: {template: {spec: {containers: [image: ray]}}}}"), addToAll))
+	require.NoError(t, edit(obj, only(t, "RayCluster", "shared", "{headGroupSpec: {template: {spec: {containers: [image: ray]}}}}"), addToAll))
 	submitter := location{value: obj.Object}.get("spec.submitterPodTemplate.spec")
 	assert.Equal(t, "ray", submitter.all("containers.*")[0].text("image"))
 	assert.Equal(t, "1", submitter.text("nodeSelector.new"))
@@ -85,7 +90,7 @@ func TestAnEditOfAWorkflowReachesEachOfItsPodsOnce(t *testing.T) {
     - {name: selective, script: {source: x}, nodeSelector: {os: linux}, tolerations: []}
     - {name: set, containerSet: {containers: [image: d]}}
     - {name: steps, steps: [[inline: {container: {image: e}, tolerations: [key: own]}]]}`)
-	require.NoError(t, Edit(obj, nil, addToAll))
+	require.NoError(t, edit(obj, nil, addToAll))
 	assert.Equal(t, parse(t, workflowHead+`
   tolerations: [key: shared, key: new]
   nodeSelector: {new: "1"}
@@ -103,7 +108,7 @@ func TestAnEditOfAWorkflowReachesEachOfItsPodsOnce(t *testing.T) {
 
 func TestAWorkflowKeepsTheAccountAndTolerationsOfTheTemplateThatItNames(t *testing.T) {
 	obj := parse(t, workflowHead+"{workflowTemplateRef: {name: base, clusterScope: true}}")
-	require.NoError(t, Edit(obj, only(t, "ClusterWorkflowTemplate", "base", "{serviceAccountName: argo, tolerations: [key: gpu]}"), addToAll))
+	require.NoError(t, edit(obj, only(t, "ClusterWorkflowTemplate", "base", "{serviceAccountName: argo, tolerations: [key: gpu]}"), addToAll))
 	spec := child(obj.Object, "spec")
 	assert.NotContains(t, spec, "serviceAccountName")
 	assert.Equal(t, []any{object{"key": "gpu"}, object{"key": "new"}}, spec["tolerations"])
@@ -129,7 +134,7 @@ func TestAnEditOfATrainJobBecomesOnePatchForEachJobOfItsRuntime(t *testing.T) {
           spec: {tolerations: [key: spot, key: new], `+added+`}}}}}]}}}`)
 	obj := parse(t, given)
 	for range 2 {
-		require.NoError(t, Edit(obj, lookup, addToAll))
+		require.NoError(t, edit(obj, lookup, addToAll))
 		assert.Equal(t, want, obj)
 	}
 }
@@ -139,14 +144,13 @@ func TestPodsThatCannotBeReachedAreAnError(t *testing.T) {
 		"apiVersion: jobset.x-k8s.io/v1alpha2\nkind: JobSet\nspec: {}":                                        "spec.replicatedJobs is missing",
 		"apiVersion: kubeflow.org/v1\nkind: PyTorchJob\nspec: {pytorchReplicaSpecs: {Worker: {template: 1}}}": "spec.pytorchReplicaSpecs.Worker.template.spec must hold",
 		"apiVersion: ray.io/v1\nkind: RayService\nspec: {}":                                                   "spec.rayClusterConfig is missing",
-		"apiVersion: v1\nkind: Secret":                                                                        "Secret of v1 is not a known kind",
 		rayJobHead + "{clusterSelector: {a: b}}":                                                              "spec.submitterPodTemplate is needed",
 		workflowHead + "1":                                                                                    "spec must hold the spec of a workflow",
 		workflowHead + "{workflowTemplateRef: {name: gone}}":                                                  `spec.workflowTemplateRef names WorkflowTemplate "gone"`,
-		trainJobHead + "{}":                                                                                   "spec.runtimeRef must name a runtime",
-		trainJobHead + "{runtimeRef: {name: gone}}":                                                           `names ClusterTrainingRuntime "gone", which has its pods' templates: not found`,
+		trainJobHead + "{}":                         "spec.runtimeRef must name a runtime",
+		trainJobHead + "{runtimeRef: {name: gone}}": `names ClusterTrainingRuntime "gone", which has its pods' templates: not found`,
 	} {
-		assert.ErrorContains(t, Edit(parse(t, text), only(t, "", "", ""), addToAll), want)
+		assert.ErrorContains(t, edit(parse(t, text), only(t, "", "", ""), addToAll), want)
 	}
 }
 
