@@ -8,12 +8,14 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/allocator/queue"
 	"github.com/paddock/paddock/internal/digest"
 	"github.com/paddock/paddock/isolation"
 	"github.com/paddock/paddock/lifecycle/internal/line"
@@ -86,6 +88,13 @@ func (opts Options) WithDefaults() Options {
 	opts.MaxNotice = cmp.Or(opts.MaxNotice, 10*time.Minute)
 	opts.MaxGrace = cmp.Or(opts.MaxGrace, 30*time.Second)
 	opts.MaxKeep = cmp.Or(opts.MaxKeep, 7*24*time.Hour)
+	opts.Sharing.TypeLabel = cmp.Or(opts.Sharing.TypeLabel, corev1.LabelInstanceTypeStable)
+	if opts.Sharing.Topology == nil {
+		opts.Sharing.Topology = []string{corev1.LabelTopologyZone}
+	}
+	if !opts.NoFairShare {
+		opts.Sharing.HalfLife = cmp.Or(opts.Sharing.HalfLife, 7*24*time.Hour)
+	}
 	opts.Provisioning.Idle = cmp.Or(opts.Provisioning.Idle, 10*time.Minute)
 	opts.Provisioning.JoinTimeout = cmp.Or(opts.Provisioning.JoinTimeout, 15*time.Minute)
 	return opts
@@ -116,6 +125,10 @@ func validateSetup(b *Backends, opts *Options) field.ErrorList {
 	if n, err := intstr.GetScaledValueFromIntOrPercent(&opts.ReactionBudget, 100, false); err != nil || n < 0 {
 		f.add(field.Invalid(at.Child("ReactionBudget"), opts.ReactionBudget.String(), "must be a count or a percentage such as 10%"))
 	}
+	f.sharing(at.Child("Sharing"), &opts.Sharing)
+	if opts.NoFairShare && opts.Sharing.HalfLife != 0 {
+		f.add(field.Forbidden(at.Child("Sharing", "HalfLife"), "NoFairShare leaves it no use"))
+	}
 	if opts.ReleaseOrphans && opts.OwnerExists == nil {
 		f.add(field.Required(at.Child("OwnerExists"), "ReleaseOrphans needs it"))
 	}
@@ -124,7 +137,8 @@ func validateSetup(b *Backends, opts *Options) field.ErrorList {
 		value time.Duration
 	}{
 		{"StuckTimeout", opts.StuckTimeout}, {"MaxAfter", opts.MaxAfter}, {"MaxNotice", opts.MaxNotice}, {"MaxGrace", opts.MaxGrace},
-		{"MaxKeep", opts.MaxKeep}, {"Provisioning.Idle", opts.Provisioning.Idle}, {"Provisioning.JoinTimeout", opts.Provisioning.JoinTimeout},
+		{"MaxKeep", opts.MaxKeep}, {"Sharing.HalfLife", opts.Sharing.HalfLife},
+		{"Provisioning.Idle", opts.Provisioning.Idle}, {"Provisioning.JoinTimeout", opts.Provisioning.JoinTimeout},
 	} {
 		if limit.value < 0 {
 			f.add(field.Invalid(at.Child(limit.name), limit.value.String(), "must not be negative"))
@@ -140,6 +154,15 @@ func validateSetup(b *Backends, opts *Options) field.ErrorList {
 		f.add(field.Invalid(at.Child("Concurrency"), opts.Concurrency, "must not be negative"))
 	}
 	return field.ErrorList(f)
+}
+
+func (f *faults) sharing(at *field.Path, policy *queue.Policy) {
+	f.format(at.Child("TypeLabel"), policy.TypeLabel, validation.IsQualifiedName)
+	levels := map[string]bool{policy.TypeLabel: true}
+	for i, label := range policy.Topology {
+		f.format(at.Child("Topology").Index(i), label, validation.IsQualifiedName)
+		f.unique(at.Child("Topology").Index(i), label, levels)
+	}
 }
 
 func (f *faults) stepDefinitions(at *field.Path, steps []step.Definition) {

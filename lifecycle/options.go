@@ -70,6 +70,13 @@ type Options struct {
 	// time: a count or a percentage, and at least one node. The default is 10%.
 	ReactionBudget intstr.IntOrString
 
+	// Sharing says what a node's type is, what clusters are packed by, and how long fair share remembers.
+	// The defaults are node.kubernetes.io/instance-type, topology.kubernetes.io/zone and 7 days.
+	// A Topology that is empty but not nil packs by type alone.
+	Sharing queue.Policy
+	// NoFairShare leaves requests of one priority in the order of their arrival.
+	NoFairShare bool
+
 	// MaxAfter, MaxNotice and MaxGrace bound how long a cluster can put off an end that it has agreed
 	// to: its preemptible.after and notice, and its pods' grace period once notice is over.
 	// The defaults are 1 hour, 10 minutes and 30 seconds.

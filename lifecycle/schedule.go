@@ -201,7 +201,7 @@ func (e *Engine) observeForRound(ctx context.Context, tickets []queue.Ticket, fr
 }
 
 func (e *Engine) queuePool(now time.Time, nodes []*base.Node, tickets []queue.Ticket) queue.Pool {
-	pool := queue.Pool{Now: now, Tickets: tickets, Margin: e.opts.MaxGrace + wipeAllowance, Nodes: make([]queue.Node, len(nodes))}
+	pool := queue.Pool{Now: now, Tickets: tickets, Policy: e.opts.Sharing, Margin: e.opts.MaxGrace + wipeAllowance, Nodes: make([]queue.Node, len(nodes))}
 	for i, n := range nodes {
 		pool.Nodes[i] = n.ToSchedule()
 	}

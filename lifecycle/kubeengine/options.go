@@ -43,7 +43,7 @@ const (
 // Options configure an [Engine]. Only Lifecycle.Manager is required.
 //
 // Some are the pool's settings: Pool, Store, Queue, the guard, ExemptNamespaces, HelperImage, HelperPodPatch,
-// CacheRoot and Lifecycle's four caps. Where another manager has published those, an engine takes
+// CacheRoot, and Lifecycle's four caps and its sharing. Where another manager has published those, an engine takes
 // from there all that are left zero here. If any is set otherwise, it refuses every cluster, and only releases.
 // It also takes the required checks and, unless it has its own, PodSecurity, ForeignPods, Tolerations and Kinds.
 type Options struct {

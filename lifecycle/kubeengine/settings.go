@@ -19,6 +19,7 @@ import (
 	"github.com/paddock/paddock/isolation"
 	"github.com/paddock/paddock/isolation/kubeisolation"
 	"github.com/paddock/paddock/kube"
+	"github.com/paddock/paddock/lifecycle"
 	"github.com/paddock/paddock/lifecycle/kubeengine/internal/settings"
 	"github.com/paddock/paddock/warmup/kubewarm"
 )
@@ -45,6 +46,7 @@ func settingsOf(opts *Options) settings.Settings {
 		Guard: !opts.NoGuard, ExemptNamespaces: opts.ExemptNamespaces,
 		MaxAfter: metav1.Duration{Duration: l.MaxAfter}, MaxNotice: metav1.Duration{Duration: l.MaxNotice},
 		MaxGrace: metav1.Duration{Duration: l.MaxGrace}, MaxKeep: metav1.Duration{Duration: l.MaxKeep},
+		Sharing:     &settings.Sharing{NodeType: l.Sharing.TypeLabel, Topology: l.Sharing.Topology, HalfLife: metav1.Duration{Duration: l.Sharing.HalfLife}},
 		ForeignPods: string(l.ForeignPods), PodSecurity: string(opts.PodSecurity), Tolerations: l.Tolerations, Kinds: opts.Kinds,
 	}
 }
@@ -77,7 +79,20 @@ func follow(opts Options, pool labels.Selector, s *settings.Settings) Options {
 	if l.Tolerations == nil {
 		l.Tolerations = s.Tolerations
 	}
+	if s.Sharing != nil {
+		followSharing(l, s.Sharing)
+	}
 	return opts
+}
+
+func followSharing(l *lifecycle.Options, s *settings.Sharing) {
+	l.Sharing.TypeLabel = cmp.Or(l.Sharing.TypeLabel, s.NodeType)
+	if l.Sharing.Topology == nil {
+		l.Sharing.Topology = append([]string{}, s.Topology...) // Nil would get the default.
+	}
+	if l.Sharing.HalfLife == 0 && !l.NoFairShare {
+		l.Sharing.HalfLife, l.NoFairShare = s.HalfLife.Duration, s.HalfLife.Duration == 0
+	}
 }
 
 // differences describes each binding setting in which a manager departs from the pool.
@@ -101,6 +116,11 @@ func differences(told, pool *settings.Settings) (found []string) {
 	compareCap("the longest notice", told.MaxNotice.Duration, pool.MaxNotice.Duration)
 	compareCap("the longest grace period", told.MaxGrace.Duration, pool.MaxGrace.Duration)
 	compareCap("the longest keep", told.MaxKeep.Duration, pool.MaxKeep.Duration)
+	if pool.Sharing != nil {
+		compare("the label of node types", told.Sharing.NodeType, pool.Sharing.NodeType)
+		compare("the topology", strings.Join(told.Sharing.Topology, ","), strings.Join(pool.Sharing.Topology, ","))
+		compareCap("the half-life of fair share", told.Sharing.HalfLife.Duration, pool.Sharing.HalfLife.Duration)
+	}
 	if !slices.Equal(canonical(told.HelperPodPatch), canonical(pool.HelperPodPatch)) {
 		found = append(found, "the patch for helper pods is another") // It may be long, and hold secrets.
 	}

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/paddock/paddock/allocator/queue"
 	"github.com/paddock/paddock/isolation"
 	"github.com/paddock/paddock/isolation/kubeisolation"
 	"github.com/paddock/paddock/lifecycle"
@@ -26,6 +27,7 @@ var unusual = Options{
 	Kinds: []workload.Config{{Kind: "Simulation"}},
 	Lifecycle: lifecycle.Options{
 		MaxAfter: time.Second, MaxNotice: 2 * time.Second, MaxGrace: 3 * time.Second, MaxKeep: 4 * time.Second,
+		Sharing:     queue.Policy{TypeLabel: "gpu", Topology: []string{"row", "rack"}, HalfLife: time.Minute},
 		ForeignPods: isolation.Evict, Tolerations: []corev1.Toleration{{Key: "gpu", Operator: corev1.TolerationOpExists}},
 	},
 }
@@ -62,6 +64,9 @@ func TestAnEngineThatIsToldOtherwiseRefusesAndSaysWhat(t *testing.T) {
 		"notice":                                      {Lifecycle: lifecycle.Options{MaxNotice: time.Hour}},
 		"grace":                                       {Lifecycle: lifecycle.Options{MaxGrace: time.Hour}},
 		"keep":                                        {Lifecycle: lifecycle.Options{MaxKeep: time.Hour}},
+		"the label of node types":                     {Lifecycle: lifecycle.Options{Sharing: queue.Policy{TypeLabel: "cpu"}}},
+		`the topology is "row,rack", not "rack,row"`:  {Lifecycle: lifecycle.Options{Sharing: queue.Policy{Topology: []string{"rack", "row"}}}},
+		`fair share is "1m0s", not "0s"`:              {Lifecycle: lifecycle.Options{NoFairShare: true}},
 	} {
 		assert.ErrorContains(t, under(unusual).resolve(told).Refusal, want)
 	}
@@ -76,4 +81,20 @@ func TestTheSameSettingsInOtherWordsAndAManagersOwnPoliciesAreNoDifference(t *te
 	require.NoError(t, r.Refusal)
 	assert.Equal(t, isolation.Wait, r.Options.Lifecycle.ForeignPods)
 	assert.Empty(t, r.Options.Lifecycle.Tolerations)
+}
+
+func TestWhatThePoolTurnsOffIsNotReplacedByADefault(t *testing.T) {
+	r := under(Options{Lifecycle: lifecycle.Options{NoFairShare: true, Sharing: queue.Policy{Topology: []string{}}}}).resolve(Options{})
+	require.NoError(t, r.Refusal)
+	assert.Empty(t, r.Options.Lifecycle.Sharing.Topology)
+	assert.Zero(t, r.Options.Lifecycle.WithDefaults().Sharing.HalfLife)
+}
+
+func TestSettingsThatSayNothingOfSharingLeaveItAtItsDefaults(t *testing.T) {
+	found := under(unusual)
+	found.followed.Sharing = nil
+	r := found.resolve(Options{})
+	require.NoError(t, r.Refusal)
+	want := queue.Policy{TypeLabel: "node.kubernetes.io/instance-type", Topology: []string{"topology.kubernetes.io/zone"}, HalfLife: 7 * 24 * time.Hour}
+	assert.Equal(t, want, r.Options.Lifecycle.Sharing)
 }

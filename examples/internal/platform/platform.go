@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/allocator/queue"
 	"github.com/paddock/paddock/internal/duration"
 	"github.com/paddock/paddock/internal/exempt"
 	"github.com/paddock/paddock/internal/podpatch"
@@ -36,6 +38,9 @@ type Flags struct {
 	guard                               bool
 
 	maxAfter, maxNotice, maxGrace, maxKeep time.Duration
+
+	nodeType, topology string
+	halfLife           time.Duration
 }
 
 // list is a flag that may be repeated, and takes several values with commas between them.
@@ -69,6 +74,9 @@ func (f *Flags) Bind(set *flag.FlagSet) {
 	set.StringVar(&f.podPatch, "helper-pod-patch", "", "A `file` with a strategic merge patch for each helper pod")
 	set.StringVar(&f.cacheRoot, "cache-root", kubewarm.DefaultCacheRoot, "Directory of the caches on each node")
 	set.StringVar(&f.queue, "queue", "", "Who keeps the quotas: builtin, which is the default, or kueue")
+	set.StringVar(&f.nodeType, "node-type", corev1.LabelInstanceTypeStable, "The `label` whose value is a node's type, for quota, usage and packing")
+	set.StringVar(&f.topology, "topology", corev1.LabelTopologyZone, "The `labels` that clusters are packed by, the widest first, such as zone,rack")
+	set.Var(duration.Flag(&f.halfLife, 7*24*time.Hour), "fair-share-half-life", "The time after which use counts half in fair share; 0 turns that off")
 	set.Var(duration.Flag(&f.maxAfter, time.Hour), "max-after", "The longest preemptible.after that a cluster gets")
 	set.Var(duration.Flag(&f.maxNotice, 10*time.Minute), "max-notice", "The longest preemptible.notice that a cluster gets")
 	set.Var(duration.Flag(&f.maxGrace, 30*time.Second), "max-grace", "The longest grace period that a pod gets once its cluster's notice or duration is over")
@@ -80,7 +88,7 @@ func (f *Flags) Options(manager string) (kubeengine.Options, error) {
 	opts := kubeengine.Options{
 		Lifecycle: lifecycle.Options{
 			Manager: manager, ForeignPods: isolation.ForeignPodPolicy(f.foreignPods),
-			MaxAfter: f.maxAfter, MaxNotice: f.maxNotice, MaxGrace: f.maxGrace, MaxKeep: f.maxKeep,
+			MaxAfter: f.maxAfter, MaxNotice: f.maxNotice, MaxGrace: f.maxGrace, MaxKeep: f.maxKeep, NoFairShare: f.halfLife == 0,
 		},
 		Namespace: f.namespace, ExemptNamespaces: f.exempt, Store: kubeengine.Store(f.store), NoGuard: !f.guard,
 		PodSecurity: kubeisolation.PodSecurity(f.podSecurity), HelperImage: f.helperImage, CacheRoot: f.cacheRoot,
@@ -90,6 +98,9 @@ func (f *Flags) Options(manager string) (kubeengine.Options, error) {
 		return opts, err
 	}
 	if opts.Queue, err = parseQueue(f.queue); err != nil {
+		return opts, err
+	}
+	if opts.Lifecycle.Sharing, err = f.sharing(); err != nil {
 		return opts, err
 	}
 	if opts.Pool, err = labels.Parse(f.pool); err != nil {
@@ -119,20 +130,23 @@ func (f *Flags) Given(manager string, isGiven func(flag string) bool) (kubeengin
 	all, err := f.Options(manager)
 	opts := kubeengine.Options{Lifecycle: lifecycle.Options{Manager: manager}, Queue: all.Queue, HelperPodPatch: all.HelperPodPatch}
 	for name, take := range map[string]func(){
-		"namespace":         func() { opts.Namespace = all.Namespace },
-		"store":             func() { opts.Store = all.Store },
-		"pool":              func() { opts.Pool = all.Pool },
-		"tolerations":       func() { opts.Lifecycle.Tolerations = append([]corev1.Toleration{}, all.Lifecycle.Tolerations...) },
-		"foreign-pods":      func() { opts.Lifecycle.ForeignPods = all.Lifecycle.ForeignPods },
-		"exempt-namespaces": func() { opts.ExemptNamespaces = append([]string{}, all.ExemptNamespaces...) },
-		"guard":             func() { opts.Guard, opts.NoGuard = f.guard, !f.guard },
-		"pod-security":      func() { opts.PodSecurity = all.PodSecurity },
-		"helper-image":      func() { opts.HelperImage = all.HelperImage },
-		"cache-root":        func() { opts.CacheRoot = all.CacheRoot },
-		"max-after":         func() { opts.Lifecycle.MaxAfter = f.maxAfter },
-		"max-notice":        func() { opts.Lifecycle.MaxNotice = f.maxNotice },
-		"max-grace":         func() { opts.Lifecycle.MaxGrace = f.maxGrace },
-		"max-keep":          func() { opts.Lifecycle.MaxKeep = f.maxKeep },
+		"namespace":            func() { opts.Namespace = all.Namespace },
+		"store":                func() { opts.Store = all.Store },
+		"pool":                 func() { opts.Pool = all.Pool },
+		"tolerations":          func() { opts.Lifecycle.Tolerations = append([]corev1.Toleration{}, all.Lifecycle.Tolerations...) },
+		"foreign-pods":         func() { opts.Lifecycle.ForeignPods = all.Lifecycle.ForeignPods },
+		"exempt-namespaces":    func() { opts.ExemptNamespaces = append([]string{}, all.ExemptNamespaces...) },
+		"guard":                func() { opts.Guard, opts.NoGuard = f.guard, !f.guard },
+		"pod-security":         func() { opts.PodSecurity = all.PodSecurity },
+		"helper-image":         func() { opts.HelperImage = all.HelperImage },
+		"cache-root":           func() { opts.CacheRoot = all.CacheRoot },
+		"node-type":            func() { opts.Lifecycle.Sharing.TypeLabel = all.Lifecycle.Sharing.TypeLabel },
+		"topology":             func() { opts.Lifecycle.Sharing.Topology = all.Lifecycle.Sharing.Topology },
+		"fair-share-half-life": func() { opts.Lifecycle.Sharing.HalfLife, opts.Lifecycle.NoFairShare = f.halfLife, f.halfLife == 0 },
+		"max-after":            func() { opts.Lifecycle.MaxAfter = f.maxAfter },
+		"max-notice":           func() { opts.Lifecycle.MaxNotice = f.maxNotice },
+		"max-grace":            func() { opts.Lifecycle.MaxGrace = f.maxGrace },
+		"max-keep":             func() { opts.Lifecycle.MaxKeep = f.maxKeep },
 	} {
 		if isGiven(name) {
 			take()
@@ -141,12 +155,35 @@ func (f *Flags) Given(manager string, isGiven func(flag string) bool) (kubeengin
 	return opts, err
 }
 
+func (f *Flags) sharing() (queue.Policy, error) {
+	levels := list{} // An empty --topology means none, and nil would get the default.
+	_ = levels.Set(f.topology)
+	policy := queue.Policy{TypeLabel: f.nodeType, Topology: levels, HalfLife: f.halfLife}
+	if f.halfLife < 0 {
+		return policy, fmt.Errorf("--fair-share-half-life is %v; give a time such as 7d, or 0 to turn fair share off", f.halfLife)
+	}
+	if len(validation.IsQualifiedName(f.nodeType)) > 0 {
+		return policy, fmt.Errorf("--node-type is %q; give the key of a label, such as %s", f.nodeType, corev1.LabelInstanceTypeStable)
+	}
+	for i, label := range levels {
+		switch {
+		case len(validation.IsQualifiedName(label)) > 0:
+			return policy, fmt.Errorf("--topology has %q; give keys of labels, such as %s", label, corev1.LabelTopologyZone)
+		case label == f.nodeType:
+			return policy, fmt.Errorf("--topology has %q, which is --node-type and so the widest level already; leave it out", label)
+		case slices.Contains(levels[:i], label):
+			return policy, fmt.Errorf("--topology has %q twice", label)
+		}
+	}
+	return policy, nil
+}
+
 func parseQueue(name string) (kubeengine.Queue, error) {
-	switch queue := kubeengine.Queue(name); queue {
+	switch kind := kubeengine.Queue(name); kind {
 	case "", "off": // Every pool has a queue, so neither names one.
 		return "", nil
 	case kubeengine.QueueBuiltin, kubeengine.QueueKueue:
-		return queue, nil
+		return kind, nil
 	}
 	return "", fmt.Errorf("--queue is %q; give builtin or kueue. A cluster names the queue that it waits in with spec.queue", name)
 }

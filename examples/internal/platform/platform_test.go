@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/paddock/paddock/allocator/queue"
 	"github.com/paddock/paddock/lifecycle"
 	"github.com/paddock/paddock/lifecycle/kubeengine"
 )
@@ -86,11 +87,25 @@ func TestEachCapReachesTheEngine(t *testing.T) {
 	assert.Equal(t, []time.Duration{time.Second, 2 * time.Second, 3 * time.Second, 4 * time.Second}, caps)
 }
 
+func TestSharingReachesTheEngineAndCanBeTurnedOff(t *testing.T) {
+	for args, want := range map[string]queue.Policy{
+		"": lifecycle.Options{}.WithDefaults().Sharing,
+		"--node-type=gpu --topology=row,rack --fair-share-half-life=2d": {TypeLabel: "gpu", Topology: []string{"row", "rack"}, HalfLife: 48 * time.Hour},
+		"--node-type=gpu --topology= --fair-share-half-life=0":          {TypeLabel: "gpu", Topology: []string{}},
+	} {
+		opts, err := options(t, strings.Fields(args)...)
+		require.NoError(t, err)
+		assert.Equal(t, want, opts.Lifecycle.WithDefaults().Sharing, args)
+	}
+}
+
 func TestABadValueIsRefusedByItsFlag(t *testing.T) {
 	for _, arg := range []string{
 		"--tolerations=:NoSchedule", "--tolerations=a=b:noschedule", "--tolerations=a=b c", "--tolerations=a:NoSchedule-",
 		"--tolerations=paddock.dev/closed", "--exempt-namespaces=*", "--helper-pod-patch=absent.yaml", "--pool=a in", "--cache-root=.",
 		"--queue=research", "--max-after=0", "--max-notice=-1s", "--max-grace=0s", "--max-keep=0", "--pod-security=Baseline", "--pod-security=",
+		"--node-type=", "--node-type=gpu=h100", "--topology=zone rack", "--topology=rack,rack", "--topology=node.kubernetes.io/instance-type",
+		"--fair-share-half-life=-1d",
 	} {
 		name, _, _ := strings.Cut(arg, "=")
 		_, err := options(t, arg)

@@ -13,6 +13,9 @@ cacheRoot: /var/lib/paddock
 helperImage: busybox:1.37.0
 helperPodPatch: {}     # the patch itself, not a file's name
 queue: builtin         # builtin or kueue
+nodeType: node.kubernetes.io/instance-type
+topology: [topology.kubernetes.io/zone]  # the widest level first
+fairShareHalfLife: 7d  # 0 turns fair share off
 maxAfter: 1h
 maxNotice: 10m
 maxGrace: 30s

@@ -17,7 +17,7 @@
 {{/* builtin or kueue. The value off, which YAML reads as false, means builtin. */}}
 {{- define "paddock.queue" }}{{ eq (toString .Values.queue) "kueue" | ternary "kueue" "builtin" }}{{ end }}
 
-{{/* The operator's arguments. A flag whose value is empty is left out. */}}
+{{/* The operator's arguments. A flag whose value is empty is left out, so a topology with no level is a lone comma. */}}
 {{- define "paddock.args" }}
 {{- $v := .Values }}
 {{- $flags := dict
@@ -38,6 +38,9 @@
   "helper-image" $v.helperImage
   "helper-pod-patch" (and $v.helperPodPatch "/etc/paddock/files/helper-pod-patch.yaml")
   "queue" (include "paddock.queue" .)
+  "node-type" $v.nodeType
+  "topology" (and (hasKey $v "topology") (join "," $v.topology | default ","))
+  "fair-share-half-life" (and (hasKey $v "fairShareHalfLife") (toString $v.fairShareHalfLife))
   "max-after" $v.maxAfter
   "max-notice" $v.maxNotice
   "max-grace" $v.maxGrace

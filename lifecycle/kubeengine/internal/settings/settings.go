@@ -33,6 +33,8 @@ type Settings struct {
 	MaxGrace         metav1.Duration `json:"maxGrace"`
 	MaxKeep          metav1.Duration `json:"maxKeep"`
 	RequiredChecks   []Check         `json:"requiredChecks,omitempty"`
+	// Sharing is nil if the publisher knew of no such settings. They then bind nobody.
+	Sharing *Sharing `json:"sharing,omitempty"`
 
 	// Lease is the one that the publisher holds while it runs, beside the ConfigMap. It is empty if that takes none.
 	Lease string `json:"lease,omitempty"`
@@ -42,6 +44,13 @@ type Settings struct {
 	PodSecurity string              `json:"podSecurity"`
 	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
 	Kinds       []workload.Config   `json:"kinds,omitempty"`
+}
+
+// Sharing is the scheduler's policy. A HalfLife of zero turns fair share off.
+type Sharing struct {
+	NodeType string          `json:"nodeType"`
+	Topology []string        `json:"topology,omitempty"`
+	HalfLife metav1.Duration `json:"fairShareHalfLife"`
 }
 
 // Tickets says where a pool keeps them.

@@ -16,6 +16,9 @@ maxAfter: 2h
 maxNotice: 1m30s
 maxGrace: 5s
 maxKeep: 24h
+nodeType: example.com/gpu
+topology: [row, rack]
+fairShareHalfLife: 0
 exclusive: true
 releaseOrphans: true
 stuckTimeout: 1m
