@@ -5,6 +5,7 @@ package labtest
 import (
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -71,14 +72,14 @@ func StartKubeRay(t testing.TB) {
 func StartJobSet(t testing.TB) {
 	t.Helper()
 	InstallCRDs(t, Source("jobset", jobSetCRDs))
-	const host, port = "127.0.0.1", 19444
+	const host, port = "127.0.0.1", "19444"
 	chain, key, err := cert.GenerateSelfSignedCertKey(host, nil, nil)
 	require.NoError(t, err)
 	dir := t.TempDir()
 	config := fmt.Appendf(nil, `
 apiVersion: config.jobset.x-k8s.io/v1alpha1
 kind: Configuration
-webhook: {host: %s, port: %d, certDir: %q}
+webhook: {host: %s, port: %s, certDir: %q}
 internalCertManagement: {enable: false}`, host, port, dir)
 	for name, data := range map[string][]byte{"tls.crt": chain, "tls.key": key, "config.yaml": config} {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), data, 0o600))
@@ -97,7 +98,7 @@ internalCertManagement: {enable: false}`, host, port, dir)
 		hooks.Name = "jobset"
 		for i := range hooks.Webhooks {
 			at := &hooks.Webhooks[i].ClientConfig
-			*at = admissionv1.WebhookClientConfig{URL: ptr.To(fmt.Sprintf("https://%s:%d%s", host, port, *at.Service.Path)), CABundle: chain}
+			*at = admissionv1.WebhookClientConfig{URL: ptr.To("https://" + net.JoinHostPort(host, port) + *at.Service.Path), CABundle: chain}
 		}
 		fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&hooks)
 		require.NoError(t, err)
