@@ -73,6 +73,15 @@ func limitsOf(q *v1alpha1.Queue, faults field.ErrorList) *queue.Limits {
 	if q.Spec.MaxDuration != nil {
 		limits.MaxDuration = q.Spec.MaxDuration.Duration
 	}
+	if q.Spec.Weight != nil {
+		limits.Weight = *q.Spec.Weight
+	}
+	if len(q.Spec.Types) > 0 {
+		limits.Types = map[string]queue.TypeLimits{}
+	}
+	for name, t := range q.Spec.Types {
+		limits.Types[name] = queue.TypeLimits{Max: t.Max, Guaranteed: t.Guaranteed}
+	}
 	if len(faults) > 0 {
 		limits.Fault = faults.ToAggregate().Error()
 	}

@@ -57,6 +57,17 @@ type QueueSpec struct {
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	Max *int32 `json:"max,omitempty"`
+	// Types has further limits for the nodes of some types, by the value of the pool's
+	// type label. A type that is not listed has only the queue's limits.
+	// +optional
+	// +kubebuilder:validation:MaxProperties=64
+	// +kubebuilder:validation:XValidation:rule="self.all(t, t.matches('^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))",message="each type must be the value of a label, such as h100"
+	Types map[string]TypeLimits `json:"types,omitempty"`
+	// Weight is the queue's share of the pool in fair share, against other queues' weights. The default is 1.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=1000000
+	Weight *int32 `json:"weight,omitempty"`
 	// MaxDuration is the longest duration that a cluster may ask for, and that of one
 	// that gives none. The default is no limit.
 	// +optional
@@ -72,6 +83,19 @@ type QueueSpec struct {
 	// +kubebuilder:validation:items:MaxLength=63
 	// +kubebuilder:validation:items:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
 	Namespaces []string `json:"namespaces,omitempty"`
+}
+
+// TypeLimits are a queue's limits for the nodes of one type.
+// +kubebuilder:validation:XValidation:rule="!has(self.guaranteed) || !has(self.max) || self.guaranteed <= self.max",message="guaranteed is above max; lower guaranteed, or raise max",fieldPath=".guaranteed"
+type TypeLimits struct {
+	// Guaranteed is how many of them the queue may hold without borrowing. The default is max.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	Guaranteed *int32 `json:"guaranteed,omitempty"`
+	// Max is how many of them the queue may hold. The default is no limit but the queue's.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	Max *int32 `json:"max,omitempty"`
 }
 
 // +kubebuilder:object:root=true

@@ -110,6 +110,44 @@ spec:
                   type: string
                 type: array
                 x-kubernetes-list-type: set
+              types:
+                additionalProperties:
+                  description: TypeLimits are a queue's limits for the nodes of one
+                    type.
+                  properties:
+                    guaranteed:
+                      description: Guaranteed is how many of them the queue may hold
+                        without borrowing. The default is max.
+                      format: int32
+                      minimum: 0
+                      type: integer
+                    max:
+                      description: Max is how many of them the queue may hold. The
+                        default is no limit but the queue's.
+                      format: int32
+                      minimum: 0
+                      type: integer
+                  type: object
+                  x-kubernetes-validations:
+                  - fieldPath: .guaranteed
+                    message: guaranteed is above max; lower guaranteed, or raise max
+                    rule: '!has(self.guaranteed) || !has(self.max) || self.guaranteed
+                      <= self.max'
+                description: |-
+                  Types has further limits for the nodes of some types, by the value of the pool's
+                  type label. A type that is not listed has only the queue's limits.
+                maxProperties: 64
+                type: object
+                x-kubernetes-validations:
+                - message: each type must be the value of a label, such as h100
+                  rule: self.all(t, t.matches('^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+              weight:
+                description: Weight is the queue's share of the pool in fair share,
+                  against other queues' weights. The default is 1.
+                format: int32
+                maximum: 1000000
+                minimum: 1
+                type: integer
             type: object
             x-kubernetes-validations:
             - fieldPath: .guaranteed
