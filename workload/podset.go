@@ -15,6 +15,8 @@ type PodSet struct {
 	Name string
 	// Count is how many of them run at once. For a workload that scales itself, it is how many it starts with, or one if that is none.
 	Count int
+	// Most is how many a workload that scales itself may come to run, and otherwise Count.
+	Most int
 	// Template has what the controller adds that bears on scheduling, too.
 	Template corev1.PodTemplateSpec
 	// Stage names the pods in others' After, which lists the stages that have ended by the time that those start.
@@ -31,7 +33,7 @@ func (w *Workload) PodSets() (sets []PodSet, err error) {
 		if u.unreadable != nil {
 			return u.unreadable
 		}
-		set := PodSet{Name: "the pod of " + template.At.String(), Count: int(u.count), Stage: u.stage, After: u.after}
+		set := PodSet{Name: "the pod of " + template.At.String(), Count: int(u.count), Most: int(max(u.count, u.most)), Stage: u.stage, After: u.after}
 		// Of the metadata only the labels count, and a Pod's has much else.
 		labels := location{value: template.Pod}.get("metadata.labels")
 		if err := errors.Join(read(labels, &set.Template.Labels), read(location{template.At, template.Spec()}, &set.Template.Spec)); err != nil {

@@ -159,3 +159,16 @@ func TestASizeThatCannotBeReadIsAnErrorButNoBarToAnEdit(t *testing.T) {
 		require.NoError(t, w.Label("a", "b"))
 	}
 }
+
+func TestOnlyAWorkloadThatScalesItselfMayComeToRunMorePods(t *testing.T) {
+	const groups = "headGroupSpec: {POD}, workerGroupSpecs: [{POD, replicas: 1, maxReplicas: 4, numOfHosts: 2}]}"
+	for text, want := range map[string]int{
+		rayClusterHead + "{" + groups:                                        2,
+		rayClusterHead + "{enableInTreeAutoscaling: true, " + groups:         8,
+		sparkHead + "{dynamicAllocation: {maxExecutors: 50}}":                2,
+		sparkHead + "{dynamicAllocation: {enabled: true, maxExecutors: 50}}": 50,
+		sparkHead + "{dynamicAllocation: {enabled: true}}":                   1<<31 - 1,
+	} {
+		assert.Equal(t, want, podSets(t, open(t, text))[1].Most, text)
+	}
+}

@@ -46,13 +46,17 @@ func rayWorkers(group location, scales bool, e editor) error {
 	wanted, errWanted := group.number("replicas", 0)
 	least, errLeast := group.number("minReplicas", 0)
 	most, errMost := group.number("maxReplicas", math.MaxInt32)
-	if scales {
-		least = max(least, 1)
-	}
 	if group.get("suspend").value == true {
 		most = 0
 	}
-	e = e.times(min(max(wanted, least), most), errors.Join(errWanted, errLeast, errMost)).times(group.number("numOfHosts", 1))
+	if scales {
+		least = max(least, 1)
+	}
+	e = e.times(min(max(wanted, least), most), errors.Join(errWanted, errLeast, errMost))
+	if scales {
+		e.use.most = most
+	}
+	e = e.times(group.number("numOfHosts", 1))
 	e = e.labelled(labels.Set{"ray.io/cluster": e.name, "ray.io/node-type": "worker", "ray.io/group": group.text("groupName")})
 	return podTemplate(group.get("template"), e)
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -148,32 +149,34 @@ func (j *sparkJob) requests(role string) corev1.ResourceList {
 }
 
 func (j *sparkJob) podSets() ([]PodSet, error) {
-	executors, err := j.executors()
+	executors, most, err := j.executors()
 	if err = errors.Join(err, j.complete("driver"), j.complete("executor")); err != nil {
 		return nil, err
 	}
 	return []PodSet{
-		{Name: "the driver", Count: 1, Template: *j.templates["driver"]},
-		{Name: "the executor", Count: executors, Template: *j.templates["executor"]},
+		{Name: "the driver", Count: 1, Most: 1, Template: *j.templates["driver"]},
+		{Name: "the executor", Count: executors, Most: most, Template: *j.templates["executor"]},
 	}, nil
 }
 
-// executors returns how many Spark starts with. With none, under dynamic allocation, it still needs room for one.
-func (j *sparkJob) executors() (int, error) {
-	keys, count := []string{"spark.executor.instances"}, 1
-	if strings.EqualFold(j.get("spark.dynamicAllocation.enabled"), "true") {
-		keys = append(keys, "spark.dynamicAllocation.minExecutors", "spark.dynamicAllocation.initialExecutors")
-	} else if j.get(keys[0]) == "" {
-		return 2, nil
-	}
-	for _, key := range keys {
-		n, err := strconv.ParseUint(cmp.Or(j.get(key), "0"), 10, 31)
+// executors returns how many Spark starts with, and may come to have. With none at first, it still needs room for one.
+func (j *sparkJob) executors() (count, most int, err error) {
+	var errs []error
+	number := func(key string, otherwise int) int {
+		n, err := strconv.ParseUint(cmp.Or(j.get(key), strconv.Itoa(otherwise)), 10, 31)
 		if err != nil {
-			return 0, j.invalid(key, "a whole number")
+			errs = append(errs, j.invalid(key, "a whole number"))
 		}
-		count = max(count, int(n))
+		return int(n)
 	}
-	return count, nil
+	const instances, dynamic = "spark.executor.instances", "spark.dynamicAllocation."
+	if !strings.EqualFold(j.get(dynamic+"enabled"), "true") {
+		count = number(instances, 2)
+		return count, count, errors.Join(errs...)
+	}
+	count = max(1, number(instances, 0), number(dynamic+"minExecutors", 0), number(dynamic+"initialExecutors", 0))
+	most = max(count, number(dynamic+"maxExecutors", math.MaxInt32))
+	return count, most, errors.Join(errs...)
 }
 
 // complete puts into a role's template what Spark takes from the conf.

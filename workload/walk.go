@@ -32,6 +32,8 @@ type use struct {
 	// count is how many pods run at once, unless unreadable says why that is not known. Editing needs neither.
 	count      int64
 	unreadable error
+	// most is zero unless the workload may raise the count by itself.
+	most int64
 	// stage names the pods, and after the stages that have ended by the time that they start.
 	stage string
 	after []string
@@ -44,6 +46,7 @@ func (e editor) visit(template Template) error { return e.found(template, e.use)
 // times multiplies the count.
 func (e editor) times(n int64, unreadable error) editor {
 	e.use.count = min(e.use.count*n, math.MaxInt32)
+	e.use.most = min(e.use.most*n, math.MaxInt32)
 	e.use.unreadable = cmp.Or(e.use.unreadable, unreadable)
 	return e
 }

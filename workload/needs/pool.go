@@ -28,6 +28,8 @@ type Pool struct {
 	DaemonSets []appsv1.DaemonSet
 	// TypeLabel is the label whose value is a node's type. The default is node.kubernetes.io/instance-type.
 	TypeLabel string
+	// MostOfType is how many nodes of a type the workload's queue allows. A type that is not listed has no limit of its own.
+	MostOfType map[string]int
 	// Tolerations are those that the platform gives every cluster.
 	Tolerations []corev1.Toleration
 }

@@ -24,9 +24,9 @@ const mostNodes = 5000
 
 // Size returns the fewest nodes of one type that hold all of the pods at once, beside the DaemonSets, or says why
 // no node could. The result is within, with a count, the pods' tolerations, and a selector that admits only nodes that
-// would do. A count that within has is kept, even if the pods must then take turns.
+// would do. It autoscales if the pods may come to need more. A count that within has is kept, even if the pods must then take turns.
 //
-// A type of which the pool has enough comes before any other. Of types that take equally many nodes, the smallest wins.
+// A type of which the cluster can have enough comes before any other. Of types that take equally many nodes, the smallest wins.
 // The answer follows the pool, so ask once for a job.
 func (n Needs) Size(pool Pool, within lifecycle.Nodes) (lifecycle.Nodes, error) {
 	if len(within.Names) > 0 {
@@ -55,7 +55,7 @@ func (n Needs) Size(pool Pool, within lifecycle.Nodes) (lifecycle.Nodes, error) 
 	}
 
 	typeLabel := cmp.Or(pool.TypeLabel, corev1.LabelInstanceTypeStable)
-	offers := offersOf(groups, selected, typeLabel)
+	offers := offersOf(groups, selected, typeLabel, pool.MostOfType)
 	if len(offers) == 0 {
 		return within, pool.whyNone(groups, within)
 	}
@@ -69,27 +69,30 @@ func (n Needs) Size(pool Pool, within lifecycle.Nodes) (lifecycle.Nodes, error) 
 		return within, fmt.Errorf("its pods need %d nodes at once, and a cluster has at most %d; run fewer at a time", best.needed, mostNodes)
 	}
 	sized.Count = ptr.To(int32(best.needed))
-	if sized.Autoscale == nil {
-		sized.Autoscale = leeway(groups, best.needed)
-	} else {
+	if sized.Autoscale != nil {
 		sized.Autoscale.Max = max(sized.Autoscale.Max, *sized.Count)
+	} else if most := mostNeeded(groups, best); most > best.needed {
+		sized.Autoscale = &lifecycle.Autoscale{Max: int32(most)}
 	}
 	return sized, nil
 }
 
-// leeway lets a cluster grow if the scheduler could strand a pod. That spreads pods instead of packing them,
-// so small ones that come first may leave no node with room for a large one. Pods of one size fit in any order.
-func leeway(groups []group, nodes int) *lifecycle.Autoscale {
-	pods, mixed := 0, false
-	for _, g := range groups {
-		pods += g.Count
+// mostNeeded returns how many nodes the pods may come to need. A workload may scale itself. And the scheduler spreads pods
+// instead of packing them, so small ones that come first may leave no node with room for a large one. Pods of one size fit in any order.
+func mostNeeded(groups []group, o offer) int {
+	grown, pods, mixed := slices.Clone(groups), 0, false
+	for i, g := range groups {
+		set := *g.PodSet
+		set.Count = max(set.Count, set.Most)
+		grown[i].PodSet = &set
+		pods += set.Count
 		mixed = mixed || !equality.Semantic.DeepEqual(g.pod.Requests, groups[0].pod.Requests)
 	}
-	most := min(2*nodes, pods, mostNodes)
-	if !mixed || nodes == 1 || most == nodes {
-		return nil
+	nodes := nodesFor(grown, o.room)
+	if mixed && nodes > 1 {
+		nodes = min(2*nodes, pods)
 	}
-	return &lifecycle.Autoscale{Max: int32(most)}
+	return min(nodes, mostNodes)
 }
 
 // offer is what the nodes of one type could do for a workload.
@@ -99,11 +102,12 @@ type offer struct {
 	// fit would each take any one of the pods, and unfit would not.
 	fit, unfit []*fit.Node
 	// room is what each of fit has at least, since a cluster may get any of them.
-	room   corev1.ResourceList
-	needed int
+	room corev1.ResourceList
+	// needed is how many the workload takes, and supply how many its cluster could ever have.
+	needed, supply int
 }
 
-func offersOf(groups []group, nodes []*fit.Node, typeLabel string) (offers []offer) {
+func offersOf(groups []group, nodes []*fit.Node, typeLabel string, mostOfType map[string]int) (offers []offer) {
 	holds := map[*fit.Node]bool{}
 	for _, n := range holding(groups, nodes) {
 		holds[n] = true
@@ -121,7 +125,10 @@ func offersOf(groups []group, nodes []*fit.Node, typeLabel string) (offers []off
 	for kind, o := range byType {
 		if len(o.fit) > 0 {
 			o.kind, o.room = kind, leastRoom(o.fit)
-			o.needed = nodesFor(groups, o.room)
+			o.needed, o.supply = nodesFor(groups, o.room), len(o.fit)
+			if most, limited := mostOfType[kind]; limited {
+				o.supply = min(o.supply, most)
+			}
 			offers = append(offers, o)
 		}
 	}
@@ -147,7 +154,7 @@ func leastRoom(nodes []*fit.Node) (least corev1.ResourceList) {
 // compare puts the better offer first, for a cluster that has at least the given number of nodes.
 func compare(a, b offer, given int) int {
 	lacks := func(o offer) int {
-		if len(o.fit) < cmp.Or(given, o.needed) {
+		if o.supply < cmp.Or(given, o.needed) {
 			return 1
 		}
 		return 0

@@ -170,6 +170,12 @@ func TestAJobThatNoNodeCouldHoldIsToldWhy(t *testing.T) {
 	assert.Contains(t, size(t, needs.Pool{}, job(pods(1, "")), "{}"), "the pool has no node")
 }
 
+func TestATypeOfWhichTheQueueAllowsTooFewComesLast(t *testing.T) {
+	pool := mixedPool(t)
+	pool.MostOfType = map[string]int{"large": 0, "small": 2}
+	assert.Equal(t, "2 of [small0 small1 small2]", size(t, pool, job(pods(3, "cpu: 4")), "{}"))
+}
+
 func TestDaemonSetsTakeTheirShareOfTheNodesThatTheyLandOn(t *testing.T) {
 	pool := mixedPool(t)
 	pool.DaemonSets = parse[[]appsv1.DaemonSet](t, "[spec: {template: {spec: {containers: [resources: {requests: {cpu: 500m}}]}}}]")
@@ -196,9 +202,13 @@ func TestAClusterTakesNoTolerationThatWouldGiveItAnUnwellOrAClosedNode(t *testin
 	assert.Equal(t, parse[[]corev1.Toleration](t, "[{key: spot, operator: Exists, effect: NoExecute}, {key: gpu, operator: Exists}]"), nodes.Tolerations)
 }
 
-func TestAClusterMayGrowOnlyIfTheSchedulerCouldStrandAPod(t *testing.T) {
+func TestAClusterMayGrowOnlyIfItsJobScalesOrTheSchedulerCouldStrandAPod(t *testing.T) {
+	const spark = "{apiVersion: sparkoperator.k8s.io/v1beta2, kind: SparkApplication, spec: {dynamicAllocation: {enabled: true, %s}}}"
 	for manifest, want := range map[string]*lifecycle.Autoscale{
 		jobSet(pods(2, "cpu: 16"), pods(1, "cpu: 32")): {Max: 3},
+		fmt.Sprintf(spark, "maxExecutors: 7"):          nil,
+		fmt.Sprintf(spark, "maxExecutors: 23"):         {Max: 3},
+		fmt.Sprintf(spark, ""):                         {Max: 5000},
 		jobSet(pods(2, "cpu: 16"), pods(2, "cpu: 16")): nil,
 		jobSet(pods(1, "cpu: 16"), pods(1, "cpu: 8")):  nil,
 	} {
