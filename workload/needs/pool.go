@@ -15,6 +15,7 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/internal/fit"
+	"github.com/paddock/paddock/internal/podspec"
 	"github.com/paddock/paddock/internal/taints"
 	"github.com/paddock/paddock/isolation"
 	"github.com/paddock/paddock/lifecycle"
@@ -26,6 +27,8 @@ type Pool struct {
 	// Nodes count if they are InPool, whoever holds them and however well they are now.
 	Nodes      []allocator.Node
 	DaemonSets []appsv1.DaemonSet
+	// LimitRanges are those of the workload's namespace, which give containers the requests that they leave out.
+	LimitRanges []corev1.LimitRange
 	// TypeLabel is the label whose value is a node's type. The default is node.kubernetes.io/instance-type.
 	TypeLabel string
 	// MostOfType is how many nodes of a type the workload's queue allows. A type that is not listed has no limit of its own.
@@ -71,17 +74,20 @@ type group struct {
 	pod *fit.Pod
 }
 
-// groups returns the sets that have pods, with the tolerations that a placement adds. It keeps only what one node answers
+// groups returns the sets that have pods, with what admission and a cluster's placement add. It keeps only what one node answers
 // by itself. Claims may be applied together with the workload, and what spans nodes depends on which ones the cluster gets.
-func (n Needs) groups(tolerations []corev1.Toleration) (groups []group) {
+func (n Needs) groups(pool Pool, tolerations []corev1.Toleration) (groups []group) {
 	for i := range n.Pods {
 		set := &n.Pods[i]
 		if set.Count == 0 {
 			continue
 		}
-		template := set.Template
+		template := set.Template.DeepCopy()
 		template.Spec.NodeName = ""
-		whole := fit.PodFrom("", set.Name, &template)
+		for _, c := range podspec.Containers(&corev1.Pod{Spec: template.Spec}) {
+			c.Resources.Requests = pool.requestsOf(c.Resources)
+		}
+		whole := fit.PodFrom("", set.Name, template)
 		groups = append(groups, group{set, &fit.Pod{
 			Name: set.Name, Labels: whole.Labels, Requests: whole.Requests, HostPorts: whole.HostPorts,
 			NodeSelector: fixedSelector(&template.Spec), Affinity: whole.Affinity,
@@ -90,6 +96,21 @@ func (n Needs) groups(tolerations []corev1.Toleration) (groups []group) {
 		}})
 	}
 	return groups
+}
+
+// requestsOf returns what a container will ask for. Its own limit stands in for a request before any default does.
+func (p Pool) requestsOf(own corev1.ResourceRequirements) corev1.ResourceList {
+	requests := corev1.ResourceList{}
+	for _, limits := range slices.Backward(p.LimitRanges) {
+		for _, item := range limits.Spec.Limits {
+			if item.Type == corev1.LimitTypeContainer {
+				maps.Copy(requests, item.DefaultRequest)
+			}
+		}
+	}
+	maps.Copy(requests, own.Limits)
+	maps.Copy(requests, own.Requests)
+	return requests
 }
 
 // fixedSelector leaves out what a workflow fills in as it runs, and the label that a node gets only with its cluster.
@@ -115,7 +136,7 @@ func byHost(terms []corev1.PodAffinityTerm) (kept []corev1.PodAffinityTerm) {
 // pod there than the DaemonSets', and why. If there is no such node it cannot tell, and returns nothing.
 func (n Needs) Misfits(pool Pool, within lifecycle.Nodes) []Misfit {
 	nodes, _ := pool.vacant(within) // The engine names a selector that is not valid.
-	return misfits(n.groups(slices.Concat(pool.Tolerations, within.Tolerations)), nodes)
+	return misfits(n.groups(pool, slices.Concat(pool.Tolerations, within.Tolerations)), nodes)
 }
 
 // Misfit is some pods that no node could hold.

@@ -19,7 +19,7 @@ type requirement = metav1.LabelSelectorRequirement
 // Steer points a cluster whose size is given at the nodes that its pods can use. It adds the pods' tolerations, and what
 // all of the pods select. It returns the nodes as they are if they are named, or if the pool would then have too few.
 func (n Needs) Steer(pool Pool, within lifecycle.Nodes) lifecycle.Nodes {
-	groups := n.groups(nil)
+	groups := n.groups(pool, nil)
 	if within.Count == nil || len(groups) == 0 {
 		return within
 	}
@@ -90,7 +90,7 @@ func (n Needs) tolerating(pool Pool, nodes lifecycle.Nodes) lifecycle.Nodes {
 			nodes.Tolerations = append(nodes.Tolerations, t)
 		}
 	}
-	for _, g := range n.groups(nil) {
+	for _, g := range n.groups(pool, nil) {
 		for _, t := range g.pod.Tolerations {
 			if t.Key != "" {
 				add(corev1.Toleration{Key: t.Key, Operator: t.Operator, Value: t.Value, Effect: t.Effect})

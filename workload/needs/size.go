@@ -33,7 +33,7 @@ func (n Needs) Size(pool Pool, within lifecycle.Nodes) (lifecycle.Nodes, error) 
 		return within, errors.New("its nodes are given by name, which leaves none to choose; use a selector")
 	}
 	within = n.tolerating(pool, within)
-	groups := n.groups(slices.Concat(pool.Tolerations, within.Tolerations))
+	groups := n.groups(pool, slices.Concat(pool.Tolerations, within.Tolerations))
 	sized := within
 	for _, g := range groups {
 		sized = selecting(sized, g.requirements()...)

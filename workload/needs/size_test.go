@@ -176,6 +176,13 @@ func TestATypeOfWhichTheQueueAllowsTooFewComesLast(t *testing.T) {
 	assert.Equal(t, "2 of [small0 small1 small2]", size(t, pool, job(pods(3, "cpu: 4")), "{}"))
 }
 
+func TestALimitRangeSizesThePodsThatAskForNothing(t *testing.T) {
+	pool := mixedPool(t)
+	pool.LimitRanges = parse[[]corev1.LimitRange](t, "[spec: {limits: [{type: Container, defaultRequest: {cpu: 16}}]}]")
+	assert.Equal(t, "2 of [large3 large4]", size(t, pool, job(pods(4, "")), "{}"))
+	assert.Equal(t, "1 of [small0 small1 small2]", size(t, pool, job(pods(4, "cpu: 1")), "{}"))
+}
+
 func TestDaemonSetsTakeTheirShareOfTheNodesThatTheyLandOn(t *testing.T) {
 	pool := mixedPool(t)
 	pool.DaemonSets = parse[[]appsv1.DaemonSet](t, "[spec: {template: {spec: {containers: [resources: {requests: {cpu: 500m}}]}}}]")
