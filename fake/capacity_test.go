@@ -11,9 +11,12 @@ import (
 	"github.com/paddock/paddock/allocator/provision/provisiontest"
 	"github.com/paddock/paddock/allocator/queue"
 	"github.com/paddock/paddock/allocator/queue/queuetest"
+	"github.com/paddock/paddock/allocator/reservation"
+	"github.com/paddock/paddock/allocator/reservation/reservationtest"
 )
 
 func TestQueueConforms(t *testing.T)       { queuetest.Run(t, newCapacityHarness()) }
+func TestReservationsConform(t *testing.T) { reservationtest.Run(t, newCapacityHarness()) }
 func TestProvisionerConforms(t *testing.T) { provisiontest.Run(t, newCapacityHarness()) }
 func TestLedgerConforms(t *testing.T)      { provisiontest.RunLedger(t, newCapacityHarness()) }
 
@@ -46,3 +49,11 @@ func (capacityHarness) NewLedgers(*testing.T) (ledger, peer provision.Ledger) {
 	h := newHarness(Options{})
 	return h.connect().Ledger(), h.connect().Ledger()
 }
+
+func (h capacityHarness) NewReservations(*testing.T) reservation.Backend {
+	return h.connect().Reservations()
+}
+
+func (h capacityHarness) Reserve(_ *testing.T, r queue.Reservation) { h.k.Reserve(r) }
+
+func (h capacityHarness) Cancel(_ *testing.T, name string) { h.k.DeleteReservation(name) }

@@ -17,6 +17,7 @@ import (
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/allocator/provision"
 	"github.com/paddock/paddock/allocator/queue"
+	"github.com/paddock/paddock/allocator/reservation"
 	"github.com/paddock/paddock/check"
 	"github.com/paddock/paddock/internal/world"
 	"github.com/paddock/paddock/isolation"
@@ -115,6 +116,15 @@ func (k *Kubernetes) SetQueue(limits queue.Limits) { k.world.SetQueue(limits) }
 
 // DeleteQueue deletes one.
 func (k *Kubernetes) DeleteQueue(name string) { k.world.DeleteQueue(name) }
+
+// Reservations returns the backend that lists them.
+func (k *Kubernetes) Reservations() reservation.Backend { return k.conn.Reservations() }
+
+// Reserve makes a reservation, or edits the one of that name.
+func (k *Kubernetes) Reserve(r queue.Reservation) { k.world.Reserve(r) }
+
+// DeleteReservation deletes one.
+func (k *Kubernetes) DeleteReservation(name string) { k.world.DeleteReservation(name) }
 
 // Provisioner returns a backend that makes machines. Each joins the pool in one step, and goes in one.
 func (k *Kubernetes) Provisioner() provision.Provisioner { return k.conn.Provisioner() }

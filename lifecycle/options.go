@@ -11,6 +11,7 @@ import (
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/allocator/provision"
 	"github.com/paddock/paddock/allocator/queue"
+	"github.com/paddock/paddock/allocator/reservation"
 	"github.com/paddock/paddock/check"
 	"github.com/paddock/paddock/isolation"
 	"github.com/paddock/paddock/lifecycle/step"
@@ -38,6 +39,8 @@ type Backends struct {
 	Queue queue.Backend
 	// Lease says when this engine is the one that schedules. Without it, it always is.
 	Lease queue.Lease
+	// Reservations keep nodes for some queues, or for maintenance.
+	Reservations reservation.Backend
 	// Provisioner grows and shrinks the pool. It needs a Ledger, and [Options.Provisioning].
 	Provisioner provision.Provisioner
 	Ledger      provision.Ledger

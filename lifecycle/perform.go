@@ -96,6 +96,8 @@ func (b *Backends) call(ctx context.Context, call base.Call) error {
 		return b.Queue.Put(ctx, c.Ticket)
 	case base.RemoveTicket:
 		return b.Queue.Remove(ctx, c.Ticket)
+	case base.ReportBooking:
+		return b.Reservations.Report(ctx, c.Entry)
 	case base.Buy:
 		return b.Provisioner.Create(ctx, c.Name)
 	case base.Retire:

@@ -67,6 +67,7 @@ func (e *Engine) observeNeeds(ctx context.Context, p *poolPass) error {
 		return nil
 	}
 	pool := e.queuePool(p.want.Now, p.seen.Nodes, p.seen.Tickets)
+	pool.Reservations = p.round.calendar.inForce
 	for i, n := range pool.Nodes {
 		if state := n.Record.State; (state == allocator.Wiping || state == allocator.Unfencing) && p.want.Now.Sub(n.Record.Since) < pool.Margin {
 			soonIdle := *n.Node

@@ -60,8 +60,9 @@ type round struct {
 	tickets   []queue.Ticket
 	standings map[types.UID]queue.Standing
 	// changed are the tickets that it has decided to store, and done what has come of that.
-	changed []queue.Ticket
-	done    []outcome
+	changed  []queue.Ticket
+	done     []outcome
+	calendar calendar
 	// again is when time alone calls for another round, or zero.
 	again time.Time
 }
@@ -146,7 +147,11 @@ func (e *Engine) decideRound(ctx context.Context, fresh freshness, unstored *que
 	if unstored != nil {
 		tickets = append(slices.DeleteFunc(tickets, func(t queue.Ticket) bool { return t.Owner.UID == unstored.Owner.UID }), *unstored)
 	}
-	if len(tickets) == 0 {
+	calendar, err := e.readCalendar(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if len(tickets) == 0 && len(calendar.entries) == 0 {
 		return &round{}, nil
 	}
 	slices.SortFunc(tickets, compareTickets)
@@ -154,8 +159,12 @@ func (e *Engine) decideRound(ctx context.Context, fresh freshness, unstored *que
 	if err != nil {
 		return nil, err
 	}
+	pool.Reservations = calendar.inForce
 	decision, err := e.askQueue(ctx, pool)
-	return &round{tickets: tickets, standings: decision.Standings, changed: decision.Changed, again: decision.Again}, err
+	calendar.book(e.opts.Manager, &pool, decision.Bookings)
+	r := &round{tickets: tickets, standings: decision.Standings, changed: decision.Changed, again: decision.Again, calendar: calendar}
+	r.runAgainAt(calendar.next)
+	return r, err
 }
 
 func (e *Engine) term(ctx context.Context) (int64, error) {
@@ -225,13 +234,16 @@ func (e *Engine) callRoll(r *round) {
 	}
 }
 
-// store writes the tickets that a round has changed.
+// store writes the tickets, and then the statuses of reservations, that a round has changed.
 func (e *Engine) store(ctx context.Context, r *round) {
 	writes := make([]outcome, len(r.changed))
 	for i := range r.changed {
 		w := plan.TicketWrite(&r.changed[i])
 		w.Detail += " for " + r.changed[i].Owner.String()
 		writes[i].Write = &w
+	}
+	for i := range r.calendar.reports {
+		writes = append(writes, outcome{Write: &r.calendar.reports[i]})
 	}
 	r.done = e.writeAll(ctx, writes, e.now().Add(passTime))
 	failed := 0

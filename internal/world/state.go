@@ -19,6 +19,7 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/allocator/queue"
+	"github.com/paddock/paddock/allocator/reservation"
 	"github.com/paddock/paddock/isolation"
 	"github.com/paddock/paddock/warmup"
 )
@@ -50,6 +51,8 @@ type State struct {
 	Queues   []queue.Limits
 	Provider Provider
 	Sites    warmup.Sites
+	// Reservations are sorted by name.
+	Reservations []reservation.Entry
 	// Inputs has, by "NAMESPACE/NAME", the contents of the ConfigMaps and Secrets that were edited. All others exist, and are empty.
 	Inputs map[string]string
 	// UIDs counts those that were given out.

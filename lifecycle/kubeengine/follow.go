@@ -22,7 +22,7 @@ import (
 	"github.com/paddock/paddock/lifecycle/kubeengine/internal/settings"
 )
 
-// askForRights is how often an engine that lacks a right looks again, since no event says that it has been granted.
+// askForRights is how often an engine that lacks a right or a definition looks again, since no event says that it has come.
 const askForRights = 15 * time.Second
 
 // watchSettings calls changed after anything that the findings rest on may have changed.
@@ -69,7 +69,7 @@ func (e *Engine) endWhenOutdated(s *session, changed signal) {
 			s.end()
 		}
 		var again time.Duration
-		if err != nil || found.unreadable != "" || found.noTickets != "" {
+		if err != nil || found.unreadable != "" || found.noTickets != "" || found.awaitsReservations() {
 			again = askForRights
 		}
 		pause(s.life, 0, again, changed)

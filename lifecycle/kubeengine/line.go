@@ -83,7 +83,7 @@ func (l *line) Decide(ctx context.Context, pool queue.Pool) (queue.Decision, err
 			standings[t.Owner.UID] = queue.Standing{Reason: queue.WaitingForNodes, Position: position, Message: *why}
 		}
 	}
-	return queue.Decision{Standings: standings}, err
+	return queue.Decision{Standings: standings, Bookings: decision.Bookings}, err
 }
 
 // Notify implements [paddock.Notifier].

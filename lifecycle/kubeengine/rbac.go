@@ -10,6 +10,7 @@ import (
 	"github.com/paddock/paddock/allocator/provision/kubeledger"
 	"github.com/paddock/paddock/allocator/queue/kubequeue"
 	"github.com/paddock/paddock/allocator/queue/kueue"
+	"github.com/paddock/paddock/allocator/reservation/kubereservation"
 )
 
 // These markers grant the Rules of all options that need no other software, so
@@ -37,6 +38,8 @@ import (
 // +kubebuilder:rbac:groups="",resources=configmaps,resourceNames="*",verbs=get
 // +kubebuilder:rbac:groups=paddock.dev,resources=tickets,verbs=list;watch;create;patch;delete
 // +kubebuilder:rbac:groups=paddock.dev,resources=queues,verbs=list;watch
+// +kubebuilder:rbac:groups=paddock.dev,resources=reservations,verbs=list;watch
+// +kubebuilder:rbac:groups=paddock.dev,resources=reservations/status,verbs=patch
 
 // IsNamespaced reports whether one of the [Rules] is needed only in Paddock's namespace, and not cluster-wide.
 func IsNamespaced(rule rbacv1.PolicyRule) bool {
@@ -92,6 +95,7 @@ func Rules(opts Options) []rbacv1.PolicyRule {
 	if opts.Queue == QueueKueue {
 		optional = kueue.Rules()
 	}
+	optional = append(optional, kubereservation.Rules()...)
 	if opts.KarpenterNodeClaim != nil {
 		optional = slices.Concat(optional, karpenter.Rules(), kubeledger.Rules())
 	}

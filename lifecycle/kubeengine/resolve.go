@@ -82,6 +82,8 @@ type findings struct {
 	namespace string
 	// tickets is empty for an engine that has a pool to itself and keeps them in memory.
 	tickets settings.Tickets
+	// reservations says that the pool has their definition, and that of Ticket.
+	reservations bool
 	// unreadable says why it is not known what is published, and noTickets why the pool's tickets are out of reach.
 	unreadable, noTickets string
 

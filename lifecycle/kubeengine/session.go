@@ -94,6 +94,11 @@ func (e *Engine) newSession(found *findings) (*session, error) {
 	if err := errors.Join(err, addAdapters(s.client, opts, &b)); err != nil {
 		return nil, err
 	}
+	if b.Reservations == nil && !ownQueue {
+		if b.Reservations, err = s.found.newReservations(s.client); err != nil {
+			return nil, err
+		}
+	}
 	if s.fences, err = newFences(&b); err != nil {
 		return nil, err
 	}

@@ -6,40 +6,46 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/paddock/paddock/allocator/queue"
 	"github.com/paddock/paddock/allocator/queue/kubequeue"
 	"github.com/paddock/paddock/allocator/queue/kueue"
 	"github.com/paddock/paddock/allocator/queue/v1alpha1"
+	"github.com/paddock/paddock/allocator/reservation"
+	"github.com/paddock/paddock/allocator/reservation/kubereservation"
 	"github.com/paddock/paddock/kube"
 	"github.com/paddock/paddock/lifecycle/kubeengine/internal/settings"
 )
 
 var (
-	groupPath     = "/apis/" + v1alpha1.GroupVersion.String()
-	ticketsPath   = groupPath + "/tickets"
-	queuesPath    = groupPath + "/queues"
-	workloadsPath = "/apis/kueue.x-k8s.io/v1beta2/workloads"
+	groupPath        = "/apis/" + v1alpha1.GroupVersion.String()
+	ticketsPath      = groupPath + "/tickets"
+	queuesPath       = groupPath + "/queues"
+	reservationsPath = groupPath + "/reservations"
+	workloadsPath    = "/apis/kueue.x-k8s.io/v1beta2/workloads"
 )
 
 // findTickets sets where they are, and whether the engine can get at them.
-func (f *findings) findTickets(ctx context.Context, api kubernetes.Interface, opts *Options) (err error) {
+func (f *findings) findTickets(ctx context.Context, api kubernetes.Interface, opts *Options) error {
+	served, err := servedResources(ctx, api)
+	if err != nil {
+		return err
+	}
 	kind := opts.Queue
 	switch {
 	case f.followed != nil:
 		f.tickets, kind = f.followed.Tickets, cmp.Or(kind, Queue(f.followed.Queue))
-	case kind != "":
+	case kind != "", served.Has("tickets"):
 		f.tickets = settings.InResource
 	default:
-		if f.tickets, err = placeForTickets(ctx, api); err != nil {
-			return err
-		}
+		f.tickets = settings.InConfigMaps
 	}
+	f.reservations = f.tickets == settings.InResource && served.Has("reservations")
 	// An engine that has asked for the queue fails when it starts, as for any other right that it lacks.
 	if f.tickets != settings.InResource || opts.Publish || f.followed == nil && opts.Queue != "" {
 		return nil
@@ -48,7 +54,11 @@ func (f *findings) findTickets(ctx context.Context, api kubernetes.Interface, op
 	if kind == QueueKueue {
 		limitsPath = workloadsPath
 	}
-	for _, path := range []string{ticketsPath, limitsPath} {
+	paths := []string{ticketsPath, limitsPath}
+	if f.reservations {
+		paths = append(paths, reservationsPath)
+	}
+	for _, path := range paths {
 		err := api.Discovery().RESTClient().Get().AbsPath(path).Param("limit", "1").Do(ctx).Error()
 		if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
 			f.noTickets = fmt.Sprintf("list %s: %v", path, err)
@@ -72,17 +82,23 @@ func (f *findings) ticketRefusal() error {
 	return err
 }
 
-// placeForTickets asks discovery, which takes no right.
-func placeForTickets(ctx context.Context, api kubernetes.Interface) (settings.Tickets, error) {
+// servedResources names those of Paddock's that are defined. It asks discovery, which takes no right.
+func servedResources(ctx context.Context, api kubernetes.Interface) (sets.Set[string], error) {
 	var served metav1.APIResourceList
 	err := api.Discovery().RESTClient().Get().AbsPath(groupPath).Do(ctx).Into(&served)
 	if err != nil && !apierrors.IsNotFound(err) {
-		return "", fmt.Errorf("look for the definition of Ticket: %w", err)
+		return nil, fmt.Errorf("look for the definitions of Ticket and Reservation: %w", err)
 	}
-	if slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == "tickets" }) {
-		return settings.InResource, nil
+	names := sets.New[string]()
+	for i := range served.APIResources {
+		names.Insert(served.APIResources[i].Name)
 	}
-	return settings.InConfigMaps, nil
+	return names, nil
+}
+
+// awaitsReservations reports whether the pool has the definition of Ticket and not yet that of Reservation, as during an upgrade.
+func (f *findings) awaitsReservations() bool {
+	return f.tickets == settings.InResource && !f.reservations
 }
 
 // ticketNamespace is where the scheduler looks for tickets that are ConfigMaps.
@@ -106,4 +122,12 @@ func (f *findings) newQueue(c *kube.Client, opts *Options) (queue.Backend, error
 		return kueue.New(c)
 	}
 	return kubequeue.New(c)
+}
+
+// newReservations returns nil if the pool can have none, or its queue is out of reach.
+func (f *findings) newReservations(c *kube.Client) (reservation.Backend, error) {
+	if !f.reservations || f.noTickets != "" {
+		return nil, nil
+	}
+	return kubereservation.New(c)
 }

@@ -81,6 +81,9 @@ func (s *Sim) mend() {
 			s.world.SetInput(namespace, name, "restored")
 		}
 	}
+	for _, r := range truth.Reservations {
+		s.world.DeleteReservation(r.Name)
+	}
 	s.slow = slowness{}
 	s.world.SetProviderOutage("")
 	s.switchSteps(true)

@@ -1,6 +1,6 @@
 package sim
 
-// This file has the commands for queues and machines.
+// This file has the commands for queues, reservations and machines.
 
 import (
 	"slices"
@@ -12,6 +12,7 @@ import (
 
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/allocator/queue"
+	"github.com/paddock/paddock/allocator/queue/v1alpha1"
 	"github.com/paddock/paddock/internal/world"
 )
 
@@ -29,6 +30,27 @@ func (s *Sim) doQueue(c command) {
 	s.world.SetQueue(queue.Limits{
 		Name: c.word(1), Max: spec.Max, Guaranteed: spec.Guaranteed, MaxPriority: spec.MaxPriority,
 		MaxDuration: durationOf(spec.MaxDuration, 0), Namespaces: spec.Namespaces,
+	})
+}
+
+// doReserve makes or replaces a reservation, or with no mapping deletes it. Its start counts from now.
+func (s *Sim) doReserve(c command) {
+	if !s.options.reservations {
+		panic("the command reserve needs the option reservations")
+	}
+	if c.yaml == "" {
+		s.world.DeleteReservation(c.word(1))
+		return
+	}
+	spec := patched(struct {
+		In, Duration metav1.Duration
+		Nodes        v1alpha1.ReservedNodes
+		Queues       []string
+	}{}, c.yaml)
+	start := s.world.Now().Add(spec.In.Duration)
+	s.world.Reserve(queue.Reservation{
+		Name: c.word(1), Start: start, End: start.Add(spec.Duration.Duration),
+		Names: spec.Nodes.Names, Selector: spec.Nodes.Selector, Count: int(spec.Nodes.Count), Queues: spec.Queues,
 	})
 }
 

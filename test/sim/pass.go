@@ -40,9 +40,9 @@ const (
 // after returns the stage at the next call.
 func (stage roundStage) after(call world.Call) roundStage {
 	switch name := call.String(); {
-	case stage == reading && slices.Contains([]string{"Queue.Tickets", "Store.List", "Isolator.Observe", "Drainer.Pods"}, name):
+	case stage == reading && slices.Contains([]string{"Queue.Tickets", "Reservations.List", "Store.List", "Isolator.Observe", "Drainer.Pods"}, name):
 		return reading
-	case stage == reading && name == "Queue.Decide", stage == storing && name == "Queue.Put":
+	case stage == reading && name == "Queue.Decide", stage == storing && (name == "Queue.Put" || name == "Reservations.Report"):
 		return storing
 	}
 	return noRound

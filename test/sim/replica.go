@@ -102,6 +102,9 @@ func (r *replica) backends() lifecycle.Backends {
 	if r.sim.options.provision > 0 && r.name != rival {
 		b.Provisioner, b.Ledger = c.Provisioner(), c.Ledger()
 	}
+	if r.sim.options.reservations {
+		b.Reservations = c.Reservations()
+	}
 	if r.sim.options.bare {
 		return b
 	}

@@ -66,6 +66,8 @@ type options struct {
 	steps, stepsOff bool
 	// exclusive has the main program close idle nodes.
 	exclusive bool
+	// reservations gives every program the backend for them.
+	reservations bool
 	// noLease has every program schedule, as if each held the pool's lease.
 	noLease bool
 	// provision is how many machines the main program may buy.

@@ -1,4 +1,4 @@
-// Package v1alpha1 holds the administrator's Queue resource. Tickets are read through a queue.Backend.
+// Package v1alpha1 holds the administrator's Queue and Reservation resources. Tickets are read through a queue.Backend.
 // +groupName=paddock.dev
 // +kubebuilder:object:generate=true
 package v1alpha1
@@ -14,9 +14,9 @@ import (
 // GroupVersion is that of Queues and Tickets.
 var GroupVersion = schema.GroupVersion{Group: "paddock.dev", Version: "v1alpha1"}
 
-// AddToScheme registers [Queue] and its list.
+// AddToScheme registers [Queue], [Reservation] and their lists.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &Queue{}, &QueueList{})
+	scheme.AddKnownTypes(GroupVersion, &Queue{}, &QueueList{}, &Reservation{}, &ReservationList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

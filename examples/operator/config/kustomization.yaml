@@ -5,6 +5,7 @@ resources:
   - crd/paddock.dev_activechecks.yaml
   - crd/paddock.dev_nodeinventories.yaml
   - crd/paddock.dev_queues.yaml
+  - crd/paddock.dev_reservations.yaml
   - crd/paddock.dev_tenantclusters.yaml
   - crd/paddock.dev_tickets.yaml
   - crd/paddock.dev_virtualclusters.yaml

@@ -22,7 +22,7 @@ func TestThePlannerImportsNothingThatDoesIO(t *testing.T) {
 	pure := []string{
 		"cmp", "fmt", "iter", "maps", "math", "reflect", "slices", "strconv", "strings", "time",
 		"k8s.io/api/core/v1",
-		module, module + "/allocator", module + "/allocator/provision", module + "/allocator/queue",
+		module, module + "/allocator", module + "/allocator/provision", module + "/allocator/queue", module + "/allocator/reservation",
 		module + "/check", module + "/isolation", module + "/prepull", module + "/warmup",
 		module + "/internal/compare", module + "/internal/digest", module + "/internal/fit", module + "/internal/taints", module + "/internal/text",
 		module + "/lifecycle/internal/pace", module + "/lifecycle/reason", module + "/lifecycle/step",

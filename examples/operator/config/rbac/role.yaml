@@ -152,6 +152,7 @@ rules:
   resources:
   - activechecks
   - queues
+  - reservations
   verbs:
   - list
   - watch
@@ -171,6 +172,12 @@ rules:
   - list
   - patch
   - watch
+- apiGroups:
+  - paddock.dev
+  resources:
+  - reservations/status
+  verbs:
+  - patch
 - apiGroups:
   - paddock.dev
   resources:

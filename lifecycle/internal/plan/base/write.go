@@ -7,6 +7,7 @@ import (
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/allocator/provision"
 	"github.com/paddock/paddock/allocator/queue"
+	"github.com/paddock/paddock/allocator/reservation"
 	"github.com/paddock/paddock/check"
 	"github.com/paddock/paddock/isolation"
 	"github.com/paddock/paddock/lifecycle/step"
@@ -129,6 +130,8 @@ type (
 	PutTicket struct{ queue.Ticket }
 	// RemoveTicket deletes one.
 	RemoveTicket struct{ queue.Ticket }
+	// ReportBooking stores a reservation's status.
+	ReportBooking struct{ reservation.Entry }
 	// Buy asks the provisioner for a machine.
 	Buy struct{ Name string }
 	// Retire gives one back.
@@ -152,6 +155,7 @@ func (SetCondition) call()    {}
 func (RemoveCondition) call() {}
 func (PutTicket) call()       {}
 func (RemoveTicket) call()    {}
+func (ReportBooking) call()   {}
 func (Buy) call()             {}
 func (Retire) call()          {}
 func (WriteLedger) call()     {}

@@ -264,6 +264,19 @@ rules:
   verbs:
   - list
   - watch
+- apiGroups:
+  - paddock.dev
+  resources:
+  - reservations
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - paddock.dev
+  resources:
+  - reservations/status
+  verbs:
+  - patch
 {{- if .Values.guard }}
 - apiGroups:
   - admissionregistration.k8s.io

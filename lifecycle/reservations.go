@@ -1,0 +1,70 @@
+package lifecycle
+
+// This file gives the scheduler the pool's reservations, and reports how they stand.
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/paddock/paddock/allocator/queue"
+	"github.com/paddock/paddock/allocator/reservation"
+	"github.com/paddock/paddock/internal/compare"
+	"github.com/paddock/paddock/lifecycle/internal/plan/base"
+	"github.com/paddock/paddock/lifecycle/step"
+)
+
+// calendar is the reservations as one round sees them.
+type calendar struct {
+	now     time.Time
+	entries []reservation.Entry
+	// inForce are those that are valid and not over. The scheduler has a booking for each.
+	inForce  []queue.Reservation
+	bookings map[string]queue.Booking
+	// reports store the statuses that have changed. No decision rests on one.
+	reports []base.Write
+	// next is when one of them starts or ends, or zero.
+	next time.Time
+}
+
+func (e *Engine) readCalendar(ctx context.Context) (c calendar, err error) {
+	if e.backends.Reservations == nil {
+		return c, nil
+	}
+	if c.entries, err = e.backends.Reservations.List(ctx); err != nil {
+		return c, fmt.Errorf("list reservations: %w", err)
+	}
+	c.now = e.now()
+	for i := range c.entries {
+		switch entry := &c.entries[i]; entry.Phase(c.now) {
+		case reservation.Upcoming:
+			c.inForce, c.next = append(c.inForce, entry.Reservation), compare.Earlier(c.next, entry.Start)
+		case reservation.Active:
+			c.inForce, c.next = append(c.inForce, entry.Reservation), compare.Earlier(c.next, entry.End)
+		case reservation.Invalid, reservation.Over:
+		}
+	}
+	return c, nil
+}
+
+// book takes in the scheduler's word on the pool.
+func (c *calendar) book(manager string, pool *queue.Pool, bookings map[string]queue.Booking) {
+	c.bookings = bookings
+	isOurs := func(name string) bool {
+		_, found := slices.BinarySearchFunc(pool.Nodes, name, func(n queue.Node, name string) int { return strings.Compare(n.String(), name) })
+		return found
+	}
+	for _, entry := range c.entries {
+		status := entry.StatusOf(manager, bookings[entry.Name], c.now)
+		if equality.Semantic.DeepEqual(status, entry.Status) || !status.Supersedes(&entry.Status, isOurs) {
+			continue
+		}
+		entry.Status = status
+		detail := fmt.Sprintf("reservation %s: %s, with %d nodes", entry.Name, status.Phase, status.Count)
+		c.reports = append(c.reports, base.Write{Verb: base.VerbEnsure, Step: step.Queue, Detail: detail, Call: base.ReportBooking{Entry: entry}})
+	}
+}
