@@ -71,8 +71,8 @@ generate: ## Write the deep-copy methods, CRDs, RBAC rules, the chart's copies o
 	$(TOOL) controller-gen object paths='{.,./check,./lifecycle,./lifecycle/step,./prepull,./warmup,./allocator/reservation,./allocator/inventory/v1alpha1,./allocator/queue/v1alpha1,./examples/operator/api/v1alpha1}'
 	$(TOOL) controller-gen crd paths='{./allocator/inventory/v1alpha1,./allocator/queue/v1alpha1,./allocator/queue/internal/ticketstore,./examples/operator/api/v1alpha1}' output:crd:dir=examples/operator/config/crd
 	go run ./examples/operator/internal/crdrules examples/operator/config/crd/*.yaml
-	$(TOOL) controller-gen rbac:roleName=paddock-operator paths='{./examples/operator/...,./examples/internal/...,./lifecycle/kubeengine}' output:rbac:dir=examples/operator/config/rbac
-	$(TOOL) controller-gen rbac:roleName=paddock-operator paths='{./examples/operator/...,./examples/internal/...}' output:stdout | go run -C examples/operator ./chart/internal/generate
+	$(TOOL) controller-gen rbac:roleName=paddock-operator paths='{./examples/operator/...,./examples/internal/...,./jobs,./lifecycle/kubeengine}' output:rbac:dir=examples/operator/config/rbac
+	$(TOOL) controller-gen rbac:roleName=paddock-operator paths='{./examples/operator/...,./examples/internal/...,./jobs}' output:stdout | go run -C examples/operator ./chart/internal/generate
 	go generate ./...
 
 .PHONY: verify

@@ -17,6 +17,7 @@ import (
 	"github.com/paddock/paddock/examples/operator/api/v1alpha1"
 	"github.com/paddock/paddock/internal/duration"
 	"github.com/paddock/paddock/lifecycle/kubeengine"
+	"github.com/paddock/paddock/workload"
 )
 
 // settings are what the command line says. The library validates those that it takes.
@@ -34,6 +35,7 @@ type settings struct {
 	probeAddress   string
 	pprofAddress   string
 	webhookAddress string
+	kindsFile      string
 }
 
 func (s *settings) bind(f *flag.FlagSet) {
@@ -52,7 +54,8 @@ func (s *settings) bind(f *flag.FlagSet) {
 	f.StringVar(&s.metricsAddress, "metrics-bind-address", "0", "Where to serve /metrics, such as :8080. 0 is nowhere.")
 	f.StringVar(&s.probeAddress, "health-probe-bind-address", "0", "Where to serve /healthz and /readyz, such as :8081. 0 is nowhere.")
 	f.StringVar(&s.pprofAddress, "pprof-bind-address", "0", "Where to serve /debug/pprof, such as 127.0.0.1:6060. 0 is nowhere.")
-	f.StringVar(&s.webhookAddress, "webhook-bind-address", "0", "Where to serve the webhook that places labelled pods, such as :9443. 0 is nowhere.")
+	f.StringVar(&s.webhookAddress, "webhook-bind-address", "0", "Where to serve the webhook that queues labelled jobs and places pods, such as :9443. 0 is nowhere.")
+	f.StringVar(&s.kindsFile, "kinds", "", "A `file` that describes kinds of job beyond the built-in ones.")
 }
 
 func (s *settings) engineOptions() (kubeengine.Options, error) {
@@ -68,6 +71,11 @@ func (s *settings) engineOptions() (kubeengine.Options, error) {
 		return opts, err
 	}
 	opts.Lifecycle.Provisioning = s.provisioning
+	if s.kindsFile != "" {
+		if opts.Kinds, err = workload.ReadConfig(s.kindsFile); err != nil {
+			return opts, fmt.Errorf("--kinds: %w", err)
+		}
+	}
 	if (s.slurm.URL == "") != (s.slurm.TokenFile == "") {
 		return opts, errors.New("give both --slurm-url and --slurm-token-file, or neither")
 	}

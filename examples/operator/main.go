@@ -1,5 +1,5 @@
 // Command operator manages VirtualCluster, TenantCluster and ActiveCheck resources
-// with Paddock, and publishes the settings of its pool.
+// with Paddock, gives each labelled job a cluster, and publishes the settings of its pool.
 //
 // It shows how little an operator has to add to the library: see
 // reconciler.go. Its manual is docs/operating.md.
@@ -27,6 +27,7 @@ import (
 	"github.com/paddock/paddock/examples/operator/api/v1alpha1"
 	"github.com/paddock/paddock/examples/operator/internal/webhook"
 	"github.com/paddock/paddock/lifecycle/kubeengine"
+	"github.com/paddock/paddock/workload"
 )
 
 func main() {
@@ -50,6 +51,10 @@ func main() {
 
 func run(ctx context.Context, s settings) error {
 	opts, err := s.engineOptions()
+	if err != nil {
+		return err
+	}
+	kinds, err := workload.NewKinds(opts.Kinds)
 	if err != nil {
 		return err
 	}
@@ -88,8 +93,14 @@ func run(ctx context.Context, s settings) error {
 	if err != nil {
 		return err
 	}
+	jobController, err := serveJobs(mgr, r.engine, kinds)
+	if err != nil {
+		return err
+	}
 	if s.webhookAddress != "0" {
-		serving := webhook.Options{Address: s.webhookAddress, Namespace: opts.Namespace, TenantClusters: r.servesTeams}
+		serving := webhook.Options{
+			Address: s.webhookAddress, Namespace: opts.Namespace, TenantClusters: r.servesTeams, Kinds: kinds, Jobs: jobController.Webhook(),
+		}
 		if err := webhook.Add(ctx, mgr, serving); err != nil {
 			return fmt.Errorf("--webhook-bind-address: %w", err)
 		}

@@ -14,9 +14,10 @@ import (
 // each by itself with kubeengine.Decode. One object that does not fit the Go type
 // would stop a typed informer for all.
 const (
-	kindCluster = "VirtualCluster"
-	kindTenant  = "TenantCluster"
-	kindCheck   = "ActiveCheck"
+	kindCluster  = "VirtualCluster"
+	kindTenant   = "TenantCluster"
+	kindTemplate = "ClusterTemplate"
+	kindCheck    = "ActiveCheck"
 )
 
 func newObject(kind string) *unstructured.Unstructured {

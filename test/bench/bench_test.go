@@ -37,9 +37,12 @@ var rows = []struct {
 	benchmark func(*bench)
 }{
 	{"real", true, (*bench).real},
+	{"job", true, (*bench).job},
+	{"dead", true, (*bench).dead},
 	{"warm", true, (*bench).warm},
 	{"kept", true, (*bench).kept},
 	{"queue", false, (*bench).queue},
+	{"jobs", false, (*bench).jobs},
 	{"fence", false, (*bench).fence},
 	{"standby", false, (*bench).standby},
 	{"spare", false, (*bench).spare},

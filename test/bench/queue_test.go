@@ -13,7 +13,7 @@ import (
 	"github.com/paddock/paddock/test/labtest"
 )
 
-var queuedClusters = flag.Int("queued", 200, "How many clusters go through the queue in the row queue.")
+var queuedClusters = flag.Int("queued", 200, "How many clusters or jobs go through the queue, in the rows queue and jobs.")
 
 const (
 	// queuedNodes is both the size of the pool and the quota.
@@ -23,18 +23,30 @@ const (
 
 // queue times a line of clusters on their way through a small pool, with each backend.
 func (b *bench) queue() {
-	require.Positive(b.t, *queuedClusters, "-queued")
-	for _, node := range b.simulate(queuedNodes) {
-		labtest.PatchNode(b.t, node, fmt.Sprintf(`{"metadata": {"labels": {%q: ""}}}`, queuedPool))
-	}
+	b.makeQueuedPool()
 	labtest.Namespace(b.t, "queued")
 	labtest.ApplyQueue(b.t, "bench", fmt.Sprintf("{max: %d}", queuedNodes))
 	builtin := b.lines("builtin")
 
-	// Kueue runs only for its own rounds, so that its watches slow nothing else.
+	var kueue samples
+	b.withKueue(labtest.OperatorNamespace, "bench", "pods", queuedNodes, func() {
+		labtest.GrantOperator(b.t, "kueue")
+		kueue = b.lines("kueue")
+	})
+	b.compare(fmt.Sprintf("%d clusters through %d nodes, built-in queue", *queuedClusters, queuedNodes), builtin, "Kueue", kueue, "1")
+}
+
+func (b *bench) makeQueuedPool() {
+	require.Positive(b.t, *queuedClusters, "-queued")
+	for _, node := range b.simulate(queuedNodes) {
+		labtest.PatchNode(b.t, node, fmt.Sprintf(`{"metadata": {"labels": {%q: ""}}}`, queuedPool))
+	}
+}
+
+// withKueue runs fn beside Kueue, which has a queue with a quota of one resource. It runs at no other time, so that its watches slow nothing else.
+func (b *bench) withKueue(namespace, queue, resource string, quota int, fn func()) {
 	labtest.StartKueue(b.t)
 	defer labtest.StopKueue(b.t)
-	labtest.GrantOperator(b.t, "kueue")
 	labtest.Apply(b.t, fmt.Sprintf(`
 apiVersion: kueue.x-k8s.io/v1beta2
 kind: ResourceFlavor
@@ -42,17 +54,16 @@ metadata: {name: any}
 ---
 apiVersion: kueue.x-k8s.io/v1beta2
 kind: ClusterQueue
-metadata: {name: bench}
+metadata: {name: %[2]s}
 spec:
   namespaceSelector: {}
-  resourceGroups: [{coveredResources: [pods], flavors: [{name: any, resources: [{name: pods, nominalQuota: %d}]}]}]
+  resourceGroups: [{coveredResources: [%[3]s], flavors: [{name: any, resources: [{name: %[3]s, nominalQuota: %[4]d}]}]}]
 ---
 apiVersion: kueue.x-k8s.io/v1beta2
 kind: LocalQueue
-metadata: {namespace: %s, name: bench}
-spec: {clusterQueue: bench}`, queuedNodes, labtest.OperatorNamespace))
-	kueue := b.lines("kueue")
-	b.compare(fmt.Sprintf("%d clusters through %d nodes, built-in queue", *queuedClusters, queuedNodes), builtin, "Kueue", kueue, "1")
+metadata: {namespace: %[1]s, name: %[2]s}
+spec: {clusterQueue: %[2]s}`, namespace, queue, resource, quota))
+	fn()
 }
 
 // lines measures each round with a new operator. One cluster goes first, which shows that the backend is ready.

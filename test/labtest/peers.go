@@ -35,7 +35,7 @@ func StartKueue(t testing.TB) {
 	require.NoError(t, err)
 }
 
-// StopKueue ends what [StartKueue] has started, for the rest of the lab.
+// StopKueue ends what [StartKueue] has started, until that is called again.
 func StopKueue(t testing.TB) {
 	t.Helper()
 	group, err := startKueue()
@@ -43,6 +43,7 @@ func StopKueue(t testing.TB) {
 	// Without Kueue, its webhooks would refuse every pod.
 	Kubectl(t, "delete", "mutatingwebhookconfiguration,validatingwebhookconfiguration", "kueue")
 	require.NoError(t, syscall.Kill(-group, syscall.SIGKILL))
+	startKueue = runOnce("test/lab/kueue")
 }
 
 // StartKarpenter starts Karpenter with its CRDs, unless it runs already. It ends with the lab, which

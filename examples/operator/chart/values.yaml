@@ -38,9 +38,10 @@ slurm:
   url: ""
   tokenSecret: ""      # a Secret of yours in this namespace, with the JWT under the key "token"
 
-# Placing pods by the label paddock.dev/place. See docs/placing.md.
+# The labels paddock.dev/queue and paddock.dev/place need this. See docs/jobs.md and docs/placing.md.
 webhook:
-  enabled: false
+  enabled: true
+kinds: []              # kinds of job beyond the built-in ones: the list itself, not a file's name
 
 # The flags --zap-*. Those that are empty follow devel.
 log:

@@ -3,6 +3,7 @@ kind: Kustomization
 resources:
   - namespace.yaml
   - crd/paddock.dev_activechecks.yaml
+  - crd/paddock.dev_clustertemplates.yaml
   - crd/paddock.dev_nodeinventories.yaml
   - crd/paddock.dev_queues.yaml
   - crd/paddock.dev_reservations.yaml

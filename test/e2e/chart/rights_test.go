@@ -56,16 +56,16 @@ func TestEachPartBringsItsOwnRightsAndNoOthers(t *testing.T) {
 	t.Parallel()
 	const cluster = "ClusterRole/paddock-operator "
 	const webhook = "ClusterRole/paddock-webhook "
-	least := rights(t, render(t, "--set", "guard=false"))
+	least := rights(t, render(t, "--set", "guard=false,webhook.enabled=false"))
 	for values, want := range map[string][]string{
 		"queue=off":       nil,
 		"queue=false":     nil, // what YAML makes of a bare off
 		"store=inventory": {cluster + "nodeinventories"},
 		"queue=kueue":     {cluster + "workloads", cluster + "workloads/status", cluster + "resourceflavors"},
 		"webhook.enabled=true": {
-			webhook + "mutatingwebhookconfigurations", "Role/paddock-webhook secrets", webhook + "rayclusters",
-			webhook + "trainingruntimes", webhook + "clustertrainingruntimes", webhook + "workflowtemplates", webhook + "clusterworkflowtemplates",
+			webhook + "mutatingwebhookconfigurations", "Role/paddock-webhook secrets", webhook + "workflowtemplates", webhook + "clusterworkflowtemplates",
 		},
+		"kinds[0].group=example.com,kinds[0].kind=Run,kinds[0].resource=runs,kinds[0].suspend=spec.hold,kinds[0].pods[0].template=spec.pod": {cluster + "runs"},
 		"guard=true": {
 			cluster + "validatingadmissionpolicies", cluster + "validatingadmissionpolicybindings", cluster + "configmaps",
 		},
@@ -73,7 +73,7 @@ func TestEachPartBringsItsOwnRightsAndNoOthers(t *testing.T) {
 		"slurm.url=http://slurm:1,slurm.tokenSecret=slurm,monitoring.alerts=true": nil,
 	} {
 		added := sets.New[string]()
-		for line := range rights(t, render(t, "--set", "guard=false", "--set", values)).Difference(least) {
+		for line := range rights(t, render(t, "--set", "guard=false,webhook.enabled=false", "--set", values)).Difference(least) {
 			added.Insert(strings.Join(strings.Fields(line)[:2], " "))
 		}
 		assert.ElementsMatch(t, want, sets.List(added), values)

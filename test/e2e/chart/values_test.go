@@ -15,6 +15,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
@@ -61,6 +62,7 @@ func TestTheChartsDefaultsAreThoseOfTheManifests(t *testing.T) {
 	kustomized := parse(t, labtest.Kubectl(t, "kustomize", labtest.Path("examples/operator/config")))
 	maps.Copy(want, flagsOf(t, kustomized))
 	want["namespace"], want["leader-elect"] = labtest.OperatorNamespace, "true"
+	want["webhook-bind-address"] = ":9443" // With kustomize, that takes the component.
 
 	for name, value := range flagsOf(t, render(t, "--set", "karpenter.max=1,karpenter.nodeClaim.kind=NodeClaim")) {
 		if d, err := duration.Parse(value); err == nil {
@@ -113,6 +115,17 @@ func TestTheWebhooksAskAKSToLeaveTheirSelectorsAlone(t *testing.T) {
 	t.Parallel()
 	webhooks := render(t, "--set", "webhook.enabled=true")["MutatingWebhookConfiguration/paddock-webhook"]
 	assert.Equal(t, "true", webhooks.GetAnnotations()["admissions.enforcer/disabled"])
+}
+
+func TestTheWebhooksHearOfConfiguredKinds(t *testing.T) {
+	t.Parallel()
+	var hearing []string
+	for _, hook := range get[admissionv1.MutatingWebhookConfiguration](t, render(t, everything), "MutatingWebhookConfiguration/paddock-webhook").Webhooks {
+		if slices.Contains(hook.Rules[len(hook.Rules)-1].APIGroups, "example.com") {
+			hearing = append(hearing, hook.Name)
+		}
+	}
+	assert.Equal(t, []string{"workloads.jobs.paddock.dev", "workloads.place.paddock.dev"}, hearing)
 }
 
 func TestAnEditedFileRestartsThePods(t *testing.T) {

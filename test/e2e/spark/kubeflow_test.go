@@ -68,15 +68,7 @@ func runOnKubeflow(t *testing.T, status lifecycle.Status, conf spark.Conf, webho
 		}
 	}
 	for _, app := range apps {
-		labtest.EventuallyWithin(t, 3*labtest.Patience, "the operator completes "+app.GetName(), func() error {
-			require.NoError(t, labtest.Client(t).Get(t.Context(), client.ObjectKeyFromObject(app), app))
-			state, _, _ := unstructured.NestedStringMap(app.Object, "status", "applicationState")
-			require.NotContains(t, state["state"], "FAIL", state["errorMessage"])
-			if state["state"] != "COMPLETED" {
-				return fmt.Errorf("it is %q", state["state"])
-			}
-			return nil
-		})
+		waitUntilCompleted(t, app)
 		log := assertJobRan(t, status.Namespace, app.GetName(), "node-2")
 		assert.Contains(t, log, "found com.example#dep;1.5 in node")
 		assert.Contains(t, log, "Created local directory at /scratch/")
@@ -84,6 +76,19 @@ func runOnKubeflow(t *testing.T, status lifecycle.Status, conf spark.Conf, webho
 		assert.Equal(t, app.GetLabels()[labtest.PlaceLabel], driver.Labels[labtest.PlaceLabel], "the driver inherits the label")
 		assert.Equal(t, webhook, driver.Spec.SecurityContext.FSGroup != nil, "only the webhook applies podSecurityContext")
 	}
+}
+
+func waitUntilCompleted(t *testing.T, app *unstructured.Unstructured) {
+	t.Helper()
+	labtest.EventuallyWithin(t, 3*labtest.Patience, "the operator completes "+app.GetName(), func() error {
+		require.NoError(t, labtest.Client(t).Get(t.Context(), client.ObjectKeyFromObject(app), app))
+		state, _, _ := unstructured.NestedStringMap(app.Object, "status", "applicationState")
+		require.NotContains(t, state["state"], "FAIL", state["errorMessage"])
+		if state["state"] != "COMPLETED" {
+			return fmt.Errorf("it is %q", state["state"])
+		}
+		return nil
+	})
 }
 
 // application is as a user writes it. Its security contexts alone would not pass "restricted".

@@ -26,7 +26,8 @@ var GroupVersion = schema.GroupVersion{Group: "paddock.dev", Version: "v1alpha1"
 
 // AddToScheme registers all the resources.
 func AddToScheme(s *runtime.Scheme) error {
-	s.AddKnownTypes(GroupVersion, &VirtualCluster{}, &VirtualClusterList{}, &TenantCluster{}, &TenantClusterList{}, &ActiveCheck{}, &ActiveCheckList{})
+	s.AddKnownTypes(GroupVersion, &VirtualCluster{}, &VirtualClusterList{}, &TenantCluster{}, &TenantClusterList{},
+		&ClusterTemplate{}, &ClusterTemplateList{}, &ActiveCheck{}, &ActiveCheckList{})
 	metav1.AddToGroupVersion(s, GroupVersion)
 	return nil
 }

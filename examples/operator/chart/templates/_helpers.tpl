@@ -26,6 +26,7 @@
   "metrics-bind-address" ":8080"
   "health-probe-bind-address" ":8081"
   "webhook-bind-address" (and $v.webhook.enabled ":9443")
+  "kinds" (and $v.kinds "/etc/paddock/files/kinds.yaml")
   "pprof-bind-address" $v.pprofBindAddress
   "pool" $v.pool
   "tolerations" (join "," $v.tolerations)
@@ -73,6 +74,9 @@
 {{- define "paddock.files" }}
 {{- with .Values.helperPodPatch }}
 helper-pod-patch.yaml: {{ toYaml . | quote }}
+{{- end }}
+{{- with .Values.kinds }}
+kinds.yaml: {{ toYaml . | quote }}
 {{- end }}
 {{- with .Values.karpenter.nodeClaim }}
 nodeclaim.yaml: {{ toYaml . | quote }}

@@ -32,6 +32,13 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - limitranges
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
   - namespaces
   verbs:
   - create
@@ -121,6 +128,13 @@ rules:
   - update
   - watch
 - apiGroups:
+  - apiextensions.k8s.io
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - apps
   resources:
   - daemonsets
@@ -139,6 +153,34 @@ rules:
   - update
   - watch
 - apiGroups:
+  - batch
+  resources:
+  - jobs
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - jobset.x-k8s.io
+  resources:
+  - jobsets
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - kubeflow.org
+  resources:
+  - mpijobs
+  - pytorchjobs
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
   - networking.k8s.io
   resources:
   - networkpolicies
@@ -151,7 +193,6 @@ rules:
   - paddock.dev
   resources:
   - activechecks
-  - queues
   - reservations
   verbs:
   - list
@@ -164,6 +205,15 @@ rules:
   - virtualclusters/status
   verbs:
   - update
+- apiGroups:
+  - paddock.dev
+  resources:
+  - clustertemplates
+  - queues
+  verbs:
+  - get
+  - list
+  - watch
 - apiGroups:
   - paddock.dev
   resources:
@@ -182,8 +232,9 @@ rules:
   - paddock.dev
   resources:
   - tenantclusters
-  - virtualclusters
   verbs:
+  - create
+  - delete
   - get
   - list
   - patch
@@ -195,6 +246,25 @@ rules:
   verbs:
   - create
   - delete
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - paddock.dev
+  resources:
+  - virtualclusters
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - ray.io
+  resources:
+  - rayclusters
+  - rayjobs
+  verbs:
+  - get
   - list
   - patch
   - watch
@@ -220,11 +290,36 @@ rules:
   - list
   - watch
 - apiGroups:
+  - sparkoperator.k8s.io
+  resources:
+  - sparkapplications
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
   - storage.k8s.io
   resources:
   - storageclasses
   verbs:
   - list
+  - watch
+- apiGroups:
+  - trainer.kubeflow.org
+  resources:
+  - clustertrainingruntimes
+  - trainingruntimes
+  verbs:
+  - get
+- apiGroups:
+  - trainer.kubeflow.org
+  resources:
+  - trainjobs
+  verbs:
+  - get
+  - list
+  - patch
   - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,4 +1,4 @@
-# Adds the webhook that places what has the label paddock.dev/place. See docs/placing.md.
+# Adds the webhook that the labels paddock.dev/queue and paddock.dev/place need. See docs/jobs.md and docs/placing.md.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources:

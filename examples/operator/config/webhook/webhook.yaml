@@ -7,6 +7,78 @@ metadata:
     # AKS would rewrite each namespaceSelector, and the next upgrade would then stop on a conflict.
     admissions.enforcer/disabled: "true"
 webhooks:
+  # Suspends a new job, and keeps it so until its cluster is Ready. What cannot be suspended is told so.
+  - name: workloads.jobs.paddock.dev
+    clientConfig:
+      service: {name: paddock-webhook, namespace: paddock-system, path: /jobs}
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    # A job that was let through would start at once, outside its queue.
+    failurePolicy: Fail
+    rules:
+      - {operations: [CREATE], apiGroups: [apps], apiVersions: [v1], resources: [deployments, statefulsets, daemonsets]}
+      - operations: [CREATE, UPDATE]
+        apiGroups:
+          - argoproj.io
+          - batch
+          - jobset.x-k8s.io
+          - kubeflow.org
+          - leaderworkerset.x-k8s.io
+          - ray.io
+          - spark.apache.org
+          - sparkoperator.k8s.io
+          - trainer.kubeflow.org
+          # Add the groups of configured kinds.
+        apiVersions: ["*"]
+        resources: ["*"]
+        scope: Namespaced
+    objectSelector:
+      matchExpressions:
+        - {key: paddock.dev/queue, operator: Exists}
+    matchConditions:
+      - name: not-the-operator
+        expression: request.userInfo.username != 'system:serviceaccount:paddock-system:paddock-operator'
+      - name: not-being-deleted
+        expression: "!has(object.metadata.deletionTimestamp)"
+      - name: new-or-edited
+        expression: >-
+          oldObject == null || object.?spec != oldObject.?spec ||
+          object.metadata.?labels[?'paddock.dev/queue'] != oldObject.metadata.?labels[?'paddock.dev/queue'] ||
+          ['paddock.dev/job-cluster', 'paddock.dev/state'].exists(key, object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])
+
+  # Places each pod of such a job.
+  - name: pods.jobs.paddock.dev
+    clientConfig:
+      service: {name: paddock-webhook, namespace: paddock-system, path: /jobs}
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Fail
+    # Containers that other webhooks add get the caches too.
+    reinvocationPolicy: IfNeeded
+    rules:
+      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+    objectSelector:
+      matchExpressions:
+        - {key: paddock.dev/job-cluster, operator: Exists}
+
+  # Refuses a pod that has the label of a job and belongs to none, and so would run outside any queue.
+  - name: strays.jobs.paddock.dev
+    clientConfig:
+      service: {name: paddock-webhook, namespace: paddock-system, path: /jobs}
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Fail
+    rules:
+      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [paddock-system]}
+    objectSelector:
+      matchExpressions:
+        - {key: paddock.dev/queue, operator: Exists}
+        - {key: paddock.dev/job-cluster, operator: DoesNotExist}
+        - {key: paddock.dev/task, operator: DoesNotExist}
+
   - name: pods.place.paddock.dev
     clientConfig:
       service: {name: paddock-webhook, namespace: paddock-system, path: /place}
@@ -86,6 +158,7 @@ webhooks:
           - leaderworkerset.x-k8s.io
           - ray.io
           - trainer.kubeflow.org
+          # Add the groups of configured kinds.
         apiVersions: ["*"]
         resources: ["*"]
         scope: Namespaced

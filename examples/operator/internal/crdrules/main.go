@@ -3,6 +3,8 @@
 // The library's markers describe what plain Go types can decode, since embedders generate CRDs of
 // their own from them, within a budget for CEL that is theirs. The operator's kinds also decode days
 // and weeks. And a value that they refuse is told its right spelling, where a pattern would be printed.
+//
+// It also takes from a ClusterTemplate, whose Go type has a whole cluster's spec, the fields that a job decides.
 package main
 
 import (
@@ -13,6 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/paddock/paddock/internal/duration"
+	"github.com/paddock/paddock/jobs"
 )
 
 type schema = map[string]any
@@ -50,10 +53,30 @@ func rewriteFile(path string) error {
 		return err
 	}
 	rewrite("", crd)
+	if strings.HasSuffix(path, "_clustertemplates.yaml") {
+		trimTemplate(crd)
+	}
 	if text, err = yaml.Marshal(crd); err != nil {
 		return err
 	}
 	return os.WriteFile(path, append([]byte("---\n"), text...), 0o644)
+}
+
+func trimTemplate(crd schema) {
+	version := crd["spec"].(schema)["versions"].([]any)[0].(schema)
+	spec := property(version["schema"].(schema)["openAPIV3Schema"].(schema), "spec")
+	delete(spec, "required")
+	for _, path := range append(jobs.DecidedByTheJob(), []string{"spark", "conf"}, []string{"spark", "standalone"}) {
+		parent := property(spec, path[:len(path)-1]...)
+		delete(parent["properties"].(schema), path[len(path)-1])
+	}
+}
+
+func property(s schema, path ...string) schema {
+	for _, name := range path {
+		s = s["properties"].(schema)[name].(schema)
+	}
+	return s
 }
 
 // rewrite edits every schema at or below value, which stands under the key name.

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/paddock/paddock/examples/internal/place"
+	"github.com/paddock/paddock/workload"
 )
 
 var errDaemonSet = errors.New("a DaemonSet chooses its nodes before it creates pods; place it with paddockctl place")
@@ -27,6 +28,7 @@ type handler struct {
 	reader         client.Reader
 	ownNamespace   string
 	tenantClusters bool
+	kinds          workload.Kinds
 }
 
 // Handle implements [admission.Handler].
@@ -43,7 +45,7 @@ func (h *handler) Handle(ctx context.Context, req admission.Request) admission.R
 	case isSettled(obj, req):
 		return admission.Allowed("")
 	case !isPod(obj) && !place.IsSpark(obj):
-		if err := passLabelOn(obj, h.namedObjects(ctx, req.Namespace)); err != nil {
+		if err := h.passLabelOn(obj, h.namedObjects(ctx, req.Namespace)); err != nil {
 			return admission.Denied(err.Error())
 		}
 		return patchTo(obj, req)

@@ -1,4 +1,4 @@
-// Package webhook places the pods and Spark objects that have the label paddock.dev/place.
+// Package webhook places the pods and Spark objects that have the label paddock.dev/place, and serves the webhook of jobs.
 // Its manifests, with the rights that it adds, are in config/webhook.
 package webhook
 
@@ -20,6 +20,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/paddock/paddock/workload"
 )
 
 // name is that of the Service, the Secret and the MutatingWebhookConfiguration.
@@ -33,6 +36,10 @@ type Options struct {
 	Namespace string
 	// TenantClusters says that the operator serves that kind too.
 	TenantClusters bool
+	// Kinds are those that pass the label on to their pods.
+	Kinds workload.Kinds
+	// Jobs is the webhook of package jobs.
+	Jobs admission.Handler
 }
 
 // Add makes the manager serve the webhook, whether or not it leads.
@@ -52,7 +59,9 @@ func Add(ctx context.Context, mgr manager.Manager, opts Options) error {
 	server := webhook.NewServer(webhook.Options{Host: host, Port: int(port), TLSOpts: []func(*tls.Config){func(config *tls.Config) {
 		config.GetCertificate = func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) { return cert.load(hello.Context()) }
 	}}})
-	server.Register("/place", &webhook.Admission{Handler: &handler{reader: mgr.GetAPIReader(), ownNamespace: opts.Namespace, tenantClusters: opts.TenantClusters}})
+	placer := &handler{reader: mgr.GetAPIReader(), ownNamespace: opts.Namespace, tenantClusters: opts.TenantClusters, kinds: opts.Kinds}
+	server.Register("/place", &webhook.Admission{Handler: placer})
+	server.Register("/jobs", &webhook.Admission{Handler: opts.Jobs})
 	return errors.Join(
 		mgr.Add(server),
 		mgr.AddReadyzCheck("certificate", cert.ready),

@@ -14,18 +14,15 @@ import (
 
 // passLabelOn copies a workload's label to its pod templates, since pods inherit no label from their
 // owner. Each pod is then placed when it is created, so no template holds a placement that grows stale.
-func passLabelOn(obj *unstructured.Unstructured, lookup workload.Lookup) error {
-	if !workload.Known(obj) {
+func (h *handler) passLabelOn(obj *unstructured.Unstructured, lookup workload.Lookup) error {
+	w, known := h.kinds.Open(obj, lookup)
+	if !known {
 		return place.CheckUnknown(obj)
 	}
 	if obj.GetKind() == "DaemonSet" && !place.IsPlaced(obj) {
 		return errDaemonSet
 	}
-	cluster := obj.GetLabels()[place.Label]
-	err := workload.Edit(obj, lookup, func(template workload.Template) error {
-		return unstructured.SetNestedField(template.Pod, cluster, "metadata", "labels", place.Label)
-	})
-	if err != nil {
+	if err := w.Label(place.Label, obj.GetLabels()[place.Label]); err != nil {
 		return fmt.Errorf("%s cannot pass the label %s on to its pods: %w", place.Describe(obj), place.Label, err)
 	}
 	return nil

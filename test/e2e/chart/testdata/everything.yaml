@@ -37,6 +37,8 @@ karpenter:
   timeout: 5m
 slurm: {url: "http://127.0.0.1:6820", tokenSecret: slurm}
 webhook: {enabled: true}
+kinds:
+  - {group: example.com, kind: Simulation, resource: simulations, suspend: spec.suspend, pods: [{template: spec.template}]}
 log: {level: 2, encoder: console, stacktraceLevel: panic, timeEncoding: iso8601, devel: true}
 monitoring: {podMonitor: true, alerts: true, dashboard: true, labels: {release: prometheus}}
 pod:

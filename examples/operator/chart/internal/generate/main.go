@@ -71,6 +71,8 @@ var templateOf = strings.NewReplacer(
 	"{{", `{{ "{{" }}`,
 	": "+kube.DefaultNamespace, ": {{ quote .Release.Namespace }}",
 	"["+kube.DefaultNamespace+"]", "[{{ quote .Release.Namespace }}]",
+	":"+kube.DefaultNamespace+":", ":{{ .Release.Namespace }}:",
+	"# Add the groups of configured kinds.", `{{- range .Values.kinds }}`+"\n          "+`- {{ quote .group }}`+"\n          "+`{{- end }}`,
 	"    controller-gen.kubebuilder.io/version:", "    helm.sh/resource-policy: keep\n"+
 		"    argocd.argoproj.io/sync-options: Prune=false,Delete=false\n"+
 		"    controller-gen.kubebuilder.io/version:",

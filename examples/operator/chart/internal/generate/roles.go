@@ -77,6 +77,14 @@ func ownRights(roles io.Reader) (rights []right, err error) {
 	}
 }
 
+// configuredKinds are the rules for the kinds of job that the chart's values add.
+const configuredKinds = `{{- range .Values.kinds }}
+{{- if .suspend }}
+- {apiGroups: [{{ quote .group }}], resources: [{{ quote .resource }}], verbs: [get, list, watch, patch]}
+{{- end }}
+{{- end }}
+`
+
 func rolesTemplate(ownRoles io.Reader) (string, error) {
 	own, err := ownRights(ownRoles)
 	if err != nil {
@@ -96,5 +104,5 @@ func rolesTemplate(ownRoles io.Reader) (string, error) {
 			cluster += onlyIf(r.when, string(rule))
 		}
 	}
-	return cluster + namespace, nil
+	return cluster + configuredKinds + namespace, nil
 }

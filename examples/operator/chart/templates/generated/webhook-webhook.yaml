@@ -9,6 +9,80 @@ metadata:
     # AKS would rewrite each namespaceSelector, and the next upgrade would then stop on a conflict.
     admissions.enforcer/disabled: "true"
 webhooks:
+  # Suspends a new job, and keeps it so until its cluster is Ready. What cannot be suspended is told so.
+  - name: workloads.jobs.paddock.dev
+    clientConfig:
+      service: {name: paddock-webhook, namespace: {{ quote .Release.Namespace }}, path: /jobs}
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    # A job that was let through would start at once, outside its queue.
+    failurePolicy: Fail
+    rules:
+      - {operations: [CREATE], apiGroups: [apps], apiVersions: [v1], resources: [deployments, statefulsets, daemonsets]}
+      - operations: [CREATE, UPDATE]
+        apiGroups:
+          - argoproj.io
+          - batch
+          - jobset.x-k8s.io
+          - kubeflow.org
+          - leaderworkerset.x-k8s.io
+          - ray.io
+          - spark.apache.org
+          - sparkoperator.k8s.io
+          - trainer.kubeflow.org
+          {{- range .Values.kinds }}
+          - {{ quote .group }}
+          {{- end }}
+        apiVersions: ["*"]
+        resources: ["*"]
+        scope: Namespaced
+    objectSelector:
+      matchExpressions:
+        - {key: paddock.dev/queue, operator: Exists}
+    matchConditions:
+      - name: not-the-operator
+        expression: request.userInfo.username != 'system:serviceaccount:{{ .Release.Namespace }}:paddock-operator'
+      - name: not-being-deleted
+        expression: "!has(object.metadata.deletionTimestamp)"
+      - name: new-or-edited
+        expression: >-
+          oldObject == null || object.?spec != oldObject.?spec ||
+          object.metadata.?labels[?'paddock.dev/queue'] != oldObject.metadata.?labels[?'paddock.dev/queue'] ||
+          ['paddock.dev/job-cluster', 'paddock.dev/state'].exists(key, object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])
+
+  # Places each pod of such a job.
+  - name: pods.jobs.paddock.dev
+    clientConfig:
+      service: {name: paddock-webhook, namespace: {{ quote .Release.Namespace }}, path: /jobs}
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Fail
+    # Containers that other webhooks add get the caches too.
+    reinvocationPolicy: IfNeeded
+    rules:
+      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+    objectSelector:
+      matchExpressions:
+        - {key: paddock.dev/job-cluster, operator: Exists}
+
+  # Refuses a pod that has the label of a job and belongs to none, and so would run outside any queue.
+  - name: strays.jobs.paddock.dev
+    clientConfig:
+      service: {name: paddock-webhook, namespace: {{ quote .Release.Namespace }}, path: /jobs}
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Fail
+    rules:
+      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [{{ quote .Release.Namespace }}]}
+    objectSelector:
+      matchExpressions:
+        - {key: paddock.dev/queue, operator: Exists}
+        - {key: paddock.dev/job-cluster, operator: DoesNotExist}
+        - {key: paddock.dev/task, operator: DoesNotExist}
+
   - name: pods.place.paddock.dev
     clientConfig:
       service: {name: paddock-webhook, namespace: {{ quote .Release.Namespace }}, path: /place}
@@ -88,6 +162,9 @@ webhooks:
           - leaderworkerset.x-k8s.io
           - ray.io
           - trainer.kubeflow.org
+          {{- range .Values.kinds }}
+          - {{ quote .group }}
+          {{- end }}
         apiVersions: ["*"]
         resources: ["*"]
         scope: Namespaced

@@ -1,0 +1,860 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.20.1
+  name: clustertemplates.paddock.dev
+spec:
+  group: paddock.dev
+  names:
+    categories:
+    - paddock
+    kind: ClusterTemplate
+    listKind: ClusterTemplateList
+    plural: clustertemplates
+    shortNames:
+    - ct
+    singular: clustertemplate
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          ClusterTemplate says how the nodes of a namespace's jobs are chosen and prepared. A job names
+          one in its annotation paddock.dev/template. The one named default serves those that name none.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: 'Spec is a cluster''s, without what the job decides: its
+              size, its queue and how long it lives.'
+            properties:
+              checks:
+                description: Checks name the platform's checks to run, besides those
+                  that it requires.
+                items:
+                  type: string
+                maxItems: 20
+                type: array
+                x-kubernetes-list-type: atomic
+              drainAfter:
+                anyOf:
+                - enum:
+                  - 90s
+                  - 15m
+                  - 12h
+                  - 7d
+                  - 1w
+                  - 1d12h
+                - maximum: 0
+                  minimum: 1
+                description: DrainAfter turns BlockIfRunning into Drain on a node
+                  that has waited this long.
+                maxLength: 68
+                type: string
+                x-kubernetes-validations:
+                - message: give a duration such as 90s, 15m, 12h, 7d, 1w or 1d12h
+                  rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
+              duration:
+                anyOf:
+                - enum:
+                  - 90s
+                  - 15m
+                  - 12h
+                  - 7d
+                  - 1w
+                  - 1d12h
+                - maximum: 0
+                  minimum: 1
+                description: Duration is a hard end, counted from its start. Pods
+                  that are left then are deleted.
+                maxLength: 68
+                type: string
+                x-kubernetes-validations:
+                - message: give a duration such as 90s, 15m, 12h, 7d, 1w or 1d12h
+                  rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
+              nodes:
+                description: Nodes says which nodes to claim.
+                properties:
+                  replaceAfter:
+                    anyOf:
+                    - enum:
+                      - 90s
+                      - 15m
+                      - 12h
+                      - 7d
+                      - 1w
+                      - 1d12h
+                    - maximum: 0
+                      minimum: 1
+                    description: |-
+                      ReplaceAfter, with Count, replaces a node that has been cordoned, not ready,
+                      or stuck on a step that its peers passed, for this long. The default is never.
+                    maxLength: 68
+                    type: string
+                    x-kubernetes-validations:
+                    - message: give a duration such as 90s, 15m, 12h, 7d, 1w or 1d12h
+                      rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
+                  sameTopologyKey:
+                    description: SameTopologyKey is a label on whose value all nodes
+                      agree, with Count.
+                    type: string
+                  selector:
+                    description: Selector narrows the pool, with Count. After an edit,
+                      nodes that do not match leave.
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector
+                          requirements. The requirements are ANDed.
+                        items:
+                          description: |-
+                            A label selector requirement is a selector that contains values, a key, and an operator that
+                            relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector
+                                applies to.
+                              type: string
+                            operator:
+                              description: |-
+                                operator represents a key's relationship to a set of values.
+                                Valid operators are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: |-
+                                values is an array of string values. If the operator is In or NotIn,
+                                the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                the values array must be empty. This array is replaced during a strategic
+                                merge patch.
+                              items:
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                          map is equivalent to an element of matchExpressions, whose key field is "key", the
+                          operator is "In", and the values array contains only "value". The requirements are ANDed.
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  tolerations:
+                    description: |-
+                      Tolerations name the pool's taints that the tenant's pods may pass, and go into
+                      the placement. Once there are any, a node with another taint is not used.
+                    items:
+                      description: |-
+                        The pod this Toleration is attached to tolerates any taint that matches
+                        the triple <key,value,effect> using the matching operator <operator>.
+                      properties:
+                        effect:
+                          description: |-
+                            Effect indicates the taint effect to match. Empty means match all taint effects.
+                            When specified, allowed values are NoSchedule, PreferNoSchedule and NoExecute.
+                          type: string
+                        key:
+                          description: |-
+                            Key is the taint key that the toleration applies to. Empty means match all taint keys.
+                            If the key is empty, operator must be Exists; this combination means to match all values and all keys.
+                          type: string
+                        operator:
+                          description: |-
+                            Operator represents a key's relationship to the value.
+                            Valid operators are Exists, Equal, Lt, and Gt. Defaults to Equal.
+                            Exists is equivalent to wildcard for value, so that a pod can
+                            tolerate all taints of a particular category.
+                            Lt and Gt perform numeric comparisons (requires feature gate TaintTolerationComparisonOperators).
+                          type: string
+                        tolerationSeconds:
+                          description: |-
+                            TolerationSeconds represents the period of time the toleration (which must be
+                            of effect NoExecute, otherwise this field is ignored) tolerates the taint. By default,
+                            it is not set, which means tolerate the taint forever (do not evict). Zero and
+                            negative values will be treated as 0 (evict immediately) by the system.
+                          format: int64
+                          type: integer
+                        value:
+                          description: |-
+                            Value is the taint value the toleration matches to.
+                            If the operator is Exists, the value should be empty, otherwise just a regular string.
+                          type: string
+                      type: object
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
+              prePull:
+                description: PrePull lists the images that each node holds before
+                  it opens.
+                properties:
+                  images:
+                    description: Images are given by tag or digest. They need no shell.
+                    items:
+                      type: string
+                    maxItems: 100
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  parallelism:
+                    description: Parallelism is how many nodes pull at once. The default
+                      is 100.
+                    format: int32
+                    maximum: 5000
+                    minimum: 1
+                    type: integer
+                  pullPolicy:
+                    description: PullPolicy is IfNotPresent by default.
+                    enum:
+                    - IfNotPresent
+                    - Always
+                    type: string
+                  pullSecrets:
+                    description: PullSecrets name Secrets in the tenant's namespace.
+                      Warm-ups use them too.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  refresh:
+                    description: |-
+                      Refresh is any text. Each new value pulls the tags again on every node,
+                      and while it is set the pull policy is Always.
+                    type: string
+                  timeout:
+                    anyOf:
+                    - enum:
+                      - 90s
+                      - 15m
+                      - 12h
+                      - 7d
+                      - 1w
+                      - 1d12h
+                    - maximum: 0
+                      minimum: 1
+                    description: Timeout ends one attempt on one node. The default
+                      is 30m.
+                    maxLength: 68
+                    type: string
+                    x-kubernetes-validations:
+                    - message: give a duration such as 90s, 15m, 12h, 7d, 1w or 1d12h
+                      rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
+                type: object
+              preemptible:
+                description: Preemptible consents to losing nodes to other clusters,
+                  in return for borrowed quota and an earlier start.
+                properties:
+                  after:
+                    anyOf:
+                    - enum:
+                      - 90s
+                      - 15m
+                      - 12h
+                      - 7d
+                      - 1w
+                      - 1d12h
+                    - maximum: 0
+                      minimum: 1
+                    description: After is how long it runs undisturbed, from its start.
+                      The default is no time.
+                    maxLength: 68
+                    type: string
+                    x-kubernetes-validations:
+                    - message: give a duration such as 90s, 15m, 12h, 7d, 1w or 1d12h
+                      rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
+                  notice:
+                    anyOf:
+                    - enum:
+                      - 90s
+                      - 15m
+                      - 12h
+                      - 7d
+                      - 1w
+                      - 1d12h
+                    - maximum: 0
+                      minimum: 1
+                    description: Notice is how long its pods have between their eviction
+                      and their deletion. The default is 30s.
+                    maxLength: 68
+                    type: string
+                    x-kubernetes-validations:
+                    - message: give a duration such as 90s, 15m, 12h, 7d, 1w or 1d12h
+                      rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
+                type: object
+              prepareDeadline:
+                anyOf:
+                - enum:
+                  - 90s
+                  - 15m
+                  - 12h
+                  - 7d
+                  - 1w
+                  - 1d12h
+                - maximum: 0
+                  minimum: 1
+                description: |-
+                  PrepareDeadline gives the nodes back, until the spec is edited, if the cluster
+                  has not been Available this long after its start.
+                maxLength: 68
+                type: string
+                x-kubernetes-validations:
+                - message: give a duration such as 90s, 15m, 12h, 7d, 1w or 1d12h
+                  rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
+              priority:
+                description: Priority orders the clusters that wait, the highest first.
+                format: int32
+                type: integer
+              scaleInPolicy:
+                default: BlockIfRunning
+                description: ScaleInPolicy says what happens to the tenant's pods
+                  on a node that leaves.
+                enum:
+                - BlockIfRunning
+                - Drain
+                - Force
+                type: string
+              scratch:
+                description: Scratch are writable directories on each node.
+                items:
+                  description: Scratch is a directory on each node that the tenant's
+                    pods may write to. It is wiped on release.
+                  properties:
+                    mountPath:
+                      description: MountPath is where a placed pod finds it.
+                      type: string
+                    name:
+                      description: Name is a DNS label, and differs from those of
+                        the warm-ups.
+                      maxLength: 40
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                  required:
+                  - mountPath
+                  - name
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-type: atomic
+              serviceAccountName:
+                description: |-
+                  ServiceAccountName gives the tenant's account a name that manifests can rely on.
+                  One that does not exist is created, and removed on release.
+                maxLength: 253
+                type: string
+              spark:
+                description: Spark adds the images, packages and rights that a Spark
+                  conf asks for.
+                properties:
+                  ignoreChanges:
+                    description: |-
+                      IgnoreChanges names the ConfigMaps and Secrets that the warm-up reads only as credentials.
+                      A change to the contents of any other resolves the packages again.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  ivyFiles:
+                    description: IvyFiles are mounted for the warm-up, to supply spark.jars.ivySettings.
+                    items:
+                      description: Files mounts a ConfigMap or a Secret of the tenant's
+                        namespace as a directory.
+                      properties:
+                        configMap:
+                          description: ConfigMap excludes Secret.
+                          type: string
+                        mountPath:
+                          description: MountPath is absolute.
+                          type: string
+                        secret:
+                          description: Secret excludes ConfigMap.
+                          type: string
+                      required:
+                      - mountPath
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  keep:
+                    anyOf:
+                    - enum:
+                      - 90s
+                      - 15m
+                      - 12h
+                      - 7d
+                      - 1w
+                      - 1d12h
+                    - maximum: 0
+                      minimum: 1
+                    description: Keep leaves the packages on each node for this long
+                      after its release, for the next cluster of the same namespace.
+                    maxLength: 68
+                    type: string
+                    x-kubernetes-validations:
+                    - message: give a duration such as 90s, 15m, 12h, 7d, 1w or 1d12h
+                      rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
+                  refresh:
+                    description: Refresh resolves the packages again whenever it changes,
+                      as for a new snapshot.
+                    type: string
+                  runAsUser:
+                    description: RunAsUser is the image's user. The default is 185.
+                    format: int64
+                    minimum: 1
+                    type: integer
+                  size:
+                    anyOf:
+                    - enum:
+                      - 512Mi
+                      - 140Gi
+                      - 140G
+                      - 2Ti
+                    - minimum: 1000000
+                      pattern: ^([0-9]*\.?[0-9]+([KMGTPE]i|[kMGTPE]|[eE]\+?[0-9]{1,2})|[0-9]{7,})$
+                    description: Size is how much disk the packages need. A node with
+                      less free does not download them.
+                    x-kubernetes-int-or-string: true
+                  skipPrePull:
+                    description: SkipPrePull leaves the conf's images to be pulled
+                      by the jobs.
+                    type: boolean
+                  skipWarmup:
+                    description: SkipWarmup leaves the conf's packages to be downloaded
+                      by the jobs.
+                    type: boolean
+                  version:
+                    description: Version replaces {{SPARK_VERSION}} in image names.
+                    type: string
+                  warmupTimeout:
+                    anyOf:
+                    - enum:
+                      - 90s
+                      - 15m
+                      - 12h
+                      - 7d
+                      - 1w
+                      - 1d12h
+                    - maximum: 0
+                      minimum: 1
+                    description: WarmupTimeout ends one attempt to resolve the packages
+                      on one node. The default is 10m.
+                    maxLength: 68
+                    type: string
+                    x-kubernetes-validations:
+                    - message: give a duration such as 90s, 15m, 12h, 7d, 1w or 1d12h
+                      rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
+                type: object
+              steps:
+                description: Steps name the platform's own steps to run, besides those
+                  that it requires, with their inputs.
+                items:
+                  description: Use asks for one of the platform's steps.
+                  properties:
+                    inputs:
+                      additionalProperties:
+                        type: string
+                      description: Inputs are the step's to interpret, at most 4 KiB
+                        in all. They are stored on each node, so they hold no secret.
+                      type: object
+                    name:
+                      description: Name is the step's.
+                      maxLength: 63
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 20
+                type: array
+                x-kubernetes-list-type: atomic
+              warmups:
+                description: Warmups run on each node in this order, after the pull.
+                items:
+                  description: |-
+                    Spec is a command that fills a cache. Each attempt starts in an empty directory, and workloads see
+                    only what a successful one has left. An edit, or a change to what it reads, makes a new version.
+                  properties:
+                    command:
+                      description: |-
+                        Command replaces the image's entry point. It is passed on verbatim: there is
+                        no shell, and no expansion of variables.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    env:
+                      description: |-
+                        Env is as in a container, with references to Secrets and ConfigMaps.
+                        Values are passed on verbatim.
+                      items:
+                        description: EnvVar represents an environment variable present
+                          in a Container.
+                        properties:
+                          name:
+                            description: |-
+                              Name of the environment variable.
+                              May consist of any printable ASCII characters except '='.
+                            type: string
+                          value:
+                            description: |-
+                              Variable references $(VAR_NAME) are expanded
+                              using the previously defined environment variables in the container and
+                              any service environment variables. If a variable cannot be resolved,
+                              the reference in the input string will be unchanged. Double $$ are reduced
+                              to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e.
+                              "$$(VAR_NAME)" will produce the string literal "$(VAR_NAME)".
+                              Escaped references will never be expanded, regardless of whether the variable
+                              exists or not.
+                              Defaults to "".
+                            type: string
+                          valueFrom:
+                            description: Source for the environment variable's value.
+                              Cannot be used if value is not empty.
+                            properties:
+                              configMapKeyRef:
+                                description: Selects a key of a ConfigMap.
+                                properties:
+                                  key:
+                                    description: The key to select.
+                                    type: string
+                                  name:
+                                    default: ""
+                                    description: |-
+                                      Name of the referent.
+                                      This field is effectively required, but due to backwards compatibility is
+                                      allowed to be empty. Instances of this type with an empty value here are
+                                      almost certainly wrong.
+                                      More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+                                    type: string
+                                  optional:
+                                    description: Specify whether the ConfigMap or
+                                      its key must be defined
+                                    type: boolean
+                                required:
+                                - key
+                                type: object
+                                x-kubernetes-map-type: atomic
+                              fieldRef:
+                                description: |-
+                                  Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`,
+                                  spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs.
+                                properties:
+                                  apiVersion:
+                                    description: Version of the schema the FieldPath
+                                      is written in terms of, defaults to "v1".
+                                    type: string
+                                  fieldPath:
+                                    description: Path of the field to select in the
+                                      specified API version.
+                                    type: string
+                                required:
+                                - fieldPath
+                                type: object
+                                x-kubernetes-map-type: atomic
+                              fileKeyRef:
+                                description: |-
+                                  FileKeyRef selects a key of the env file.
+                                  Requires the EnvFiles feature gate to be enabled.
+                                properties:
+                                  key:
+                                    description: |-
+                                      The key within the env file. An invalid key will prevent the pod from starting.
+                                      The keys defined within a source may consist of any printable ASCII characters except '='.
+                                      During Alpha stage of the EnvFiles feature gate, the key size is limited to 128 characters.
+                                    type: string
+                                  optional:
+                                    default: false
+                                    description: |-
+                                      Specify whether the file or its key must be defined. If the file or key
+                                      does not exist, then the env var is not published.
+                                      If optional is set to true and the specified key does not exist,
+                                      the environment variable will not be set in the Pod's containers.
+
+                                      If optional is set to false and the specified key does not exist,
+                                      an error will be returned during Pod creation.
+                                    type: boolean
+                                  path:
+                                    description: |-
+                                      The path within the volume from which to select the file.
+                                      Must be relative and may not contain the '..' path or start with '..'.
+                                    type: string
+                                  volumeName:
+                                    description: The name of the volume mount containing
+                                      the env file.
+                                    type: string
+                                required:
+                                - key
+                                - path
+                                - volumeName
+                                type: object
+                                x-kubernetes-map-type: atomic
+                              resourceFieldRef:
+                                description: |-
+                                  Selects a resource of the container: only resources limits and requests
+                                  (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported.
+                                properties:
+                                  containerName:
+                                    description: 'Container name: required for volumes,
+                                      optional for env vars'
+                                    type: string
+                                  divisor:
+                                    anyOf:
+                                    - enum:
+                                      - "2"
+                                      - 500m
+                                      - 512Mi
+                                      - 4Gi
+                                      - 4G
+                                    - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
+                                    description: Specifies the output format of the
+                                      exposed resources, defaults to "1"
+                                    x-kubernetes-int-or-string: true
+                                  resource:
+                                    description: 'Required: resource to select'
+                                    type: string
+                                required:
+                                - resource
+                                type: object
+                                x-kubernetes-map-type: atomic
+                              secretKeyRef:
+                                description: Selects a key of a secret in the pod's
+                                  namespace
+                                properties:
+                                  key:
+                                    description: The key of the secret to select from.  Must
+                                      be a valid secret key.
+                                    type: string
+                                  name:
+                                    default: ""
+                                    description: |-
+                                      Name of the referent.
+                                      This field is effectively required, but due to backwards compatibility is
+                                      allowed to be empty. Instances of this type with an empty value here are
+                                      almost certainly wrong.
+                                      More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+                                    type: string
+                                  optional:
+                                    description: Specify whether the Secret or its
+                                      key must be defined
+                                    type: boolean
+                                required:
+                                - key
+                                type: object
+                                x-kubernetes-map-type: atomic
+                            type: object
+                        required:
+                        - name
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    files:
+                      description: Files are mounted read-only.
+                      items:
+                        description: Files mounts a ConfigMap or a Secret of the tenant's
+                          namespace as a directory.
+                        properties:
+                          configMap:
+                            description: ConfigMap excludes Secret.
+                            type: string
+                          mountPath:
+                            description: MountPath is absolute.
+                            type: string
+                          secret:
+                            description: Secret excludes ConfigMap.
+                            type: string
+                        required:
+                        - mountPath
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    ignoreChanges:
+                      description: |-
+                        IgnoreChanges names ConfigMaps and Secrets of Env and Files that are only credentials.
+                        A change to the contents of any other makes a new version.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    image:
+                      description: Image is the container's.
+                      type: string
+                    keep:
+                      anyOf:
+                      - enum:
+                        - 90s
+                        - 15m
+                        - 12h
+                        - 7d
+                        - 1w
+                        - 1d12h
+                      - maximum: 0
+                        minimum: 1
+                      description: |-
+                        Keep leaves the cache on each node for this long after its release, for the next
+                        cluster of the same namespace.
+                      maxLength: 68
+                      type: string
+                      x-kubernetes-validations:
+                      - message: give a duration such as 90s, 15m, 12h, 7d, 1w or
+                          1d12h
+                        rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
+                    mountPath:
+                      description: MountPath is where the command, and later the workload,
+                        finds the cache.
+                      type: string
+                    name:
+                      description: Name is a DNS label.
+                      maxLength: 40
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    parallelism:
+                      description: Parallelism is how many nodes run it at once. The
+                        default is all.
+                      format: int32
+                      maximum: 5000
+                      minimum: 1
+                      type: integer
+                    refresh:
+                      description: Refresh makes a new version whenever it changes,
+                        as for content behind a tag or a URL.
+                      type: string
+                    resources:
+                      description: Resources replace the small defaults.
+                      properties:
+                        claims:
+                          description: |-
+                            Claims lists the names of resources, defined in spec.resourceClaims,
+                            that are used by this container.
+
+                            This field depends on the
+                            DynamicResourceAllocation feature gate.
+
+                            This field is immutable. It can only be set for containers.
+                          items:
+                            description: ResourceClaim references one entry in PodSpec.ResourceClaims.
+                            properties:
+                              name:
+                                description: |-
+                                  Name must match the name of one entry in pod.spec.resourceClaims of
+                                  the Pod where this field is used. It makes that resource available
+                                  inside a container.
+                                type: string
+                              request:
+                                description: |-
+                                  Request is the name chosen for a request in the referenced claim.
+                                  If empty, everything from the claim is made available, otherwise
+                                  only the result of this request.
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          type: array
+                          x-kubernetes-list-map-keys:
+                          - name
+                          x-kubernetes-list-type: map
+                        limits:
+                          additionalProperties:
+                            anyOf:
+                            - enum:
+                              - "2"
+                              - 500m
+                              - 512Mi
+                              - 4Gi
+                              - 4G
+                            - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
+                            x-kubernetes-int-or-string: true
+                          description: |-
+                            Limits describes the maximum amount of compute resources allowed.
+                            More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
+                          type: object
+                        requests:
+                          additionalProperties:
+                            anyOf:
+                            - enum:
+                              - "2"
+                              - 500m
+                              - 512Mi
+                              - 4Gi
+                              - 4G
+                            - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
+                            x-kubernetes-int-or-string: true
+                          description: |-
+                            Requests describes the minimum amount of compute resources required.
+                            If Requests is omitted for a container, it defaults to Limits if that is explicitly specified,
+                            otherwise to an implementation-defined value. Requests cannot exceed Limits.
+                            More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
+                          type: object
+                      type: object
+                    runAsUser:
+                      description: RunAsUser runs the command and owns the directory.
+                        The default is 65532.
+                      format: int64
+                      minimum: 1
+                      type: integer
+                    serviceAccountName:
+                      description: ServiceAccountName gives the command that account's
+                        token. By default it has none.
+                      type: string
+                    size:
+                      anyOf:
+                      - enum:
+                        - 512Mi
+                        - 140Gi
+                        - 140G
+                        - 2Ti
+                      - minimum: 1000000
+                        pattern: ^([0-9]*\.?[0-9]+([KMGTPE]i|[kMGTPE]|[eE]\+?[0-9]{1,2})|[0-9]{7,})$
+                      description: Size is how much disk the cache needs. A node with
+                        less free does not start the warm-up.
+                      x-kubernetes-int-or-string: true
+                    timeout:
+                      anyOf:
+                      - enum:
+                        - 90s
+                        - 15m
+                        - 12h
+                        - 7d
+                        - 1w
+                        - 1d12h
+                      - maximum: 0
+                        minimum: 1
+                      description: Timeout ends one attempt on one node. The default
+                        is 10m.
+                      maxLength: 68
+                      type: string
+                      x-kubernetes-validations:
+                      - message: give a duration such as 90s, 15m, 12h, 7d, 1w or
+                          1d12h
+                        rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
+                  required:
+                  - image
+                  - mountPath
+                  - name
+                  type: object
+                maxItems: 20
+                type: array
+                x-kubernetes-list-type: atomic
+            type: object
+        type: object
+    served: true
+    storage: true
