@@ -158,6 +158,9 @@ type Nodes struct {
 	// SameTopologyKey is a label on whose value all nodes agree, with Count.
 	// +optional
 	SameTopologyKey string `json:"sameTopologyKey,omitempty"`
+	// Segment, with Count, asks for whole groups of nodes that each lie within one domain.
+	// +optional
+	Segment *Segment `json:"segment,omitempty"`
 	// MinReady is how many ready nodes make the cluster Available. The default is all.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
@@ -175,6 +178,19 @@ type Nodes struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=32
 	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
+}
+
+// +kubebuilder:object:generate=true
+
+// Segment is a group of nodes within one domain, such as a rack.
+type Segment struct {
+	// Key is the label on whose value the nodes of a group agree.
+	// +kubebuilder:validation:MaxLength=317
+	Key string `json:"key"`
+	// Size is how many nodes a group has. The count must be a multiple of it.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=5000
+	Size int32 `json:"size"`
 }
 
 // +kubebuilder:object:generate=true

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -85,6 +86,7 @@ func (f *faults) nodes(at *field.Path, n Nodes) {
 	case n.Count == nil:
 		f.onlyWithCount(at.Child("selector"), n.Selector != nil)
 		f.onlyWithCount(at.Child("sameTopologyKey"), n.SameTopologyKey != "")
+		f.onlyWithCount(at.Child("segment"), n.Segment != nil)
 		f.onlyWithCount(at.Child("replaceAfter"), n.ReplaceAfter != nil)
 		f.onlyWithCount(at.Child("autoscale"), n.Autoscale != nil)
 	}
@@ -106,6 +108,9 @@ func (f *faults) nodes(at *field.Path, n Nodes) {
 	if n.SameTopologyKey != "" {
 		f.format(at.Child("sameTopologyKey"), n.SameTopologyKey, validation.IsQualifiedName)
 	}
+	if n.Segment != nil {
+		f.segment(at, n)
+	}
 	f.positive(at.Child("replaceAfter"), n.ReplaceAfter)
 	f.tolerations(at.Child("tolerations"), n.Tolerations)
 	if auto := n.Autoscale; auto != nil {
@@ -113,6 +118,19 @@ func (f *faults) nodes(at *field.Path, n Nodes) {
 			f.add(field.Invalid(at.Child("autoscale", "max"), auto.Max, validation.InclusiveRangeError(int(least), maxNodes)))
 		}
 		f.positive(at.Child("autoscale", "idleAfter"), auto.IdleAfter)
+	}
+}
+
+func (f *faults) segment(at *field.Path, n Nodes) {
+	f.format(at.Child("segment", "key"), n.Segment.Key, validation.IsQualifiedName)
+	switch size, count := n.Segment.Size, ptr.Deref(n.Count, 0); {
+	case size < 1 || size > maxNodes:
+		f.add(field.Invalid(at.Child("segment", "size"), size, validation.InclusiveRangeError(1, maxNodes)))
+	case count%size != 0:
+		f.add(field.Invalid(at.Child("count"), count, fmt.Sprintf("must be a multiple of the segment's size, %d", size)))
+	}
+	if n.Autoscale != nil {
+		f.add(field.Forbidden(at.Child("autoscale"), "it adds single nodes; set autoscale or segment, not both"))
 	}
 }
 

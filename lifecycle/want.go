@@ -91,7 +91,7 @@ func (e *Engine) terms(c *Cluster, nodes *member.Spec) queue.Terms {
 		t.Preemptible = true
 		t.After.Duration = min(durationOf(consent.After), e.opts.MaxAfter)
 		t.Notice.Duration = min(durationOf(consent.Notice), e.opts.MaxNotice)
-		if nodes.MinReady < max(nodes.Count, nodes.Max) {
+		if canShrink := nodes.MinReady < max(nodes.Count, nodes.Max); canShrink && nodes.Segment == nil {
 			t.MinNodes = max(nodes.MinReady, 1)
 		}
 	}
@@ -191,6 +191,10 @@ func wantedNodes(spec *Spec, platform []corev1.Toleration) member.Spec {
 	}
 	if asked.Selector != nil || asked.SameTopologyKey != "" {
 		nodes.SelectorHash = digest.Of(nodes.Selector.String(), asked.SameTopologyKey)
+	}
+	if segment := asked.Segment; segment != nil {
+		nodes.Segment = &queue.Segment{Key: segment.Key, Size: int(segment.Size)}
+		nodes.SelectorHash = digest.Of(nodes.SelectorHash, segment.Key, fmt.Sprint(segment.Size))
 	}
 	return nodes
 }

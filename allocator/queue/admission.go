@@ -28,10 +28,7 @@ func (s *snapshot) obeyAdmissions() {
 		}
 		nodes := slices.Clone(c.held)
 		s.sortByLoss(nodes)
-		notice := &Notice{Until: s.Now.Add(c.Terms.Notice.Duration)}
-		if admission.GiveUp < len(nodes) && admission.GiveUp <= s.canSpare(c, nodes, nodes) {
-			notice.Nodes = s.names(s.setOf(nodes[:admission.GiveUp]))
-		}
-		s.edit(c).Notice = notice
+		goesOn := admission.GiveUp < len(nodes) && admission.GiveUp <= s.canSpare(c, nodes, nodes)
+		s.giveNotice(c, nodes[:min(admission.GiveUp, len(nodes))], !goesOn)
 	}
 }

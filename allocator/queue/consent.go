@@ -26,8 +26,9 @@ type candidate struct {
 	nodes []int
 	at    timeline.Time
 	start time.Time
-	// borrower says that it gives way only for as long as its queue borrows.
-	borrower bool
+	// borrower says that it gives way only for as long as its queue is beyond the guarantee, and only with the nodes that this is for.
+	borrower  bool
+	guarantee timeline.Quota
 }
 
 // candidates returns the holders that give way to a head, and have nodes or quota that it
@@ -43,7 +44,7 @@ func (r *round) candidates(head *waiter, need timeline.Request) (all []candidate
 		if len(c.held) == 0 && !c.Grant.Pending() {
 			continue
 		}
-		borrows := r.timeline.Use(c.queue.Name, timeline.Now) > c.queue.guaranteed
+		guarantee, borrows := r.borrowedQuota(c, need.Nodes)
 		outranked := c.queue == head.queue && c.Terms.Priority < head.priority
 		passed := !head.behind && r.hasPassed(c, head)
 		reclaimed := c.queue != head.queue && !head.borrows
@@ -53,8 +54,11 @@ func (r *round) candidates(head *waiter, need timeline.Request) (all []candidate
 		if givesWay := always || asBorrower && borrows; !givesWay {
 			continue
 		}
+		if always {
+			guarantee.Account, guarantee.Nodes = c.queue.Name, r.index.All()
+		}
 		if nodes := r.keeps(c); c.queue.Name == need.Queue || slices.ContainsFunc(nodes, need.Nodes.Has) {
-			all = append(all, candidate{cluster: c, nodes: nodes, at: r.takeableAt(c), borrower: !always, start: r.start(c)})
+			all = append(all, candidate{cluster: c, nodes: nodes, at: r.takeableAt(c), borrower: !always, guarantee: guarantee, start: r.start(c)})
 		}
 	}
 	slices.SortFunc(all, func(a, b candidate) int {

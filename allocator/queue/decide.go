@@ -18,8 +18,10 @@ const maxRounds = 16
 // arguments. Once its changes are stored, deciding again changes nothing more, unless it took a grant back.
 func Decide(pool Pool, queues []Limits) Decision {
 	s := newSnapshot(pool, queues)
+	s.book()
 	s.mendGrants()
 	s.obeyAdmissions()
+	bookings := s.keepReservations()
 
 	// A change to one ticket can alter the order of the others, so rounds are played until one changes nothing.
 	r := s.play()
@@ -30,7 +32,7 @@ func Decide(pool Pool, queues []Limits) Decision {
 		r.again(retry)
 	}
 
-	decision := Decision{Standings: r.standings(), Spare: s.names(r.spare)}
+	decision := Decision{Standings: r.standings(), Spare: s.names(r.spare), Bookings: bookings}
 	for _, c := range s.clusters {
 		if c.changed {
 			decision.Changed = append(decision.Changed, *c.Ticket)

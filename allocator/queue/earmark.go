@@ -43,8 +43,8 @@ func (r *round) earmark(w *waiter) (leads bool) {
 		return false
 	}
 	anyway, _ := r.timeline.Earliest(byWaiting)
-	p := r.plan(w, need, min(before, anyway))
-	if len(p.victims) == 0 || r.fitsBeside(w, p.at) {
+	p, need := r.planAroundBookings(w, need, min(before, anyway))
+	if need.Nodes == nil || len(p.victims) == 0 || r.fitsBeside(w, p.at) {
 		return false
 	}
 	r.follow(w, need, p)
@@ -59,7 +59,7 @@ func (r *round) earmark(w *waiter) (leads bool) {
 func (r *round) fitsBeside(w *waiter, at timeline.Time) bool {
 	beside := choose.Need{
 		Least: w.need.Count, Most: w.need.Count, Nodes: r.timeline.FreeBy(at, w.need.Nodes), Domains: w.need.Domains,
-		Caps: r.timeline.Caps(timeline.Stay{Until: w.endIfStarted(at)}),
+		Segments: w.need.Segments, Caps: r.timeline.Caps(w.need, timeline.Stay{Until: w.endIfStarted(at)}),
 	}
 	return r.timeline.QuotaLack(w.need, at) == 0 && beside.Best() != nil
 }
@@ -86,12 +86,12 @@ func (r *round) keepEarmark(w *waiter) (kept bool) {
 		return true
 	}
 	w.behind = true
-	p := r.plan(w, w.need, timeline.Unknown)
-	if p.at == timeline.Unknown {
+	p, need := r.planAroundBookings(w, w.need, timeline.Unknown)
+	if need.Nodes == nil || p.at == timeline.Unknown {
 		w.behind = false
 		return false
 	}
-	r.follow(w, w.need, p)
+	r.follow(w, need, p)
 	r.earmarked = r.earmarked.Or(w.promise.Nodes)
 	return true
 }

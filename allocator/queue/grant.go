@@ -28,7 +28,7 @@ func (r *round) grant(w *waiter, stay timeline.Stay, later []*waiter) (granted b
 	if most < w.need.Count {
 		return false
 	}
-	need := choose.Need{Least: w.need.Count, Most: most, Nodes: r.claimable(w.cluster, free), Domains: w.need.Domains, Caps: r.timeline.Caps(stay)}
+	need := choose.Need{Least: w.need.Count, Most: most, Nodes: r.claimable(w.cluster, free), Domains: w.need.Domains, Caps: r.timeline.Caps(w.need, stay)}
 	if !need.Possible() {
 		return false
 	}
@@ -55,8 +55,9 @@ func (r *round) offer(w *waiter, nodes []int, stay timeline.Stay) {
 	if limit := w.need.Limit; w.need.Queue != "" && limit < timeline.Unlimited {
 		grant.Limit = &limit
 	}
+	grant.TypeLimits = w.grantedTypeLimits(r.setOf(nodes))
 	r.edit(w.cluster).Grant = grant
-	r.timeline.Take(nodes, w.need.Queue, stay)
+	r.timeline.Take(nodes, w.payer(), stay)
 }
 
 // backfill starts the waiters that delay no promise, the shortest first.
@@ -64,13 +65,22 @@ func (r *round) backfill() {
 	behind := slices.DeleteFunc(slices.Clone(r.line), func(w *waiter) bool { return w.leads })
 	slices.SortStableFunc(behind, func(a, b *waiter) int { return cmp.Compare(a.until, b.until) })
 	for i, w := range behind {
-		// The quota that is kept for it is its own to use.
-		r.timeline.Withdraw(w.promise)
-		if !r.fill(w, behind[i+1:]) && w.promise != nil {
-			r.timeline.Promise(w.promise)
+		r.aheadOfPromise(w, func() bool { return r.fill(w, behind[i+1:]) })
+	}
+	for _, w := range r.line {
+		if w.waits() && !w.borrows && w.mayBorrowTypes() && !w.preempts && !w.heir {
+			r.aheadOfPromise(w, func() bool { return r.borrowTypes(w) })
 		}
 	}
 	r.line = slices.DeleteFunc(r.line, func(w *waiter) bool { return !w.waits() })
+}
+
+// aheadOfPromise tries for a grant, for which a waiter may use what is promised to itself.
+func (r *round) aheadOfPromise(w *waiter, grant func() bool) {
+	r.timeline.Withdraw(w.promise)
+	if granted := grant(); !granted && w.promise != nil {
+		r.timeline.Promise(w.promise)
+	}
 }
 
 // fill grants a waiter nodes that it would have left in time or that are to spare, or else those that can be taken back from it in time.
@@ -99,7 +109,9 @@ func (r *round) extend() {
 			r.denials[c.Owner.UID] = fmt.Sprintf("queue %q is not valid: %s", q.Name, q.Fault)
 		case q.MaxDuration > 0 && asked > q.MaxDuration:
 			r.denials[c.Owner.UID] = fmt.Sprintf("%s is above the limit of queue %q, which is %s", asked, q.Name, q.MaxDuration)
-		case isLonger && !r.timeline.Prolong(r.keeps(c), q.Name, r.end(c, asked)):
+		case isLonger && r.barred(c, r.end(c, asked)).Shared(r.setOf(r.keeps(c))) > 0:
+			r.denials[c.Owner.UID] = r.blameBooking(c, r.setOf(r.keeps(c)), r.end(c, asked))
+		case isLonger && !r.timeline.Prolong(r.keeps(c), q.payer(), r.end(c, asked)):
 			r.denials[c.Owner.UID] = "a cluster that is waiting has been promised its nodes"
 		default:
 			t := r.edit(c)
@@ -120,13 +132,19 @@ func (r *round) giveSpares(standby []*waiter) {
 		}
 	}
 	for _, w := range standby {
-		need := choose.Need{Most: w.need.Count, Nodes: r.claimable(w.cluster, r.spare), Domains: w.need.Domains}
+		need := choose.Need{Most: w.need.Count, Nodes: r.claimable(w.cluster, r.spare.And(w.open)), Domains: w.need.Domains}
 		need.Least = min(slices.Max(need.Domains.Counts(need.Nodes)), need.Most)
-		if need.Least == 0 || w.takenBack {
+		if w.Request.Segment != nil {
+			need.Least = min(need.Least, 1) // It takes as many whole groups as there are.
+		}
+		var nodes []int
+		if need.Least > 0 && !w.takenBack {
+			nodes = r.best(w.cluster, need, nil)
+		}
+		if nodes == nil {
 			r.aside = append(r.aside, w)
 			continue
 		}
-		nodes := r.best(w.cluster, need, nil)
 		r.offer(w, nodes, timeline.Stay{Until: timeline.Soon})
 		r.spare = r.spare.Without(r.setOf(nodes))
 	}

@@ -14,12 +14,12 @@ func (r *round) drawTimeline() {
 	for node, n := range r.Nodes {
 		switch record := &n.Record; {
 		case r.takeable.Has(node):
-			r.timeline.Hold(node, "", timeline.Now)
+			r.timeline.Hold(node, timeline.Payer{}, timeline.Now)
 		case !isHeld(record):
 			// The pool is working on it, or it is on standby and in the midst of a step.
-			r.timeline.Hold(node, "", r.due(record.Since.Add(r.Margin)))
+			r.timeline.Hold(node, timeline.Payer{}, r.due(record.Since.Add(r.Margin)))
 		case r.ticketless.Has(node):
-			r.timeline.Hold(node, r.rulesOf(record.Queue).Name, r.leaves(node))
+			r.timeline.Hold(node, r.rulesOf(record.Queue).payer(), r.leaves(node))
 		}
 	}
 	for _, c := range r.clusters {
@@ -53,22 +53,22 @@ func (r *round) enter(c *cluster) {
 		switch n := r.Nodes[node]; {
 		case c.Notice.Covers(n.Name):
 			r.noticed.Add(node)
-			r.timeline.Hold(node, c.queue.Name, min(r.due(c.Notice.Until.Add(r.Margin)), r.leaves(node)))
+			r.timeline.Hold(node, c.queue.payer(), min(r.due(c.Notice.Until.Add(r.Margin)), r.leaves(node)))
 			unfilled--
 		case c.isGranted(n):
 		case isStaying(&n.Record):
-			r.timeline.Hold(node, c.queue.Name, end)
+			r.timeline.Hold(node, c.queue.payer(), end)
 			unfilled--
 		default:
 			leaving = append(leaving, node)
 		}
 	}
 	for i, node := range leaving {
-		queue := c.queue.Name
+		payer := c.queue.payer()
 		if i < unfilled {
-			queue = ""
+			payer.Queue = ""
 		}
-		r.timeline.Hold(node, queue, min(end, r.leaves(node)))
+		r.timeline.Hold(node, payer, min(end, r.leaves(node)))
 	}
 	r.timeline.Charge(c.queue.Name, max(unfilled, 0), end)
 	r.timeline.Charge(c.queue.Name, c.withheld, timeline.Soon)
@@ -81,7 +81,7 @@ func (r *round) enter(c *cluster) {
 		}
 	}
 	for _, node := range r.granted(c) {
-		r.timeline.Hold(node, c.charged(), end)
+		r.timeline.Hold(node, c.payer(), end)
 	}
 }
 

@@ -14,14 +14,17 @@ import (
 type rules struct {
 	Limits
 	max, guaranteed int
+	types           typeRules
+	// weight is against the mean of all queues' weights, so that only their ratios matter.
+	weight float64
 	// missing says that there is no such queue. It admits nobody, and its holders borrow all that they have.
 	missing bool
 	// lendsToAll says that a cluster need not be preemptible to borrow.
 	lendsToAll bool
 }
 
-func newRules(l Limits) *rules {
-	q := &rules{Limits: l, max: timeline.Unlimited}
+func (s *snapshot) newRules(l Limits) *rules {
+	q := &rules{Limits: l, max: timeline.Unlimited, types: s.readTypes(&l), weight: float64(max(l.Weight, 1))}
 	if l.Max != nil {
 		q.max = int(*l.Max)
 	}
@@ -34,13 +37,20 @@ func newRules(l Limits) *rules {
 
 // readQueues returns the rules by name. Where no Queue is named Default, that one has no
 // limit. It is then guaranteed nothing, so that it takes nothing from the Queues that there are.
-func readQueues(queues []Limits) map[string]*rules {
-	all := map[string]*rules{Default: newRules(Limits{Name: Default})}
+func (s *snapshot) readQueues(queues []Limits) map[string]*rules {
+	all := map[string]*rules{Default: s.newRules(Limits{Name: Default})}
 	if len(queues) > 0 {
 		all[Default].guaranteed, all[Default].lendsToAll = 0, true
 	}
 	for _, l := range queues {
-		all[l.Name] = newRules(l)
+		all[l.Name] = s.newRules(l)
+	}
+	weights := 0.0
+	for _, q := range all {
+		weights += q.weight
+	}
+	for _, q := range all {
+		q.weight *= float64(len(all)) / weights
 	}
 	return all
 }
@@ -52,7 +62,7 @@ func (s *snapshot) rulesOf(name string) *rules {
 	}
 	name = cmp.Or(name, Default)
 	if s.queues[name] == nil {
-		s.queues[name] = &rules{Limits: Limits{Name: name}, max: timeline.Unlimited, missing: true}
+		s.queues[name] = &rules{Limits: Limits{Name: name}, max: timeline.Unlimited, weight: 1, missing: true}
 	}
 	return s.queues[name]
 }

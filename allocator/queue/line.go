@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/paddock/paddock/allocator/queue/internal/nodeset"
 	"github.com/paddock/paddock/allocator/queue/internal/timeline"
 	"github.com/paddock/paddock/internal/compare"
 )
@@ -14,14 +15,18 @@ import (
 // waiter is a cluster that needs nodes, for the length of a round.
 type waiter struct {
 	*cluster
-	// need is its request, as the timeline is asked about it.
-	need timeline.Request
+	// open are the usable nodes that no reservation bars to it now, or nil if those are too few.
+	open nodeset.Set
+	// need is its request, as the timeline is asked about it. That is widest, unless it could borrow types and need not.
+	need, widest timeline.Request
 	// until is when nodes that it got now would be idle again.
 	until timeline.Time
-	// borrows says that it would take its queue beyond the guarantee.
+	// borrows says that it would take its queue beyond a guarantee.
 	borrows bool
 	// priority is zero where another system has weighed it already.
 	priority int32
+	// rank is its place by fair share.
+	rank float64
 
 	// promise is set for a head. It has no nodes if it is only for quota.
 	promise *timeline.Promise
@@ -48,6 +53,7 @@ func (r *round) formLine() (standby []*waiter) {
 			r.line = append(r.line, w)
 		}
 	}
+	r.rank(slices.Concat(r.line, r.aside))
 	r.sort(r.line)
 	slices.SortFunc(standby, compareWaiters)
 	return standby
@@ -56,7 +62,21 @@ func (r *round) formLine() (standby []*waiter) {
 func (r *round) newWaiter(c *cluster) *waiter {
 	reach := r.reachOf(c)
 	w := &waiter{cluster: c, until: r.end(c, c.duration()), standing: Standing{Reason: WaitingForNodes}}
-	w.need = timeline.Request{Count: c.Request.Count, Nodes: reach.usable, Domains: reach.domains, Queue: c.charged(), Limit: c.queue.limitFor(&c.Terms)}
+	w.need = timeline.Request{
+		Count: c.Request.Count, Domains: reach.domains, Segments: reach.segments,
+		Payer: timeline.Payer{Queue: c.charged()}, Limit: c.queue.limitFor(&c.Terms),
+	}
+	if c.Request.Standby {
+		w.until = timeline.Soon // Anybody may take its nodes.
+	}
+	w.open = reach.usable
+	if barred := r.barred(c, w.until); w.open.Shared(barred) > 0 {
+		w.open = reach.answering(c.Request.least(), w.open.Without(barred))
+	}
+	if w.open != nil {
+		w.need = w.limitedTo(r.typeLimits(w))
+	}
+	w.widest = w.need
 	if r.Admissions == nil {
 		w.priority = c.Terms.Priority
 	}
@@ -74,10 +94,18 @@ func (r *round) canStart(w *waiter) bool {
 		w.standing = Standing{Reason: Unsatisfiable, Message: objection}
 		return false
 	}
-	if w.reach.usable == nil && w.reach.domains.Holding(w.Request.least(), w.reach.matching) == nil {
+	if w.reach.usable == nil && w.reach.answering(w.Request.least(), w.reach.matching) == nil {
 		w.standing.Reason = Unsatisfiable
+		return false
 	}
-	return w.reach.usable != nil
+	if objection := r.typeObjection(w); objection != "" {
+		w.standing = Standing{Reason: Unsatisfiable, Message: objection}
+		return false
+	}
+	if w.need.Nodes == nil && w.reach.usable != nil {
+		w.standing.Message = r.blameBooking(w.cluster, w.reach.usable, w.until)
+	}
+	return w.need.Nodes != nil
 }
 
 // sort works out which of the waiters would borrow, and puts them in order.
@@ -93,7 +121,10 @@ func (r *round) sort(waiters []*waiter) {
 	for _, w := range waiters {
 		highest, has := urgent[w.queue]
 		givesWay := has && w.Terms.Preemptible && w.priority < highest
-		w.borrows = givesWay || r.wouldBorrow(w)
+		w.borrows, w.need = givesWay || r.wouldBorrow(w), w.widest
+		if !w.borrows && w.mayBorrowTypes() {
+			w.need = w.limitedTo(w.queue.types.guaranteed)
+		}
 	}
 	slices.SortFunc(waiters, compareWaiters)
 }
@@ -107,10 +138,14 @@ func (r *round) wouldBorrow(w *waiter) bool {
 	if w.need.Queue != "" {
 		use += w.need.Count
 	}
-	return use > w.queue.guaranteed
+	if use > w.queue.guaranteed || !w.mayBorrowTypes() {
+		return use > w.queue.guaranteed
+	}
+	within := w.limitedTo(w.queue.types.guaranteed)
+	return within.Nodes == nil || !r.timeline.HasTypeQuota(within)
 }
 
-func (w *waiter) mayBorrow() bool { return w.need.Limit > w.queue.guaranteed }
+func (w *waiter) mayBorrow() bool { return w.need.Limit > w.queue.guaranteed || w.mayBorrowTypes() }
 
 func (c *cluster) isPromised() bool { return c.heir || !c.Promised.IsZero() }
 
@@ -135,7 +170,14 @@ func compareWaiters(a, b *waiter) int {
 	); by != 0 {
 		return by
 	}
-	if by := cmp.Or(a.Promised.Compare(b.Promised), a.Arrived.Compare(b.Arrived)); by != 0 {
+	if by := cmp.Or(a.Promised.Compare(b.Promised), cmp.Compare(a.rank, b.rank)); by != 0 {
+		return by
+	}
+	return compareArrivals(a, b)
+}
+
+func compareArrivals(a, b *waiter) int {
+	if by := a.Arrived.Compare(b.Arrived); by != 0 {
 		return by
 	}
 	return cmp.Or(cmp.Compare(a.Owner.Namespace, b.Owner.Namespace), cmp.Compare(a.Owner.Name, b.Owner.Name), cmp.Compare(a.Owner.UID, b.Owner.UID))

@@ -12,6 +12,7 @@ import (
 	"github.com/paddock/paddock/allocator/queue/internal/choose"
 	"github.com/paddock/paddock/allocator/queue/internal/nodeset"
 	"github.com/paddock/paddock/allocator/queue/internal/timeline"
+	"github.com/paddock/paddock/internal/compare"
 )
 
 // mendGrants leaves only pending grants whose nodes can be had, no node in two of them, and no quota passed by one.
@@ -70,7 +71,14 @@ func (s *snapshot) mendNodes(c *cluster, unspoken, free nodeset.Set) nodeset.Set
 		return kept
 	}
 	need.Least = max(c.Request.least()-kept.Count(), 1)
-	kept = kept.Or(s.setOf(s.best(c, need, nil)))
+	// The grant was counted with the types that it had. One in segments is made anew, since any other node would break a group.
+	for _, q := range c.payer().Types {
+		need.Caps = append(need.Caps, nodeset.Cap{Nodes: q.Nodes, Most: named.Without(kept).Shared(q.Nodes)})
+	}
+	if c.Request.Segment == nil {
+		need.Nodes = need.Nodes.Without(s.barred(c, s.end(c, c.duration())))
+		kept = kept.Or(s.setOf(s.best(c, need, nil)))
+	}
 	if kept.Count() < max(c.Request.least(), 1) {
 		s.takeBack(c)
 		return s.setOf(nil)
@@ -84,27 +92,31 @@ func (s *snapshot) mendNodes(c *cluster, unspoken, free nodeset.Set) nodeset.Set
 
 // mendQuotas takes back the latest grants of a queue for as long as they pass its quota, as those of two schedulers can.
 func (s *snapshot) mendQuotas() {
-	limit := func(c *cluster) int { return ptr.Deref(c.Grant.Limit, timeline.Unlimited) }
 	granted := map[*rules][]*cluster{}
 	for _, c := range s.clusters {
-		if c.hasGrant() && c.queue.guaranteed < timeline.Unlimited {
+		if isLimited := c.queue.guaranteed < timeline.Unlimited || len(c.queue.Types) > 0; isLimited && c.hasGrant() {
 			granted[c.queue] = append(granted[c.queue], c)
 		}
 	}
 	for queue, clusters := range granted {
-		// Within one decision, those with the lower limit were granted first.
-		slices.SortStableFunc(clusters, func(a, b *cluster) int {
-			return cmp.Or(a.Grant.At.Compare(b.Grant.At), cmp.Compare(limit(a), limit(b)))
-		})
+		slices.SortStableFunc(clusters, compareGrants)
 		for _, c := range slices.Backward(clusters) {
-			allowed := max(limit(c), queue.limitFor(&c.Terms))
+			allowed := max(c.limit(), queue.limitFor(&c.Terms))
 			if allowed == timeline.Unlimited || s.useAsOf(queue, c.Grant.At) <= allowed {
 				break
 			}
 			s.takeBack(c)
 		}
+		s.mendTypeQuotas(queue, clusters)
 	}
 }
+
+// compareGrants puts the earlier first. Within one decision, those with the lower limit count as earlier.
+func compareGrants(a, b *cluster) int {
+	return cmp.Or(a.Grant.At.Compare(b.Grant.At), cmp.Compare(a.limit(), b.limit()), compare.TrueFirst(!a.Terms.Preemptible, !b.Terms.Preemptible))
+}
+
+func (c *cluster) limit() int { return ptr.Deref(c.Grant.Limit, timeline.Unlimited) }
 
 // hasGrant reports whether the last nodes that a cluster was given are known, and count.
 func (c *cluster) hasGrant() bool {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/paddock/paddock/allocator/queue/internal/choose"
 	"github.com/paddock/paddock/allocator/queue/internal/nodeset"
 	"github.com/paddock/paddock/allocator/queue/internal/timeline"
 	"github.com/paddock/paddock/allocator/queue/internal/victims"
@@ -58,18 +59,35 @@ func (r *round) plan(w *waiter, need timeline.Request, before timeline.Time) pla
 
 // getsQuota reports whether a head can have its quota at a known time, if need be by pre-empting.
 func (r *round) getsQuota(w *waiter, need timeline.Request) (gets bool) {
+	r.withoutCandidates(timeline.Unknown, r.candidates(w, need), func() { gets = r.timeline.QuotaAt(need) != timeline.Unknown })
+	return gets
+}
+
+// withoutCandidates asks the timeline something as if all the candidates went that can by a time.
+func (r *round) withoutCandidates(by timeline.Time, candidates []candidate, ask func()) {
 	r.timeline.Try(func() bool {
-		for _, c := range r.candidates(w, need) {
-			r.release(c.nodes, c.at)
+		for _, c := range candidates {
+			if c.at <= by {
+				r.release(c.nodes, c.at)
+			}
 		}
-		gets = r.timeline.QuotaAt(need) != timeline.Unknown
+		ask()
 		return false
 	})
-	return gets
 }
 
 // hopefulDomains returns those in which a request would fit at a time, if all the candidates went that can by then.
 func (r *round) hopefulDomains(at timeline.Time, need timeline.Request, candidates []candidate) (domains []int) {
+	if need.IsShaped() {
+		r.withoutCandidates(at, candidates, func() {
+			for domain, count := range r.timeline.Available(need, at) {
+				if count >= need.Count && r.timeline.QuotaLack(need, at) == 0 {
+					domains = append(domains, domain)
+				}
+			}
+		})
+		return domains
+	}
 	nodes, lacksQuota := r.timeline.FreeBy(at, need.Nodes), r.timeline.QuotaLack(need, at)
 	for _, c := range candidates {
 		for _, node := range c.nodes {
@@ -95,21 +113,28 @@ func (r *round) planAt(at timeline.Time, need timeline.Request, all []candidate)
 	lack := victims.Lack{Quota: r.timeline.QuotaLack(need, at), Queue: need.Queue, Borrowed: map[string]int{}}
 	var candidates []candidate
 	for _, c := range all {
-		if _, known := lack.Borrowed[c.queue.Name]; c.borrower && !known {
-			lack.Borrowed[c.queue.Name] = r.borrowedAt(at, c.queue)
+		account := c.guarantee.Account
+		if _, known := lack.Borrowed[account]; c.borrower && !known {
+			lack.Borrowed[account] = r.borrowedAt(at, c.queue, c.guarantee)
 		}
-		if c.at <= at && (!c.borrower || lack.Borrowed[c.queue.Name] > 0) {
+		if c.at <= at && (!c.borrower || lack.Borrowed[account] > 0) {
 			candidates = append(candidates, c)
 		}
 	}
 
 	best, fewest := plan{at: at}, math.MaxInt
-	free := need.Domains.Counts(r.timeline.FreeBy(at, need.Nodes))
+	available := r.timeline.Available(need, at)
 	for _, domain := range r.hopefulDomains(at, need, candidates) {
-		if lack.Nodes = need.Count - free[domain]; max(lack.Nodes, lack.Quota) >= fewest {
+		here := need
+		here.Nodes, lack.Nodes = need.Domains.Within(domain, need.Nodes), need.Count-available[domain]
+		if need.Segments != nil && lack.Nodes > 0 {
+			here.Nodes = r.toCompleteSegments(here, at, candidates)
+			lack.Nodes = here.Nodes.Count()
+		}
+		if max(lack.Nodes, lack.Quota) >= fewest {
 			continue
 		}
-		chosen, loss := r.victimsIn(need.Domains.Within(domain, need.Nodes), at, candidates, lack)
+		chosen, loss := r.victimsIn(here, at, candidates, lack)
 		if chosen != nil && loss < fewest && r.fitsWithout(chosen, need, at) {
 			best.domain, best.victims, fewest = domain, chosen, loss
 		}
@@ -117,24 +142,42 @@ func (r *round) planAt(at timeline.Time, need timeline.Request, all []candidate)
 	return best
 }
 
-// borrowedAt returns how many nodes a queue will hold beyond its guarantee at a time, other than those under notice.
-func (r *round) borrowedAt(at timeline.Time, queue *rules) int {
-	use := r.timeline.Use(queue.Name, at)
-	for node := range r.noticed.All() {
+// toCompleteSegments returns the fewest held nodes that would give a request whole segments at a time.
+func (r *round) toCompleteSegments(need timeline.Request, at timeline.Time, candidates []candidate) nodeset.Set {
+	free := r.timeline.FreeBy(at, need.Nodes)
+	best := choose.Need{Least: need.Count, Most: need.Count, Segments: need.Segments, Vital: []nodeset.Set{free}}
+	r.withoutCandidates(at, candidates, func() { best.Nodes, best.Caps = r.timeline.FreeBy(at, need.Nodes), r.timeline.TypeRoom(need, at) })
+	return r.setOf(best.Best()).Without(free)
+}
+
+// borrowedAt returns how many nodes a queue will hold beyond a guarantee at a time, other than those under notice.
+func (r *round) borrowedAt(at timeline.Time, queue *rules, guarantee timeline.Quota) int {
+	use := r.timeline.Use(guarantee.Account, at)
+	for node := range r.noticed.And(guarantee.Nodes).All() {
 		if c := r.holders[node]; c != nil && c.queue == queue && r.timeline.FreeAt(node) > at {
 			use--
 		}
 	}
-	return use - queue.guaranteed
+	return use - guarantee.Limit
 }
 
-// victimsIn returns the victims that make up for what a domain lacks at a time, and how many nodes they lose.
-func (r *round) victimsIn(domain nodeset.Set, at timeline.Time, candidates []candidate, lack victims.Lack) (chosen []victim, loss int) {
+// victimsIn returns the victims that make up for what a request lacks in one domain at a time, and how many nodes they lose.
+func (r *round) victimsIn(need timeline.Request, at timeline.Time, candidates []candidate, lack victims.Lack) (chosen []victim, loss int) {
+	// Where a type's quota is what it lacks, only its own queue's nodes are of use.
+	ofOthers, free := need.Nodes, r.timeline.FreeBy(at, need.Nodes)
+	for _, room := range r.timeline.TypeRoom(need, at) {
+		if room.Most <= free.Shared(room.Nodes) {
+			ofOthers = ofOthers.Without(room.Nodes)
+		}
+	}
 	var offers []victims.Candidate
 	var holders []victim
 	for _, c := range candidates {
+		isUseful := func(node int) bool {
+			return c.guarantee.Nodes.Has(node) && (ofOthers.Has(node) || c.queue.Name == lack.Queue && need.Nodes.Has(node))
+		}
 		hasQuota := lack.Quota > 0 && c.queue.Name == lack.Queue
-		if !hasQuota && !slices.ContainsFunc(c.nodes, domain.Has) {
+		if !hasQuota && !slices.ContainsFunc(c.nodes, isUseful) {
 			continue
 		}
 		r.sortByLoss(c.nodes)
@@ -142,7 +185,7 @@ func (r *round) victimsIn(domain nodeset.Set, at timeline.Time, candidates []can
 		for _, node := range c.nodes {
 			switch {
 			case r.timeline.FreeAt(node) <= at:
-			case domain.Has(node) && lack.Nodes > 0:
+			case isUseful(node) && lack.Nodes > 0:
 				useful = append(useful, node)
 			default:
 				others = append(others, node)
@@ -151,7 +194,8 @@ func (r *round) victimsIn(domain nodeset.Set, at timeline.Time, candidates []can
 		nodes := slices.Concat(useful, others)
 		holders = append(holders, victim{cluster: c.cluster, nodes: nodes})
 		offers = append(offers, victims.Candidate{
-			Queue: c.queue.Name, Size: len(nodes), Useful: len(useful), Spare: r.canSpare(c.cluster, nodes, c.nodes), Borrower: c.borrower,
+			Queue: c.queue.Name, Size: len(nodes), Useful: len(useful), Spare: r.canSpare(c.cluster, nodes, c.nodes),
+			Borrower: c.borrower, Account: c.guarantee.Account,
 		})
 	}
 	picks := victims.Choose(offers, lack)
@@ -198,10 +242,16 @@ func (r *round) preempt(w *waiter, p plan) {
 		if v.Grant.Pending() {
 			continue // It gets notice once it has claimed its nodes.
 		}
-		notice := &Notice{Until: r.Now.Add(v.Terms.Notice.Duration), For: w.Owner.UID}
-		if !v.ended {
-			notice.Nodes = r.names(r.setOf(v.nodes))
-		}
-		r.edit(v.cluster).Notice, w.heir = notice, true
+		r.giveNotice(v.cluster, v.nodes, v.ended).For, w.heir = w.Owner.UID, true
 	}
+}
+
+// giveNotice has a cluster give up some nodes or, if it is ended, all.
+func (s *snapshot) giveNotice(c *cluster, nodes []int, ended bool) *Notice {
+	notice := &Notice{Until: s.Now.Add(c.Terms.Notice.Duration)}
+	if !ended {
+		notice.Nodes = s.names(s.setOf(nodes))
+	}
+	s.edit(c).Notice = notice
+	return notice
 }

@@ -8,8 +8,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/paddock/paddock/allocator"
+	"github.com/paddock/paddock/allocator/queue/internal/choose"
 	"github.com/paddock/paddock/allocator/queue/internal/match"
 	"github.com/paddock/paddock/allocator/queue/internal/nodeset"
+	"github.com/paddock/paddock/allocator/queue/internal/timeline"
 )
 
 // passed is the verdict of a check that a node has passed.
@@ -17,7 +19,8 @@ const passed = "Pass"
 
 // reach has the nodes that a request could use, whoever holds them. Each set is part of the one before.
 type reach struct {
-	domains *nodeset.Domains
+	domains  *nodeset.Domains
+	segments *choose.Segments
 	// matching nodes are of the kind that it asks for, and not its own already.
 	matching nodeset.Set
 	// well ones are healthy, and have no taint that bars it.
@@ -42,15 +45,36 @@ func (s *snapshot) reachOf(c *cluster) *reach {
 			matching.Remove(node)
 		}
 	}
-	r := &reach{matching: matching}
+	r := &reach{matching: matching, segments: s.segmentsOf(request.Segment)}
 	if request.TopologyKey != "" && request.Domain == nil {
 		r.domains = s.index.Domains(request.TopologyKey)
 	}
 	r.well = r.matching.And(s.healthy).Without(s.index.Barred(c.tolerations()))
 	r.clear = r.well.Without(r.well.And(s.littered).Where(func(node int) bool { return !request.Clears.suffice(s.Nodes[node], c.Namespace) }))
-	r.usable = r.domains.Holding(request.least(), r.clear)
+	r.usable = r.answering(request.least(), r.clear)
 	c.reach = r
 	return r
+}
+
+// answering returns those of some nodes that could answer a request for so many, whatever its quota, or nil if they are too few.
+func (r *reach) answering(count int, nodes nodeset.Set) nodeset.Set {
+	return (&timeline.Request{Count: count, Domains: r.domains, Segments: r.segments}).Narrow(nodes)
+}
+
+func (s *snapshot) segmentsOf(segment *Segment) *choose.Segments {
+	if segment == nil {
+		return nil
+	}
+	// A level has a last domain of the nodes that lack the label. No request matches those, so a group that is lacking there stays so.
+	segments := &choose.Segments{Domains: s.index.Level(segment.Key), Size: max(segment.Size, 1), Lacking: map[int]int{}}
+	for value, count := range segment.Lacking {
+		domain, exists := s.index.Domain(segment.Key, value)
+		if !exists {
+			domain = segments.Domains.Len() - 1
+		}
+		segments.Lacking[domain] += count
+	}
+	return segments
 }
 
 // matching returns the nodes that are of the kind that a request asks for.
@@ -58,6 +82,9 @@ func (r *Request) matching(index *match.Index) nodeset.Set {
 	matching := index.Selected(r.Selector).And(index.Fitting(r.Fits))
 	if len(r.Names) > 0 {
 		matching = matching.And(index.Named(r.Names...))
+	}
+	if r.Segment != nil {
+		matching = matching.And(index.WithLabel(r.Segment.Key))
 	}
 	switch {
 	case r.Domain != nil:

@@ -20,22 +20,29 @@ import (
 type ahead struct {
 	// nodes are those that they could use.
 	nodes nodeset.Set
-	// promised has the queues in which one of them has a promise, and full those in which one lacks quota.
-	promised, full map[*rules]bool
+	// promised has the queues in which one of them has a promise.
+	promised map[*rules]bool
+	// full has, by queue, the nodes for which one of them lacks quota: those of some types, or all.
+	full map[*rules]nodeset.Set
+}
+
+// lacksQuotaFor reports whether one of them waits for quota that a waiter could use.
+func (a *ahead) lacksQuotaFor(w *waiter) bool {
+	return w.need.Queue != "" && a.full[w.queue].Shared(w.need.Nodes) > 0
 }
 
 // rest returns a waiter's need, with only the nodes that nobody ahead wants. Those are nil if they are too few.
 func (a *ahead) rest(w *waiter) timeline.Request {
 	need := w.need
 	if need.Nodes.Shared(a.nodes) > 0 {
-		need.Nodes = need.Domains.Holding(need.Count, need.Nodes.Without(a.nodes))
+		need.Nodes = need.Narrow(need.Nodes.Without(a.nodes))
 	}
 	return need
 }
 
 // serve grants the requests whose turn it is, and makes the promises. It leaves the others in line.
 func (r *round) serve() {
-	a := &ahead{nodes: r.setOf(nil), promised: map[*rules]bool{}, full: map[*rules]bool{}}
+	a := &ahead{nodes: r.setOf(nil), promised: map[*rules]bool{}, full: map[*rules]nodeset.Set{}}
 	rest := slices.DeleteFunc(r.line, func(w *waiter) bool { return !w.waits() })
 	r.line = nil
 	for len(rest) > 0 {
@@ -46,7 +53,7 @@ func (r *round) serve() {
 			continue
 		}
 		need := a.rest(w)
-		hasTurn := w.isPromised() || need.Nodes != nil && (!a.full[w.queue] || need.Queue == "")
+		hasTurn := w.isPromised() || need.Nodes != nil && !a.lacksQuotaFor(w)
 		if hasTurn && r.grant(w, timeline.Stay{Until: w.until}, rest) {
 			nowBorrows := func(other *waiter) bool { return other.queue == w.queue && !other.borrows && r.wouldBorrow(other) }
 			if slices.ContainsFunc(rest, nowBorrows) {
@@ -57,7 +64,10 @@ func (r *round) serve() {
 		r.line = append(r.line, w)
 		hasQuota := r.timeline.QuotaAt(w.need) == timeline.Now
 		if hasTurn && need.Nodes != nil && (hasQuota || w.isPromised() || !a.promised[w.queue]) {
-			r.head(w, need, hasQuota)
+			if isBarred := r.head(w, need, hasQuota); isBarred {
+				r.setPromised(w, false)
+				continue
+			}
 		}
 		r.keepPlace(w, hasQuota, a)
 	}
@@ -72,12 +82,16 @@ func (r *round) serve() {
 }
 
 // head promises a waiter the earliest time that it can have on some nodes, unless it must wait for quota first.
-func (r *round) head(w *waiter, need timeline.Request, hasQuota bool) {
+// It reports whether reservations would by then leave it too few. It then holds up nobody until they are over.
+func (r *round) head(w *waiter, need timeline.Request, hasQuota bool) (isBarred bool) {
 	need.Nodes = need.Nodes.Without(r.earmarked)
-	p := r.plan(w, need, timeline.Unknown)
+	p, need := r.planAroundBookings(w, need, timeline.Unknown)
+	if need.Nodes == nil {
+		return true
+	}
 	if !hasQuota && len(p.victims) == 0 {
 		if keepsPromise := w.isPromised() && r.getsQuota(w, need); !keepsPromise {
-			return
+			return false
 		}
 	}
 	r.setPromised(w, true)
@@ -85,6 +99,28 @@ func (r *round) head(w *waiter, need timeline.Request, hasQuota bool) {
 		r.stayBehind(w)
 	}
 	r.follow(w, need, p)
+	return false
+}
+
+// planAroundBookings returns a plan, and the need without the nodes that would be barred at its time. These are nil if too few are left.
+func (r *round) planAroundBookings(w *waiter, need timeline.Request, before timeline.Time) (plan, timeline.Request) {
+	for {
+		p, until := r.plan(w, need, before), w.until
+		if p.at != timeline.Unknown {
+			until = w.endIfStarted(p.at)
+		} else if next := r.begunBefore(until); next < len(r.bookings) && w.Started.IsZero() {
+			r.again(r.bookings[next].start - until + timeline.Soon)
+		}
+		barred := r.barred(w.cluster, until)
+		if need.Nodes.Shared(barred) == 0 {
+			return p, need
+		}
+		w.standing.Message = r.blameBooking(w.cluster, need.Nodes, until)
+		if need.Nodes = need.Narrow(need.Nodes.Without(barred)); need.Nodes == nil {
+			return p, need
+		}
+		w.standing.Message = ""
+	}
 }
 
 // stayBehind makes a borrower's promise later than those of the heads whose nodes it could use. So it does not overtake them once it would not borrow.
@@ -101,7 +137,7 @@ func (r *round) follow(w *waiter, need timeline.Request, p plan) {
 	w.leads, w.preempts = true, len(p.victims) > 0
 	r.preempt(w, p)
 	need.Nodes = need.Domains.Within(p.domain, need.Nodes)
-	r.promise(w, need, p.at)
+	r.promise(w, r.timeline.NewPromise(need, p.at))
 }
 
 // keepPlace keeps those behind a waiter from getting ahead of it for good.
@@ -116,11 +152,30 @@ func (r *round) keepPlace(w *waiter, hasQuota bool, a *ahead) {
 	if w.need.Queue == "" {
 		return
 	}
-	if isLimited := w.need.Limit < timeline.Unlimited; isLimited && !w.leads && !a.promised[w.queue] {
+	if isLimited := w.need.Limit < timeline.Unlimited || len(w.need.Types) > 0; isLimited && !w.leads && !a.promised[w.queue] {
 		r.promiseQuota(w)
 	}
 	a.promised[w.queue] = a.promised[w.queue] || w.promise != nil
-	a.full[w.queue] = a.full[w.queue] || !hasQuota
+	if !hasQuota {
+		full := r.lacksQuotaOn(w)
+		if earlier := a.full[w.queue]; earlier != nil {
+			full = full.Or(earlier)
+		}
+		a.full[w.queue] = full
+	}
+}
+
+// lacksQuotaOn returns the nodes that would take from the quota which a waiter lacks.
+func (r *round) lacksQuotaOn(w *waiter) nodeset.Set {
+	untyped := w.need
+	if untyped.Types = nil; r.timeline.QuotaAt(untyped) != timeline.Now {
+		return r.index.All()
+	}
+	nodes := r.setOf(nil)
+	for _, q := range w.need.Types {
+		nodes = nodes.Or(q.Nodes)
+	}
+	return nodes
 }
 
 // promiseQuota keeps a waiter's quota for when that is free, and the heads that it is behind have started.
@@ -131,16 +186,16 @@ func (r *round) promiseQuota(w *waiter) {
 			at = max(at, head.promise.At)
 		}
 	}
-	need := w.need
-	need.Nodes = need.Nodes.None()
-	r.promise(w, need, at)
+	p := r.timeline.NewPromise(w.need, at)
+	p.Nodes = p.Nodes.None()
+	r.promise(w, p)
 }
 
-func (r *round) promise(w *waiter, need timeline.Request, at timeline.Time) {
+func (r *round) promise(w *waiter, p *timeline.Promise) {
 	if w.promise == nil {
 		r.heads = append(r.heads, w)
 	}
-	w.promise = &timeline.Promise{Request: need, At: at, Whole: len(w.Request.Tested) > 0} // A test takes a group.
+	w.promise, p.Whole = p, len(w.Request.Tested) > 0 // A test takes a group.
 	if w.leads && w.mayBorrow() && !w.borrows {
 		// If those behind it used up the guarantee, even for a while, it would lose its place as a borrower.
 		w.promise.Limit, w.promise.Firm = w.queue.guaranteed, true

@@ -40,6 +40,16 @@ type snapshot struct {
 	// ticketless nodes are held by a cluster that has no ticket.
 	ticketless nodeset.Set
 
+	// levels are what clusters are packed into, by the labels of levelKeys.
+	levels    []*nodeset.Domains
+	levelKeys []string
+
+	// bookings are in the order of their starts. With any, users has each node's holder or else the cluster that it is granted to.
+	bookings []*booking
+	users    []*cluster
+	// bars has, for a queue, the nodes that are barred to it by none of the bookings, by the first, by the first two, and so on.
+	bars map[string][]nodeset.Set
+
 	// withheld has the nodes of grants that this decision takes back. That write may fail, so nobody else gets them yet.
 	withheld nodeset.Set
 }
@@ -64,7 +74,13 @@ func newSnapshot(pool Pool, queues []Limits) *snapshot {
 	if pool.Admissions != nil {
 		queues = nil
 	}
-	s := &snapshot{Pool: pool, alarm: alarm{timeline.Unknown}, queues: readQueues(queues), withheld: nodeset.New(len(pool.Nodes))}
+	s := &snapshot{Pool: pool, alarm: alarm{timeline.Unknown}, withheld: nodeset.New(len(pool.Nodes)), bars: map[string][]nodeset.Set{}}
+	nodes := make([]*allocator.Node, len(s.Nodes))
+	for i, n := range s.Nodes {
+		nodes[i] = n.Node
+	}
+	s.index = match.New(nodes)
+	s.queues = s.readQueues(queues)
 	s.readNodes(s.readTickets())
 	return s
 }
@@ -87,10 +103,8 @@ func (s *snapshot) readTickets() (byOwner map[types.UID]*cluster) {
 }
 
 func (s *snapshot) readNodes(byOwner map[types.UID]*cluster) {
-	nodes := make([]*allocator.Node, len(s.Nodes))
-	s.holders, s.ticketless = make([]*cluster, len(nodes)), s.setOf(nil)
+	s.holders, s.ticketless = make([]*cluster, len(s.Nodes)), s.setOf(nil)
 	for i, n := range s.Nodes {
-		nodes[i] = n.Node
 		switch c := byOwner[n.Record.Owner.UID]; {
 		case !isHeld(&n.Record):
 		case c == nil:
@@ -99,7 +113,6 @@ func (s *snapshot) readNodes(byOwner map[types.UID]*cluster) {
 			s.holders[i], c.held = c, append(c.held, i)
 		}
 	}
-	s.index = match.New(nodes)
 	where := func(among nodeset.Set, holds func(Node) bool) nodeset.Set {
 		return among.Where(func(i int) bool { return holds(s.Nodes[i]) })
 	}

@@ -58,7 +58,9 @@ func (r *round) explain(w *waiter) {
 	q, count, limit := w.queue, w.need.Count, w.need.Limit
 	fits := r.timeline.Use(q.Name, timeline.Now)+count <= limit
 	switch {
-	case fits && (w.promise != nil || r.timeline.Room(w.need, timeline.Stay{Until: w.until}) >= count):
+	case fits && !r.timeline.HasTypeQuota(w.need):
+		w.standing.Message = fmt.Sprintf("queue %q has no room for %d more within its %s", q.Name, count, w.describeTypes(w.open))
+	case fits && (w.promise != nil || r.timeline.HasRoom(w.need, timeline.Stay{Until: w.until})):
 		return
 	case fits:
 		w.standing.Message = fmt.Sprintf("the room that queue %q has is promised to a cluster that is ahead", q.Name)
@@ -80,17 +82,33 @@ func (r *round) forecast() {
 		if w.standing.Reason == OverQuota && !w.leads {
 			continue
 		}
-		at, domain := r.timeline.Earliest(w.need)
-		nodes := w.need.Domains.Within(domain, w.need.Nodes)
-		if w.leads {
-			at, nodes = w.promise.At, w.promise.Nodes
+		at, need := r.forecastFor(w)
+		if need.Nodes == nil {
+			continue
 		}
 		if at > timeline.Soon && at != timeline.Unknown {
 			w.standing.Estimate = r.Now.Add(at)
 		}
-		until := w.endIfStarted(at)
-		for _, node := range r.timeline.Soonest(nodes, w.need.Count) {
-			r.timeline.Follow(node, w.need.Queue, until)
+		for _, node := range r.timeline.Soonest(need, at) {
+			r.timeline.Follow(node, w.payer(), w.endIfStarted(at))
+		}
+	}
+}
+
+// forecastFor returns when a waiter should start, and its need with the nodes that it could have then. These are nil if reservations bar too many.
+func (r *round) forecastFor(w *waiter) (timeline.Time, timeline.Request) {
+	if w.leads {
+		return w.promise.At, w.promise.Request
+	}
+	for need := w.need; ; {
+		at, domain := r.timeline.Earliest(need)
+		barred := r.barred(w.cluster, w.endIfStarted(at))
+		if at == timeline.Unknown || need.Nodes.Shared(barred) == 0 {
+			need.Nodes = need.Domains.Within(domain, need.Nodes)
+			return at, need
+		}
+		if need.Nodes = need.Narrow(need.Nodes.Without(barred)); need.Nodes == nil {
+			return at, need
 		}
 	}
 }
@@ -116,7 +134,7 @@ func (r *round) number() {
 		case w.standing.Reason == Unsatisfiable, w.Request.Standby:
 		case !r.isAdmitted(w.cluster):
 			unadmitted = append(unadmitted, w)
-		case w.reach.domains.Holding(w.need.Count, w.reach.well) != nil:
+		case w.reach.answering(w.need.Count, w.reach.well) != nil:
 			w.borrows = r.wouldBorrow(w)
 			place, _ := slices.BinarySearchFunc(line, w, compareWaiters)
 			line = slices.Insert(line, place, w)

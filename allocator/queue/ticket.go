@@ -118,6 +118,8 @@ type Request struct {
 	TopologyKey string              `json:"topologyKey,omitempty"`
 	Domain      *string             `json:"domain,omitempty"`
 	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
+	// Segment is nil if the nodes need not come in groups.
+	Segment *Segment `json:"segment,omitempty"`
 	// Fits is the least that a node must have allocatable. One that does not say what it has will do.
 	Fits corev1.ResourceList `json:"fits,omitempty"`
 	// Tested names checks of the owner's manager. A node can be granted only once its
@@ -126,6 +128,14 @@ type Request struct {
 
 	Clears  Clears  `json:"clears,omitzero"`
 	Prefers Prefers `json:"prefers,omitzero"`
+}
+
+// Segment asks for whole groups of Size nodes, each with one value of the label Key.
+type Segment struct {
+	Key  string `json:"key"`
+	Size int    `json:"size"`
+	// Lacking has, by that value, how many nodes make whole the groups that the cluster has already.
+	Lacking map[string]int `json:"lacking,omitempty"`
 }
 
 // Clears is what a cluster's manager can clear away. A node that holds anything else is of no use to it.
@@ -172,6 +182,8 @@ type Grant struct {
 	// Limit, if set, is how many nodes the queue could hold with these. It tells a quota
 	// that two schedulers have passed from one that an administrator has lowered since.
 	Limit *int `json:"limit,omitempty"`
+	// TypeLimits is the same for each type of these nodes that has a limit.
+	TypeLimits map[string]int `json:"typeLimits,omitempty"`
 }
 
 // RollCall asks a cluster that holds others up whether its manager still runs. Unless the

@@ -15,8 +15,10 @@ import (
 // Where it costs the cluster no work, it leaves others the nodes that they want.
 func (s *snapshot) best(c *cluster, need choose.Need, wantedByOthers []nodeset.Set) []int {
 	nodes, prefers := need.Nodes, &c.Request.Prefers
-	wish := func(met ...nodeset.Set) { need.Weighty = append(need.Weighty, met...) }
+	wishes := &need.Vital
+	wish := func(met ...nodeset.Set) { *wishes = append(*wishes, met...) }
 	avoid := func(bad nodeset.Set) { wish(nodes.Without(bad)) }
+	need.Levels, need.Segments = s.levelsFor(c), s.reachOf(c).segments
 
 	avoid(s.obtainable)
 	avoid(s.index.Repelling(c.tolerations()))
@@ -26,8 +28,11 @@ func (s *snapshot) best(c *cluster, need choose.Need, wantedByOthers []nodeset.S
 		avoid(s.index.Named(name))
 	}
 	avoid(s.failed)
+	wish(s.reservedFor(c))
+	wish(s.near(c, need.Levels)...)
 
-	// Work that is done already, and work that others' caches would make.
+	// Work that is done already, and work that others' caches would make. Packing comes before these.
+	wishes = &need.Weighty
 	littered := nodes.And(s.littered)
 	keeping := func(matches func(allocator.Kept) bool) nodeset.Set {
 		return littered.Where(func(node int) bool { return slices.ContainsFunc(s.Nodes[node].Record.Kept, matches) })
@@ -41,13 +46,51 @@ func (s *snapshot) best(c *cluster, need choose.Need, wantedByOthers []nodeset.S
 	wish(choose.AsManyAs(caches)...)
 
 	for _, wanted := range wantedByOthers {
-		need.Slight = append(need.Slight, nodes.Without(wanted))
+		avoid(wanted)
 	}
 	for _, image := range prefers.Images {
 		images = append(images, s.index.WithImage(image))
 	}
-	need.Slight = slices.Concat(need.Slight, s.emptier(nodes), choose.AsManyAs(images))
+	need.Slight = slices.Concat(s.emptier(nodes), choose.AsManyAs(images))
 	return need.Best()
+}
+
+// levelsFor returns what a cluster's nodes are packed into. Nothing is narrower than its segments.
+func (s *snapshot) levelsFor(c *cluster) []*nodeset.Domains {
+	if s.levelKeys == nil {
+		s.levelKeys = slices.DeleteFunc(append([]string{s.Policy.TypeLabel}, s.Policy.Topology...), func(key string) bool {
+			return key == "" || s.index.WithLabel(key).Count() == 0
+		})
+		for _, key := range s.levelKeys {
+			s.levels = append(s.levels, s.index.Level(key))
+		}
+	}
+	segment := c.Request.Segment
+	if segment == nil {
+		return s.levels
+	}
+	wider := s.levels
+	if i := slices.Index(s.levelKeys, segment.Key); i >= 0 {
+		wider = wider[:i]
+	}
+	return append(slices.Clip(wider), s.reachOf(c).segments.Domains)
+}
+
+// near returns, for each level, the nodes of the domains that a cluster is in already.
+func (s *snapshot) near(c *cluster, levels []*nodeset.Domains) (wishes []nodeset.Set) {
+	if len(c.held) == 0 {
+		return nil
+	}
+	for _, level := range levels {
+		near := s.setOf(nil)
+		for _, node := range c.held {
+			if !near.Has(node) && isStaying(&s.Nodes[node].Record) {
+				near = near.Or(level.Members[level.Domain(node)])
+			}
+		}
+		wishes = append(wishes, near)
+	}
+	return wishes
 }
 
 // isPreparedOn reports whether a standby node is the cluster's own, or has been prepared for its tenant with just its steps.

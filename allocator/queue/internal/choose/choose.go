@@ -2,10 +2,11 @@
 //
 // What is best is the caller's to say, as a list of wishes. A wish is the set of the nodes that meet it.
 // One node is better than another if it meets the first wish on which they differ, or else comes first in the pool.
+//
+// Domains, caps and segments are demands. Wishes and packing only choose among the ways to meet those, so they delay nobody.
 package choose
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/paddock/paddock/allocator/queue/internal/nodeset"
@@ -17,44 +18,59 @@ type Need struct {
 	Least, Most int
 	Nodes       nodeset.Set
 	Domains     *nodeset.Domains
-	// Caps are never passed. No node is in two.
+	// Caps are never passed.
 	Caps []nodeset.Cap
-	// Weighty wishes come first, and also count in the choice of a domain. Slight ones only count within it.
-	Weighty, Slight []nodeset.Set
+	// Segments is nil if the nodes need not come in groups.
+	Segments *Segments
+	// Levels are what to pack the nodes into, the widest first. Every node is in a domain of each.
+	Levels []*nodeset.Domains
+	// Vital wishes count for more than packing, and Weighty ones for more than a tight fit. Slight ones only count within a domain.
+	Vital, Weighty, Slight []nodeset.Set
 }
 
 // Possible reports whether there can be a choice, at a glance. It spares the caller the wishes where there is none.
 func (n *Need) Possible() bool {
-	count := n.Nodes.Count()
+	allowed := n.Nodes
 	for _, c := range n.Caps {
-		count -= max(c.Nodes.Shared(n.Nodes)-c.Most, 0)
+		if c.Most <= 0 {
+			allowed = allowed.Without(c.Nodes)
+		}
 	}
-	return count >= n.Least
+	return allowed.Count() >= n.Least
 }
 
-// Best returns the chosen nodes, the best first, or nil if there are too few. Of the domains that
-// meet the weighty wishes equally well it takes the smallest, which leaves the large ones for large requests.
+// Best returns the chosen nodes, or nil if there are too few. Of the domains that do equally
+// well it takes the smallest, which leaves the large ones for large requests.
 func (n *Need) Best() []int {
-	weighty := n.telling(n.Weighty)
-	var best nodeset.Set
-	var fewest []int
-	for _, domain := range n.domainsBySize() {
-		nodes := n.Domains.Within(domain, n.Nodes)
-		picked := n.pick(nodes, weighty, n.Least)
-		if len(picked) < n.Least {
-			continue
-		}
-		if missed := misses(picked, weighty); best == nil || slices.Compare(missed, fewest) < 0 {
-			best, fewest = nodes, missed
-		}
-		if len(fewest) == 0 || slices.Max(fewest) == 0 {
-			break
+	p := picker{segments: n.Segments, vital: n.telling(n.Vital), weighty: n.telling(n.Weighty)}
+	p.wishes = slices.Concat(p.vital, p.weighty, n.telling(n.Slight))
+	choose := func(nodes nodeset.Set, count int) []int { return p.choose(nodes, n.Levels, count, n.Caps) }
+	if n.Domains == nil {
+		return atLeast(n.Least, choose(n.Nodes, n.Most))
+	}
+	picked := p.inBestDomain(n.Nodes, n.Domains, n.Levels, n.Least, choose)
+	if picked == nil || n.Most == n.Least {
+		return picked
+	}
+	return choose(n.Domains.Within(n.Domains.Domain(picked[0]), n.Nodes), n.Most)
+}
+
+// Counts returns for each of the Domains how many nodes could be chosen there, up to Most.
+func (n *Need) Counts() []int {
+	counts := n.Domains.Counts(n.Nodes)
+	for domain, count := range counts {
+		if count > 0 {
+			counts[domain] = len(picker{segments: n.Segments}.pick(n.Domains.Within(domain, n.Nodes), n.Most, n.Caps))
 		}
 	}
-	if best == nil {
+	return counts
+}
+
+func atLeast(least int, picked []int) []int {
+	if len(picked) < least {
 		return nil
 	}
-	return n.pick(best, slices.Concat(weighty, n.telling(n.Slight)), n.Most)
+	return picked
 }
 
 // telling returns the wishes that some of the nodes meet, and some do not.
@@ -64,60 +80,6 @@ func (n *Need) telling(wishes []nodeset.Set) []nodeset.Set {
 		meet := wish.Shared(n.Nodes)
 		return meet == 0 || meet == all
 	})
-}
-
-// domainsBySize returns those that have enough nodes, the smallest first.
-func (n *Need) domainsBySize() (domains []int) {
-	counts := n.Domains.Counts(n.Nodes)
-	for domain, count := range counts {
-		if count >= n.Least {
-			domains = append(domains, domain)
-		}
-	}
-	slices.SortStableFunc(domains, func(a, b int) int { return cmp.Compare(counts[a], counts[b]) })
-	return domains
-}
-
-// pick returns the best of the nodes that the caps allow, up to count.
-func (n *Need) pick(nodes nodeset.Set, wishes []nodeset.Set, count int) (picked []int) {
-	caps := slices.Clone(n.Caps)
-	inOrder(nodes, wishes, func(node int) bool {
-		if i := slices.IndexFunc(caps, func(c nodeset.Cap) bool { return c.Nodes.Has(node) }); i >= 0 {
-			if caps[i].Most == 0 {
-				return true
-			}
-			caps[i].Most--
-		}
-		picked = append(picked, node)
-		return len(picked) < count
-	})
-	return picked
-}
-
-// inOrder visits the nodes, the best first, for as long as visit returns true.
-func inOrder(nodes nodeset.Set, wishes []nodeset.Set, visit func(node int) bool) (more bool) {
-	if len(wishes) > 0 && nodes.Count() > 1 {
-		return inOrder(nodes.And(wishes[0]), wishes[1:], visit) && inOrder(nodes.Without(wishes[0]), wishes[1:], visit)
-	}
-	for node := range nodes.All() {
-		if !visit(node) {
-			return false
-		}
-	}
-	return true
-}
-
-// misses counts, for each wish, the nodes that do not meet it.
-func misses(nodes []int, wishes []nodeset.Set) []int {
-	missed := make([]int, len(wishes))
-	for i, wish := range wishes {
-		for _, node := range nodes {
-			if !wish.Has(node) {
-				missed[i]++
-			}
-		}
-	}
-	return missed
 }
 
 // AsManyAs returns the wishes that prefer a node the more of these it meets, whichever they are.

@@ -131,6 +131,22 @@ func (x *Index) WithValue(key string, values ...string) nodeset.Set {
 // Domains divides the nodes that have a label by its value.
 func (x *Index) Domains(key string) *nodeset.Domains { return &x.label(key).Domains }
 
+// Domain returns the one of [Index.Domains] that has a value.
+func (x *Index) Domain(key, value string) (domain int, exists bool) {
+	return slices.BinarySearch(x.label(key).values, value)
+}
+
+// Level is [Index.Domains] with one more, for the nodes that lack the label.
+func (x *Index) Level(key string) *nodeset.Domains {
+	l := x.label(key)
+	rest := x.all.Without(l.labelled)
+	level := &nodeset.Domains{Of: slices.Clone(l.Of), Members: append(slices.Clip(l.Members), rest)}
+	for node := range rest.All() {
+		level.Of[node] = len(l.Members)
+	}
+	return level
+}
+
 func (x *Index) label(key string) *label {
 	if l := x.labels[key]; l != nil {
 		return l

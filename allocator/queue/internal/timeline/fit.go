@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/paddock/paddock/allocator/queue/internal/choose"
 	"github.com/paddock/paddock/allocator/queue/internal/nodeset"
 )
 
@@ -17,8 +18,10 @@ type Request struct {
 	Count   int
 	Nodes   nodeset.Set
 	Domains *nodeset.Domains
-	// Queue may hold no more than Limit with them. It is empty if they need no quota.
-	Queue string
+	// Segments is nil if they need not come in groups.
+	Segments *choose.Segments
+	// The payer's queue may hold no more than Limit with them, and each of its types no more than its own.
+	Payer
 	Limit int
 }
 
@@ -34,6 +37,8 @@ type Promise struct {
 	Firm bool
 	// Whole says that it has no nodes to spare, however many are free by then.
 	Whole bool
+	// shares are its nodes of the types that have quotas.
+	shares []share
 }
 
 // Stay is how long nodes that are taken now are kept from those that have a promise.
@@ -60,61 +65,97 @@ func (t *Timeline) Withdraw(p *Promise) {
 	t.promises = slices.DeleteFunc(t.promises, func(other *Promise) bool { return other == p })
 }
 
-// spareNodes returns how many of a promise's nodes it can do without.
-func (p *Promise) spareNodes() int {
+// appendCaps adds how many of its nodes a promise can do without: of each type that it has a share of, and of the rest.
+func (p *Promise) appendCaps(caps []nodeset.Cap) []nodeset.Cap {
 	if p.Whole {
-		return 0
+		return append(caps, nodeset.Cap{Nodes: p.Nodes})
 	}
-	return max(p.Nodes.Count()-p.Count, 0)
+	spare := func(nodes nodeset.Set, needed int) nodeset.Cap {
+		return nodeset.Cap{Nodes: nodes, Most: max(nodes.Count()-needed, 0)}
+	}
+	rest, needed := p.Nodes, p.Count
+	for _, s := range p.shares {
+		caps = append(caps, spare(rest.And(s.Nodes), s.count))
+		rest, needed = rest.Without(s.Nodes), needed-s.count
+	}
+	return append(caps, spare(rest, needed))
 }
 
-// spareQuota returns how much of its queue's quota a promise can do without. It can be negative.
-func (t *Timeline) spareQuota(p *Promise) int {
-	at := p.At
-	if p.Firm || at == Unknown {
-		at = Now
+// of returns how much of an account's quota a promise is for, and the limit that it keeps to there.
+func (p *Promise) of(account string) (count, limit int) {
+	if account == p.Queue {
+		return p.Count, p.Limit
 	}
-	return p.Limit - t.Use(p.Queue, at) - t.promised(p.Queue)
-}
-
-// promised returns how much of a queue's quota is promised.
-func (t *Timeline) promised(queue string) (count int) {
-	for _, p := range t.promises {
-		if p.Queue == queue {
-			count += p.Count
+	for _, s := range p.shares {
+		if s.Account == account {
+			return s.count, s.Limit
 		}
 	}
-	return count
+	return 0, Unlimited
 }
 
-// Room returns how much quota a request can have now for a stay, without delaying a promise. It can be negative.
+// spare returns how much of an account's quota the promises that count can all do without. It can be negative.
+func (t *Timeline) spare(account string, counts func(*Promise) bool) int {
+	spare := Unlimited
+	for _, p := range t.promises {
+		count, limit := p.of(account)
+		if count == 0 || !counts(p) {
+			continue
+		}
+		at := p.At
+		if p.Firm || at == Unknown {
+			at = Now
+		}
+		spare = min(spare, limit-t.Use(account, at)-t.promised(account))
+	}
+	return spare
+}
+
+// promised returns how much of an account's quota is promised.
+func (t *Timeline) promised(account string) (total int) {
+	for _, p := range t.promises {
+		count, _ := p.of(account)
+		total += count
+	}
+	return total
+}
+
+// Room returns how much of its queue's quota a request can have now for a stay, without delaying a promise. It can be negative.
 func (t *Timeline) Room(r Request, stay Stay) int {
 	if r.Queue == "" {
 		return Unlimited
 	}
-	room := r.Limit - t.Use(r.Queue, Now)
-	for _, p := range t.promises {
-		if p.Queue == r.Queue && (p.Firm || stay.delays(p)) {
-			room = min(room, t.spareQuota(p))
-		}
-	}
-	return room
+	return t.room(r.Queue, r.Limit, stay)
 }
 
-// Caps returns how many of which nodes can be taken now for a stay, without delaying a promise. No node is in two caps.
-func (t *Timeline) Caps(stay Stay) (caps []nodeset.Cap) {
+// HasRoom reports whether all of a request's quotas have room for it now, for a stay that delays no promise.
+func (t *Timeline) HasRoom(r Request, stay Stay) bool {
+	return t.Room(r, stay) >= r.Count && r.fitsIn(t.typeCaps(r, stay))
+}
+
+func (t *Timeline) typeCaps(r Request, stay Stay) []nodeset.Cap {
+	return r.caps(func(q Quota) int { return t.room(q.Account, q.Limit, stay) })
+}
+
+func (t *Timeline) room(account string, limit int, stay Stay) int {
+	return min(limit-t.Use(account, Now), t.spare(account, func(p *Promise) bool { return p.Firm || stay.delays(p) }))
+}
+
+// Caps returns how many of which nodes a request can have now for a stay, within the quotas of its types and without delaying a promise.
+func (t *Timeline) Caps(r Request, stay Stay) []nodeset.Cap {
+	caps := t.typeCaps(r, stay)
 	for _, p := range t.promises {
-		if stay.delays(p) {
-			caps = append(caps, nodeset.Cap{Nodes: p.Nodes, Most: p.spareNodes()})
+		if stay.delays(p) && p.Nodes.Shared(r.Nodes) > 0 {
+			caps = p.appendCaps(caps)
 		}
 	}
 	return caps
 }
 
 // Take holds nodes for a stay. The promises that it outlasts can count on them no more.
-func (t *Timeline) Take(nodes []int, queue string, stay Stay) {
+func (t *Timeline) Take(nodes []int, payer Payer, stay Stay) {
 	for _, node := range nodes {
-		t.Hold(node, queue, stay.Until)
+		t.Hold(node, payer, stay.Until)
 	}
 	for _, p := range t.promises {
 		if stay.delays(p) {
@@ -123,24 +164,23 @@ func (t *Timeline) Take(nodes []int, queue string, stay Stay) {
 	}
 }
 
-// Prolong keeps a queue's nodes until a later time, unless that would delay a promise.
-func (t *Timeline) Prolong(nodes []int, queue string, until Time) (done bool) {
+// Prolong keeps a payer's nodes until a later time, unless that would delay a promise.
+func (t *Timeline) Prolong(nodes []int, payer Payer, until Time) (done bool) {
 	stay, set := Stay{Until: until}, nodeset.New(len(t.holds), nodes...)
-	for _, c := range t.Caps(stay) {
+	for _, c := range t.Caps(Request{Nodes: set}, stay) {
 		if c.Nodes.Shared(set) > c.Most {
 			return false
 		}
 	}
 	done = t.Try(func() bool {
 		for _, node := range nodes {
-			t.Hold(node, queue, until)
+			t.Hold(node, payer, until)
 		}
-		return !slices.ContainsFunc(t.promises, func(p *Promise) bool {
-			return p.Queue == queue && stay.delays(p) && t.spareQuota(p) < 0
-		})
+		isShort := func(q Quota) bool { return q.Nodes.Shared(set) > 0 && t.spare(q.Account, stay.delays) < 0 }
+		return t.spare(payer.Queue, stay.delays) >= 0 && !slices.ContainsFunc(payer.Types, isShort)
 	})
 	if done {
-		t.Take(nodes, queue, stay)
+		t.Take(nodes, payer, stay)
 	}
 	return done
 }
@@ -155,20 +195,27 @@ func (t *Timeline) QuotaLack(r Request, at Time) int {
 
 // QuotaAt returns the earliest time that a request can be promised its quota, beside the promises that there are.
 func (t *Timeline) QuotaAt(r Request) Time {
-	if r.Queue == "" {
-		return Now
+	switch {
+	case r.Queue == "":
+		return t.typeQuotaAt(r)
+	case t.spare(r.Queue, anyPromise) < r.Count:
+		return Unknown
 	}
-	for _, p := range t.promises {
-		if p.Queue == r.Queue && t.spareQuota(p) < r.Count {
-			return Unknown
-		}
-	}
-	return t.usageOf(r.Queue).downTo(r.Limit - r.Count - t.promised(r.Queue))
+	return max(t.usageOf(r.Queue).downTo(r.Limit-r.Count-t.promised(r.Queue)), t.typeQuotaAt(r))
 }
+
+func anyPromise(*Promise) bool { return true }
 
 // Earliest returns when a request has both its nodes and its quota, and in which domain. If the time of
 // its nodes is Unknown, the domain is the one that is known to come closest. The request has nodes, and none of a promise's.
 func (t *Timeline) Earliest(r Request) (at Time, domain int) {
+	if at, domain = t.earliestByCount(r); r.IsShaped() {
+		return t.shapedEarliest(r, at, domain)
+	}
+	return at, domain
+}
+
+func (t *Timeline) earliestByCount(r Request) (at Time, domain int) {
 	for node := range r.Nodes.All() {
 		domain = r.Domains.Domain(node)
 		break
@@ -193,9 +240,8 @@ func (t *Timeline) Earliest(r Request) (at Time, domain int) {
 
 // LeastIdle returns, of the domains in which a request has its nodes by a time, the one that keeps the fewest idle until then.
 func (t *Timeline) LeastIdle(r Request, at Time) (best int) {
-	free := t.FreeBy(at, r.Nodes)
-	coming, most := r.Domains.Counts(free.Without(t.free)), -1
-	for domain, count := range r.Domains.Counts(free) {
+	coming, most := r.Domains.Counts(t.FreeBy(at, r.Nodes).Without(t.free)), -1
+	for domain, count := range t.Available(r, at) {
 		if count >= r.Count && coming[domain] > most {
 			best, most = domain, coming[domain]
 		}
@@ -203,8 +249,12 @@ func (t *Timeline) LeastIdle(r Request, at Time) (best int) {
 	return best
 }
 
-// Soonest returns up to count of the nodes that are free at a known time, the soonest first.
-func (t *Timeline) Soonest(nodes nodeset.Set, count int) []int {
+// Soonest returns the nodes that a request should get at a time, as far as they are known to come free.
+func (t *Timeline) Soonest(r Request, at Time) []int {
+	if r.IsShaped() {
+		return slices.DeleteFunc(t.Pick(r, at), func(node int) bool { return t.holds[node].until == Unknown })
+	}
+	nodes, count := r.Nodes, r.Count
 	soonest := make([]int, 0, count)
 	for _, m := range t.moments {
 		for _, node := range m.nodes {

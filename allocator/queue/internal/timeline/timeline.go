@@ -43,9 +43,23 @@ type Timeline struct {
 // hold says until when a node is not free, and against whose quota it counts until then.
 type hold struct {
 	until Time
-	usage *usage
+	accounts
 	// place is the node's index in its moment.
 	place int
+}
+
+// Payer is whom nodes count against: a Queue, unless that is empty, and the one of its Types that a node is of.
+type Payer struct {
+	Queue string
+	Types []Quota
+}
+
+// accounts are those of one node. Either may be nil.
+type accounts struct{ ofQueue, ofType *usage }
+
+func (a accounts) add(count int, until Time) {
+	a.ofQueue.add(count, until)
+	a.ofType.add(count, until)
 }
 
 type moment struct {
@@ -67,17 +81,25 @@ func New(nodes int) *Timeline {
 	return t
 }
 
-// Hold says when a node is free, in place of what was said before. Until then it counts against the queue, if one is named.
-func (t *Timeline) Hold(node int, queue string, until Time) { t.set(node, t.usageOf(queue), until) }
+// Hold says when a node is free, in place of what was said before. Until then it counts against the payer.
+func (t *Timeline) Hold(node int, payer Payer, until Time) {
+	a := accounts{ofQueue: t.usageOf(payer.Queue)}
+	for _, q := range payer.Types {
+		if q.Nodes.Has(node) {
+			a.ofType = t.usageOf(q.Account)
+		}
+	}
+	t.set(node, a, until)
+}
 
-// Move changes when a node is free, and leaves it with its queue.
-func (t *Timeline) Move(node int, until Time) { t.set(node, t.holds[node].usage, until) }
+// Move changes when a node is free, and leaves it with its payer.
+func (t *Timeline) Move(node int, until Time) { t.set(node, t.holds[node].accounts, until) }
 
-// Follow gives a node to a queue after its holder, whose quota stays in use for as long as it would have. It is not rolled back.
-func (t *Timeline) Follow(node int, queue string, until Time) {
+// Follow gives a node to a payer after its holder, whose quota stays in use for as long as it would have. It is not rolled back.
+func (t *Timeline) Follow(node int, payer Payer, until Time) {
 	was := t.holds[node]
-	t.Hold(node, queue, until)
-	was.usage.add(1, was.until)
+	t.Hold(node, payer, until)
+	was.add(1, was.until)
 }
 
 // Charge uses some of a queue's quota, without any node. It is not rolled back.
@@ -91,7 +113,7 @@ func (t *Timeline) Try(changes func() (keep bool)) (kept bool) {
 	t.undo = nil
 	if !kept {
 		for _, c := range slices.Backward(undo) {
-			t.set(c.node, c.was.usage, c.was.until)
+			t.set(c.node, c.was.accounts, c.was.until)
 		}
 	}
 	return kept
@@ -109,8 +131,8 @@ func (t *Timeline) FreeBy(at Time, nodes nodeset.Set) nodeset.Set {
 	return nodes.Where(func(node int) bool { return t.holds[node].until <= at })
 }
 
-// Use returns how much of a queue's quota is held at a time.
-func (t *Timeline) Use(queue string, at Time) int { return t.usageOf(queue).at(at) }
+// Use returns how much an account, such as a queue, holds at a time.
+func (t *Timeline) Use(account string, at Time) int { return t.usage[account].at(at) }
 
 // Next returns the first time after another at which a node or some quota comes free.
 func (t *Timeline) Next(after Time) Time {
@@ -133,34 +155,37 @@ func (t *Timeline) Changes(r Request) (times []Time) {
 			times = append(times, m.at)
 		}
 	}
-	if r.Queue != "" {
-		for _, s := range t.usageOf(r.Queue).steps {
-			times = append(times, s.until)
-		}
+	return append(times, t.quotaChanges(r)...)
+}
+
+func (t *Timeline) quotaChanges(r Request) (times []Time) {
+	times = t.usage[r.Queue].appendTimes(times)
+	for _, q := range r.Types {
+		times = t.usage[q.Account].appendTimes(times)
 	}
 	return times
 }
 
-func (t *Timeline) usageOf(queue string) *usage {
-	if queue == "" {
+func (t *Timeline) usageOf(account string) *usage {
+	if account == "" {
 		return nil
 	}
-	if t.usage[queue] == nil {
-		t.usage[queue] = &usage{}
+	if t.usage[account] == nil {
+		t.usage[account] = &usage{}
 	}
-	return t.usage[queue]
+	return t.usage[account]
 }
 
 // set is the only writer of a hold, and keeps the moments, the free nodes and the usage true to it.
-func (t *Timeline) set(node int, u *usage, until Time) {
+func (t *Timeline) set(node int, a accounts, until Time) {
 	was := t.holds[node]
 	if t.undo != nil {
 		t.undo = append(t.undo, change{node, was})
 	}
-	was.usage.add(-1, was.until)
-	u.add(1, until)
+	was.add(-1, was.until)
+	a.add(1, until)
 	t.unlist(was)
-	t.holds[node] = hold{until: until, usage: u, place: t.list(node, until)}
+	t.holds[node] = hold{until: until, accounts: a, place: t.list(node, until)}
 	if until == Now {
 		t.free.Add(node)
 	} else {

@@ -15,6 +15,7 @@ import (
 const size = 5
 
 var (
+	q         = timeline.Payer{Queue: "q"}
 	everyNode = nodeset.New(size, 0, 1, 2, 3, 4)
 	times     = []timeline.Time{timeline.Now, 10, 20, 30, timeline.Unknown}
 )
@@ -35,7 +36,7 @@ func TestATimelineAgreesWithAListOfHoldsWhateverWasTriedOnIt(t *testing.T) {
 			keep, changes := rapid.Bool().Draw(t, "keep"), holds.Draw(t, "holds")
 			line.Try(func() bool {
 				for _, h := range changes {
-					if line.Hold(h.Node, h.Queue, h.Until); keep {
+					if line.Hold(h.Node, timeline.Payer{Queue: h.Queue}, h.Until); keep {
 						want[h.Node] = h
 					}
 				}
@@ -43,7 +44,7 @@ func TestATimelineAgreesWithAListOfHoldsWhateverWasTriedOnIt(t *testing.T) {
 			})
 		}
 
-		request := timeline.Request{Count: rapid.IntRange(1, size).Draw(t, "count"), Nodes: everyNode, Queue: "q", Limit: rapid.IntRange(0, size).Draw(t, "limit")}
+		request := timeline.Request{Count: rapid.IntRange(1, size).Draw(t, "count"), Nodes: everyNode, Payer: q, Limit: rapid.IntRange(0, size).Draw(t, "limit")}
 		earliest := timeline.Unknown
 		for _, at := range times[:len(times)-1] {
 			free := everyNode.Where(func(node int) bool { return want[node].Until <= at })
@@ -63,9 +64,9 @@ func TestATimelineAgreesWithAListOfHoldsWhateverWasTriedOnIt(t *testing.T) {
 func promised(at timeline.Time) (*timeline.Timeline, *timeline.Promise) {
 	line := timeline.New(size)
 	for node, until := range []timeline.Time{0, 0, 0, 10, 10} {
-		line.Hold(node, "q", until)
+		line.Hold(node, q, until)
 	}
-	p := &timeline.Promise{Request: timeline.Request{Count: 4, Nodes: everyNode, Queue: "q", Limit: size}, At: at}
+	p := &timeline.Promise{Request: timeline.Request{Count: 4, Nodes: everyNode, Payer: q, Limit: size}, At: at}
 	line.Promise(p)
 	return line, p
 }
@@ -73,20 +74,20 @@ func promised(at timeline.Time) (*timeline.Timeline, *timeline.Promise) {
 func TestAPromiseLeavesOthersOnlyWhatItCanSpare(t *testing.T) {
 	line, p := promised(10)
 	long := timeline.Stay{Until: 11}
-	assert.Equal(t, []nodeset.Cap{{Nodes: everyNode, Most: 1}}, line.Caps(long))
+	assert.Equal(t, []nodeset.Cap{{Nodes: everyNode, Most: 1}}, line.Caps(p.Request, long))
 	assert.Equal(t, 1, line.Room(p.Request, long))
 
-	line.Take([]int{0}, "q", long)
-	assert.Zero(t, line.Caps(long)[0].Most)
+	line.Take([]int{0}, q, long)
+	assert.Zero(t, line.Caps(p.Request, long)[0].Most)
 	assert.Zero(t, line.Room(p.Request, long))
-	assert.False(t, line.Prolong([]int{3}, "q", 11))
+	assert.False(t, line.Prolong([]int{3}, q, 11))
 	assert.Equal(t, timeline.Time(10), line.FreeAt(3))
 }
 
 func TestAPromiseIsNothingToAStayThatIsOverInTime(t *testing.T) {
 	line, p := promised(10)
 	for _, stay := range []timeline.Stay{{Until: 10}, {Until: timeline.Unknown, Passes: []*timeline.Promise{p}}} {
-		assert.Empty(t, line.Caps(stay))
+		assert.Empty(t, line.Caps(p.Request, stay))
 		assert.Equal(t, 3, line.Room(p.Request, stay))
 	}
 }
@@ -94,6 +95,6 @@ func TestAPromiseIsNothingToAStayThatIsOverInTime(t *testing.T) {
 func TestNoStayIsOverBeforeATimeThatIsUnknown(t *testing.T) {
 	line, p := promised(timeline.Unknown)
 	brief := timeline.Stay{Until: timeline.Soon}
-	assert.Len(t, line.Caps(brief), 1)
+	assert.Len(t, line.Caps(p.Request, brief), 1)
 	assert.Negative(t, line.Room(p.Request, brief))
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// usage is how much of one queue's quota is held over time. A nil one is that of no queue, and stays at zero.
+// usage is how much of one quota is held over time. A nil one is that of no account, and stays at zero.
 type usage struct {
 	total int
 	// steps say how much of the total comes free when, the soonest first.
@@ -58,4 +58,14 @@ func (u *usage) downTo(most int) Time {
 		return Unknown
 	}
 	return at
+}
+
+// appendTimes adds those at which some of it comes free.
+func (u *usage) appendTimes(times []Time) []Time {
+	if u != nil {
+		for _, s := range u.steps {
+			times = append(times, s.until)
+		}
+	}
+	return times
 }

@@ -18,8 +18,9 @@ type Candidate struct {
 	// It gives up its Size nodes in a fixed order. The first Useful of them are of use
 	// to the waiter, and it can lose the first Spare of them and go on.
 	Size, Useful, Spare int
-	// Borrower says that it consents only for as long as its queue borrows.
+	// Borrower says that it consents only for as long as its Account is beyond a guarantee. That is its queue, or one type of the queue's.
 	Borrower bool
+	Account  string
 }
 
 // Lack is what the victims have to provide.
@@ -27,7 +28,7 @@ type Lack struct {
 	// Nodes are useful ones, and Quota is any nodes of the waiter's Queue.
 	Nodes, Quota int
 	Queue        string
-	// Borrowed has how many nodes the queue of each borrower holds beyond its guarantee.
+	// Borrowed has how many nodes the account of each borrower holds beyond its guarantee.
 	Borrowed map[string]int
 }
 
@@ -73,7 +74,7 @@ type attempt struct {
 	Lack
 	candidates []Candidate
 	victims    []Victim
-	// smallest has, for each queue, the fewest nodes that a borrower among the victims could ask for again.
+	// smallest has, for each account, the fewest nodes that a borrower among the victims could ask for again.
 	smallest map[string]int
 }
 
@@ -103,14 +104,14 @@ func (a *attempt) gain(i, count int) int {
 // No borrower among the victims may be able to come back within the guarantee. It would
 // be ahead of the waiter if its priority is higher, and win its nodes again.
 func (a *attempt) mayLose(c *Candidate, least int) int {
-	smallest, has := a.smallest[c.Queue]
+	smallest, has := a.smallest[c.Account]
 	if c.Borrower && (!has || least < smallest) {
 		smallest, has = least, true
 	}
 	if !has {
 		return c.Size
 	}
-	return a.Borrowed[c.Queue] + smallest - 1
+	return a.Borrowed[c.Account] + smallest - 1
 }
 
 func (a *attempt) gainByEnding(i int) int {
@@ -128,15 +129,15 @@ func (a *attempt) take(v Victim) {
 	if c.Queue == a.Queue {
 		a.Quota -= v.Count
 	}
-	if _, borrows := a.Borrowed[c.Queue]; borrows {
-		a.Borrowed[c.Queue] -= v.Count
+	if _, borrows := a.Borrowed[c.Account]; borrows {
+		a.Borrowed[c.Account] -= v.Count
 	}
 	least := 1
 	if v.Ended {
 		least = c.Size
 	}
-	if smallest, has := a.smallest[c.Queue]; c.Borrower && (!has || least < smallest) {
-		a.smallest[c.Queue] = least
+	if smallest, has := a.smallest[c.Account]; c.Borrower && (!has || least < smallest) {
+		a.smallest[c.Account] = least
 	}
 }
 

@@ -14,7 +14,7 @@ func TestWhoIsChosen(t *testing.T) {
 		chosen     = []victims.Victim
 	)
 	holder := func(size, spare int) victims.Candidate {
-		return victims.Candidate{Queue: "q", Size: size, Useful: size, Spare: spare}
+		return victims.Candidate{Queue: "q", Account: "q", Size: size, Useful: size, Spare: spare}
 	}
 	borrower := func(size, spare int) victims.Candidate {
 		c := holder(size, spare)

@@ -43,7 +43,9 @@ type Spec struct {
 	LabelSelector *metav1.LabelSelector
 	// TopologyKey is a label on whose value the nodes agree, or empty.
 	TopologyKey string
-	// SelectorHash covers both. It tells an edit of the spec from a change to a node's labels.
+	// Segment is nil unless the nodes come in groups. Count is then a multiple of its size.
+	Segment *queue.Segment
+	// SelectorHash covers these three. It tells an edit of the spec from a change to a node's labels.
 	SelectorHash string
 	// ReplaceAfter is zero for never.
 	ReplaceAfter time.Duration

@@ -63,6 +63,7 @@ func (c *Cluster) Members() *Members {
 			ms.overdue.Insert(n)
 		}
 	}
+	ms.keepSegments()
 	ms.keepWithinTicket()
 	if c.Scaler != nil {
 		ms.fit, ms.Count, ms.Growth = c.Scaler.Scale(ms.fit, ms.market)
@@ -208,6 +209,7 @@ func (ms *Members) Request() queue.Request {
 	}
 	c := ms.c
 	r := queue.Request{Standby: c.Standby, Selector: c.Spec.LabelSelector, TopologyKey: c.Spec.TopologyKey, Tolerations: c.Spec.Tolerations}
+	r.Segment = ms.segmentRequest()
 	if ms.domain.key != "" {
 		r.Domain = &ms.domain.value
 	}

@@ -46,6 +46,9 @@ func (ms *Members) Explain(v *queue.Standing, tested []string) (*Wait, base.Note
 	case len(found) >= w.Needed && len(tested) > 0:
 		p.Report("", step.CheckPrefix+tested[0], reason.NoPartner, "a node joins only after it has passed this group check, and too few of the "+
 			"cluster's own have no workload to run it with; it waits for one to empty, or for the pool to test it with other idle nodes")
+	case len(found) >= w.Needed && c.Spec.Segment != nil:
+		p.Report("", step.Claim, reason.NotEnoughNodes, base.WithDetail(fmt.Sprintf("the cluster needs %d more, which must leave it whole groups of %d with one value of %s; %s",
+			w.Needed, c.Spec.Segment.Size, c.Spec.Segment.Key, w.Shortfall), v.Message))
 	case len(found) >= w.Needed:
 		p.Report("", step.Claim, reason.NotEnoughNodes, base.WithDetail(fmt.Sprintf("the cluster needs %d more, and it is not its turn; %s", w.Needed, w.Shortfall), v.Message))
 	case c.Spec.ByName():

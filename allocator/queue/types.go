@@ -1,0 +1,211 @@
+package queue
+
+// This file applies a queue's limits for node types. Each limit is a quota of its own on the timeline, beside the queue's.
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/utils/ptr"
+
+	"github.com/paddock/paddock/allocator/queue/internal/nodeset"
+	"github.com/paddock/paddock/allocator/queue/internal/timeline"
+)
+
+// typeRules are a queue's quotas for the types that it lists. The three slices are in step, in the order of the names.
+type typeRules struct {
+	names           []string
+	guaranteed, max []timeline.Quota
+	// lends says that some type may be borrowed.
+	lends bool
+}
+
+func (s *snapshot) readTypes(l *Limits) (types typeRules) {
+	for _, name := range slices.Sorted(maps.Keys(l.Types)) {
+		limits := l.Types[name]
+		most := ptr.Deref(limits.Max, timeline.Unlimited)
+		guaranteed := min(ptr.Deref(limits.Guaranteed, most), most)
+		// No queue's name has a slash.
+		account, nodes := l.Name+"/"+name, s.index.WithValue(s.Policy.TypeLabel, name)
+		types.names = append(types.names, name)
+		types.max = append(types.max, timeline.Quota{Account: account, Nodes: nodes, Limit: int(most)})
+		types.guaranteed = append(types.guaranteed, timeline.Quota{Account: account, Nodes: nodes, Limit: int(guaranteed)})
+		types.lends = types.lends || guaranteed < most
+	}
+	return types
+}
+
+// limitsFor returns the quotas that bind a cluster with these terms.
+func (t *typeRules) limitsFor(terms *Terms) []timeline.Quota {
+	if terms.Preemptible {
+		return t.max
+	}
+	return t.guaranteed
+}
+
+// payer returns whom the queue's nodes count against.
+func (q *rules) payer() timeline.Payer { return timeline.Payer{Queue: q.Name, Types: q.types.max} }
+
+// payer returns whom the nodes of a cluster's request count against. A replacement is counted in the queue already, but may be of another type.
+func (c *cluster) payer() timeline.Payer {
+	if c.Request.Standby {
+		return timeline.Payer{}
+	}
+	return timeline.Payer{Queue: c.charged(), Types: c.queue.types.max}
+}
+
+// limitedTo returns a waiter's need within some quotas of types, on those of its open nodes that can answer it. These are nil if none can.
+func (w *waiter) limitedTo(quotas []timeline.Quota) timeline.Request {
+	need := w.need
+	need.Types, need.Nodes = nil, w.open
+	for _, q := range quotas {
+		if q.Nodes.Shared(w.open) > 0 {
+			need.Types = append(need.Types, q)
+		}
+	}
+	if need.IsShaped() {
+		need.Nodes = need.Narrow(w.open)
+	}
+	return need
+}
+
+// typeLimits returns the quotas that a waiter must keep to. A replacement has room for each node that it has lost.
+func (r *round) typeLimits(w *waiter) []timeline.Quota {
+	quotas := w.queue.types.limitsFor(&w.Terms)
+	switch {
+	case w.Request.Standby:
+		return nil
+	case !w.Request.Replacement:
+		return quotas
+	}
+	quotas = slices.Clone(quotas)
+	lost := r.setOf(w.held).Where(r.isLost)
+	for i, q := range quotas {
+		quotas[i].Limit = max(q.Limit, r.timeline.Use(q.Account, timeline.Now)) + lost.Shared(q.Nodes)
+	}
+	return quotas
+}
+
+// isLost reports whether a held node is one that its cluster would replace.
+func (s *snapshot) isLost(node int) bool {
+	n := s.Nodes[node]
+	return !isHealthy(n) || !n.Record.StuckSince.IsZero()
+}
+
+// typeObjection says why a queue's types will never admit a request for which there are enough nodes, or returns "".
+func (r *round) typeObjection(w *waiter) string {
+	quotas := slices.Clone(r.typeLimits(w))
+	if len(quotas) == 0 {
+		return ""
+	}
+	// What the cluster keeps never makes room for it.
+	kept := r.setOf(w.held).Where(func(node int) bool { return isStaying(&r.Nodes[node].Record) })
+	for i := range quotas {
+		quotas[i].Limit -= kept.Shared(quotas[i].Nodes)
+	}
+	need := w.need
+	if need.Types = quotas; need.Narrow(w.reach.matching) != nil {
+		return ""
+	}
+	return fmt.Sprintf("the cluster needs %d more, and queue %q allows it %s in all", need.Count, w.queue.Name, w.describeTypes(w.reach.matching))
+}
+
+// describeTypes returns a waiter's limits for the types of some nodes, as in "2 of type h100".
+func (w *waiter) describeTypes(nodes nodeset.Set) string {
+	var limits []string
+	for i, q := range w.queue.types.limitsFor(&w.Terms) {
+		if q.Nodes.Shared(nodes) > 0 && q.Limit < timeline.Unlimited {
+			limits = append(limits, fmt.Sprintf("%d of type %s", q.Limit, w.queue.types.names[i]))
+		}
+	}
+	return strings.Join(limits, " and ")
+}
+
+// borrowTypes lets a waiter that is in line within its guarantees have idle nodes of a type beyond them, rather than wait for others.
+//
+// It leaves alone the nodes of a waiter that has headed a line and now has no promise to protect
+// it. That one may have pre-empted it, and would have to do so again.
+func (r *round) borrowTypes(w *waiter) (granted bool) {
+	within := w.need
+	w.need = w.widest
+	for _, other := range r.line {
+		if other != w && other.waits() && other.isPromised() && !other.leads {
+			w.need.Nodes = w.need.Nodes.Without(other.need.Nodes)
+		}
+	}
+	granted = r.fill(w, nil)
+	w.need = within
+	return granted
+}
+
+func (w *waiter) mayBorrowTypes() bool {
+	return w.Terms.Preemptible && w.queue.types.lends && w.charged() != "" && len(w.widest.Types) > 0
+}
+
+// borrowedQuota returns a guarantee that a holder's queue is beyond: its own, or else that of a type of which the holder has some of the nodes.
+func (r *round) borrowedQuota(c *cluster, nodes nodeset.Set) (guarantee timeline.Quota, borrows bool) {
+	whole := timeline.Quota{Account: c.queue.Name, Nodes: r.index.All(), Limit: c.queue.guaranteed}
+	if r.timeline.Use(whole.Account, timeline.Now) > whole.Limit {
+		return whole, true
+	}
+	for _, q := range c.queue.types.guaranteed {
+		isWanted := func(node int) bool { return q.Nodes.Has(node) && nodes.Has(node) }
+		if r.timeline.Use(q.Account, timeline.Now) > q.Limit && slices.ContainsFunc(r.keeps(c), isWanted) {
+			return q, true
+		}
+	}
+	return whole, false
+}
+
+// grantedTypeLimits returns the limits under which a waiter is granted some nodes, for the types that these are of.
+func (w *waiter) grantedTypeLimits(nodes nodeset.Set) (limits map[string]int) {
+	for i, q := range w.queue.types.limitsFor(&w.Terms) {
+		if w.need.Queue == "" || q.Limit == timeline.Unlimited || q.Nodes.Shared(nodes) == 0 {
+			continue
+		}
+		if limits == nil {
+			limits = map[string]int{}
+		}
+		limits[w.queue.types.names[i]] = q.Limit
+	}
+	return limits
+}
+
+// mendTypeQuotas is [snapshot.mendQuotas] for each type. The clusters are those of the queue that have grants, the earliest first.
+func (s *snapshot) mendTypeQuotas(queue *rules, clusters []*cluster) {
+	for i, name := range queue.types.names {
+		for _, c := range slices.Backward(clusters) {
+			if c.takenBack {
+				continue
+			}
+			limit, isLimited := c.Grant.TypeLimits[name]
+			if !isLimited {
+				continue
+			}
+			quota := queue.types.limitsFor(&c.Terms)[i]
+			if s.typeUseAsOf(queue, quota.Nodes, c) <= max(limit, quota.Limit) {
+				break
+			}
+			s.takeBack(c)
+		}
+	}
+}
+
+// typeUseAsOf counts those of some nodes that a queue has from one cluster's grant, and from the grants and claims that came no later.
+func (s *snapshot) typeUseAsOf(queue *rules, ofType nodeset.Set, latest *cluster) (use int) {
+	at := latest.Grant.At
+	for _, c := range s.clusters {
+		if c.queue != queue {
+			continue
+		}
+		nodes := s.setOf(c.held).Where(func(node int) bool { return s.Nodes[node].Record.Claimed.Before(at) })
+		if c.hasGrant() && !c.Request.Replacement && compareGrants(c, latest) <= 0 {
+			nodes = nodes.Or(s.index.Named(c.Grant.Nodes...).Where(func(node int) bool { return c.Grant.Pending() || s.holders[node] == c }))
+		}
+		counts := func(node int) bool { return s.holders[node] != c || !s.isLeaving(node) && !s.isLost(node) }
+		use += nodes.And(ofType).Where(counts).Count()
+	}
+	return use
+}
