@@ -154,6 +154,12 @@ spec:
                   state:
                     description: GrantState is how far a grant has come.
                     type: string
+                  typeLimits:
+                    additionalProperties:
+                      type: integer
+                    description: TypeLimits is the same for each type of these nodes
+                      that has a limit.
+                    type: object
                 type: object
               hopeless:
                 items:
@@ -310,6 +316,20 @@ spec:
                     description: Replacement says that they make up for nodes that
                       were lost, and take the cluster no further than its Size.
                     type: boolean
+                  segment:
+                    description: Segment is nil if the nodes need not come in groups.
+                    properties:
+                      key:
+                        type: string
+                      lacking:
+                        additionalProperties:
+                          type: integer
+                        description: Lacking has, by that value, how many nodes make
+                          whole the groups that the cluster has already.
+                        type: object
+                      size:
+                        type: integer
+                    type: object
                   selector:
                     description: |-
                       A label selector is a label query over a set of resources. The result of matchLabels and
