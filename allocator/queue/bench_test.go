@@ -61,6 +61,28 @@ func crowdedPool(inRacks int) *pool {
 	return p
 }
 
+// sharedPool is a crowded one with fair share, packing by zone, block and rack, and a reservation every
+// three hours: of one rack for maintenance, or of 20 nodes for a team.
+func sharedPool() *pool {
+	p := crowdedPool(25)
+	p.Policy = queue.Policy{TypeLabel: "gpu", Topology: []string{"zone", "block", "rack"}, HalfLife: 7 * 24 * time.Hour}
+	for i, n := range p.Nodes {
+		n.Labels["zone"], n.Labels["block"] = fmt.Sprint("zone-", i/1000), fmt.Sprint("block-", i/200)
+	}
+	for team := range 10 {
+		p.Recent = append(p.Recent, queue.Use{Queue: fmt.Sprint("team-", team), NodeSeconds: float64(team) * 1e7})
+	}
+	for i := range 50 {
+		r := p.reserve(fmt.Sprint("reservation-", i), time.Duration(3*i)*time.Hour, 4*time.Hour)
+		if i%2 == 0 {
+			r.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{"rack": fmt.Sprint("rack-", 2*i)}}
+		} else {
+			r.Count, r.Queues = 20, []string{fmt.Sprint("team-", i%10)}
+		}
+	}
+	return p
+}
+
 // BenchmarkDecide can be compared with BenchmarkDeepCopyOfNodes, which is what a controller pays to list the Nodes once.
 func BenchmarkDecide(b *testing.B) {
 	for _, inRacks := range []int{0, 25, 100} {
@@ -68,8 +90,18 @@ func BenchmarkDecide(b *testing.B) {
 			crowdedPool(inRacks).measure(b)
 		})
 	}
+	b.Run("fair share, three levels and 50 reservations", func(b *testing.B) { sharedPool().measure(b) })
+	b.Run("and a quota for each type", func(b *testing.B) {
+		p := sharedPool()
+		for i := range p.queues {
+			for kind := range 4 {
+				p.limitType(p.queues[i].Name, fmt.Sprint("gpu-", kind), 125, 250)
+			}
+		}
+		p.measure(b)
+	})
 	b.Run("all waiters start at once", func(b *testing.B) {
-		p := crowdedPool(25)
+		p := sharedPool()
 		p.Tickets = p.Tickets[len(p.Tickets)-benchWaiters:]
 		for _, n := range p.Nodes {
 			n.Record = allocator.Record{}

@@ -118,6 +118,26 @@ func (p *pool) limit(name string, guaranteed, most int32) {
 	p.queues = append(p.queues, queue.Limits{Name: name, Guaranteed: &guaranteed, Max: &most})
 }
 
+// limitType gives a queue, which it defines if need be, a quota for the nodes with a GPU.
+func (p *pool) limitType(name, gpu string, guaranteed, most int32) {
+	i := slices.IndexFunc(p.queues, func(l queue.Limits) bool { return l.Name == name })
+	if i < 0 {
+		i, p.queues = len(p.queues), append(p.queues, queue.Limits{Name: name})
+	}
+	if p.queues[i].Types == nil {
+		p.queues[i].Types = map[string]queue.TypeLimits{}
+	}
+	p.Policy.TypeLabel, p.queues[i].Types[gpu] = "gpu", queue.TypeLimits{Guaranteed: &guaranteed, Max: &most}
+}
+
+// reserve adds a reservation that starts after some time. It is for maintenance unless it is given queues.
+func (p *pool) reserve(name string, after, duration time.Duration, nodes ...string) *queue.Reservation {
+	p.Reservations = append(p.Reservations, queue.Reservation{
+		Name: name, Created: noon.Add(time.Duration(len(p.Reservations)) - time.Hour), Start: noon.Add(after), End: noon.Add(after + duration), Names: nodes,
+	})
+	return &p.Reservations[len(p.Reservations)-1]
+}
+
 // decided is a decision, with the tickets as they are once it is stored.
 type decided struct {
 	queue.Decision

@@ -91,6 +91,11 @@ func (s *snapshot) bookNodes(b *booking, earlier []*booking) {
 		b.problems = append(b.problems, "no node of the pool matches its selector")
 	}
 
+	unknown := slices.DeleteFunc(slices.Clone(b.Queues), func(name string) bool { return !s.rulesOf(name).missing })
+	if len(unknown) > 0 {
+		b.report("there is no queue named %s", unknown...)
+	}
+
 	var rivals []string
 	for _, other := range earlier {
 		isAtOnce := other.Start.Before(b.End) && b.Start.Before(other.End)
@@ -201,7 +206,7 @@ func (s *snapshot) blameBooking(c *cluster, nodes nodeset.Set, until timeline.Ti
 	if worst == nil {
 		return ""
 	}
-	return fmt.Sprintf("reservation %q has nodes that it needs from %s until %s", worst.Name, worst.Start.UTC().Format(time.RFC3339), worst.End.UTC().Format(time.RFC3339))
+	return fmt.Sprintf("reservation %q has nodes that would do, from %s until %s", worst.Name, worst.Start.UTC().Format(time.RFC3339), worst.End.UTC().Format(time.RFC3339))
 }
 
 // clearWay gives notice to the holders that have agreed to it, in time for a reservation. It returns the other clusters that are in its way.

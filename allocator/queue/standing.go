@@ -20,6 +20,9 @@ func (r *round) standings() map[types.UID]Standing {
 	}
 	for _, w := range r.line {
 		r.explain(w)
+		if w.standing.Message == "" && len(r.bookings) > 0 {
+			w.standing.Message = r.blameBooking(w.cluster, w.reach.usable.And(r.idle), w.until)
+		}
 	}
 	if r.Admissions == nil {
 		r.forecast()

@@ -12,6 +12,7 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/allocator/queue"
+	"github.com/paddock/paddock/allocator/usage"
 )
 
 // pool plays the engine: it keeps tickets and records, and does as the policy says.
@@ -19,13 +20,17 @@ type pool struct {
 	queue.Pool
 	byName map[string]*allocator.Node
 	jobs   map[types.UID]*job
+	// queues has one for each team that has come so far.
+	queues []queue.Limits
+	ledger usage.Ledger
 }
 
 func at(second int) time.Time { return time.Unix(int64(second), 0) }
 
 // replay sets each job's start.
-func replay(jobs []*job, nodes int) {
+func replay(jobs []*job, nodes int, halfLife time.Duration) {
 	p := &pool{byName: map[string]*allocator.Node{}, jobs: map[types.UID]*job{}}
+	p.Policy.HalfLife = halfLife
 	for i := range nodes {
 		name := fmt.Sprintf("node-%09d", i)
 		p.byName[name] = &allocator.Node{NodeRef: paddock.NodeRef{Name: name, UID: types.UID(name)}, InPool: true, Ready: true}
@@ -43,7 +48,9 @@ func replay(jobs []*job, nodes int) {
 		for ; next < len(arrivals) && arrivals[next].submit == now; next++ {
 			p.submit(arrivals[next], next)
 		}
+		p.count()
 		p.start(now)
+		p.count()
 	}
 }
 
@@ -78,16 +85,25 @@ func (p *pool) submit(j *job, number int) {
 	// Jobs of one second are served in the order of their names.
 	name := fmt.Sprintf("%09d", number)
 	p.jobs[types.UID(name)] = j
+	if j.team != "" && !slices.ContainsFunc(p.queues, func(l queue.Limits) bool { return l.Name == j.team }) {
+		p.queues = append(p.queues, queue.Limits{Name: j.team})
+	}
 	p.Tickets = append(p.Tickets, queue.Ticket{
 		Owner: paddock.Owner{Name: name, UID: types.UID(name)}, Arrived: at(j.submit),
-		Terms:   queue.Terms{Duration: metav1.Duration{Duration: time.Duration(j.requested) * time.Second}},
+		Terms:   queue.Terms{Queue: j.team, Duration: metav1.Duration{Duration: time.Duration(j.requested) * time.Second}},
 		Request: queue.Request{Count: j.nodes},
 	})
 }
 
+// count brings the use up to date that fair share goes by.
+func (p *pool) count() {
+	p.ledger, _ = p.ledger.Count(p.Pool)
+	p.ledger.Days, p.Recent = nil, p.ledger.Recent()
+}
+
 // start stores the decision, and has each job claim its grant at once.
 func (p *pool) start(now int) {
-	for _, t := range queue.Decide(p.Pool, nil).Changed {
+	for _, t := range queue.Decide(p.Pool, p.queues).Changed {
 		if t.Grant.Is(queue.Offered) {
 			p.jobs[t.Owner.UID].start = now
 			for _, name := range t.Grant.Nodes {

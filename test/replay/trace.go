@@ -18,6 +18,7 @@ import (
 type job struct {
 	submit, nodes, run, requested int
 	start                         int
+	team                          string
 }
 
 var columns = []string{"submit_s", "nodes", "run_s", "requested_s"}
@@ -37,9 +38,13 @@ func readTrace(path string, poolSize int) (jobs []*job, _ error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: read the header: %w", path, err)
 	}
+	placeOf := func(name string) int {
+		return slices.IndexFunc(header, func(have string) bool { return strings.EqualFold(strings.TrimSpace(have), name) })
+	}
 	var places []int
+	teams := placeOf("team")
 	for _, name := range columns {
-		place := slices.IndexFunc(header, func(have string) bool { return strings.EqualFold(strings.TrimSpace(have), name) })
+		place := placeOf(name)
 		if place < 0 {
 			return nil, fmt.Errorf("%s: the first line must name the columns %s, with commas between them; it lacks %s", path, strings.Join(columns, ", "), name)
 		}
@@ -63,6 +68,9 @@ func readTrace(path string, poolSize int) (jobs []*job, _ error) {
 		j, err := parseJob(row, places, poolSize)
 		if err != nil {
 			return nil, fmt.Errorf("%s: line %d: %w", path, line, err)
+		}
+		if teams >= 0 {
+			j.team = strings.TrimSpace(row[teams])
 		}
 		jobs = append(jobs, j)
 	}

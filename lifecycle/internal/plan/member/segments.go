@@ -48,7 +48,13 @@ func (ms *Members) keepSegments() {
 	if ms.c.Spec.Segment == nil {
 		return
 	}
-	_, rest := ms.segments()
+	kept, rest := ms.segments()
+	for _, s := range kept {
+		// Only a group that was once whole is known to have a domain that can hold it.
+		if len(s.nodes) < ms.c.Spec.Segment.Size && !slices.ContainsFunc(s.nodes, ms.c.choseIt) {
+			rest = append(rest, s.nodes...)
+		}
+	}
 	if hasTooMany := len(ms.Sound()) > ms.Count; !hasTooMany {
 		rest = slices.DeleteFunc(rest, ms.c.choseIt)
 	}
