@@ -8,6 +8,7 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -19,10 +20,10 @@ import (
 
 // job is what a cluster will do. Its times are in minutes.
 type job struct {
-	Arrives, Count int
-	Queue, GPU     string
-	InOneRack      bool
-	Priority       int32
+	Arrives, Count     int
+	Queue, GPU         string
+	InOneRack, InPairs bool
+	Priority           int32
 	// Asks is its duration, or 0 for none. It Runs for no longer.
 	Asks, Runs              int
 	Preemptible             bool
@@ -34,19 +35,52 @@ type scenario struct {
 	GPUs, Racks []string
 	// Quotas has the guarantee and the limit of each queue.
 	Quotas map[string][2]int
-	Jobs   []job
+	// TypeQuotas has the same for some types, by queue and type.
+	TypeQuotas map[[2]string][2]int
+	// Used has the node-hours that each queue has had before.
+	Used     map[string]int
+	Reserved []reserved
+	Jobs     []job
+}
+
+// reserved is a reservation, for a queue or for none.
+type reserved struct {
+	Nodes      mask
+	Start, End int
+	Queue      string
+}
+
+var gpus = []string{"a100", "h100"}
+
+func drawQuota(t *rapid.T, size int) [2]int {
+	most := size + 1 - rapid.IntRange(0, size).Draw(t, "short of the pool")
+	return [2]int{most - rapid.IntRange(0, most).Draw(t, "borrowable"), most}
+}
+
+func drawReserved(t *rapid.T, size int) reserved {
+	r := reserved{Nodes: mask(rapid.IntRange(1, 1<<size-1).Draw(t, "nodes")), Start: rapid.IntRange(0, 20).Draw(t, "start")}
+	r.End, r.Queue = r.Start+rapid.IntRange(1, 10).Draw(t, "length"), rapid.SampledFrom([]string{"", "a"}).Draw(t, "for")
+	return r
 }
 
 func drawScenario(t *rapid.T, preemption bool) scenario {
 	size := rapid.IntRange(2, 6).Draw(t, "nodes")
 	s := scenario{
-		GPUs:   rapid.SliceOfN(rapid.SampledFrom([]string{"a100", "h100"}), size, size).Draw(t, "gpus"),
+		GPUs:   rapid.SliceOfN(rapid.SampledFrom(gpus), size, size).Draw(t, "gpus"),
 		Racks:  rapid.SliceOfN(rapid.SampledFrom([]string{"1", "2"}), size, size).Draw(t, "racks"),
-		Quotas: map[string][2]int{},
+		Quotas: map[string][2]int{}, TypeQuotas: map[[2]string][2]int{}, Used: map[string]int{},
 	}
+	hasTypes := rapid.Bool().Draw(t, "has types")
 	for _, name := range []string{"a", "b"} {
-		most := size + 1 - rapid.IntRange(0, size).Draw(t, "short of the pool")
-		s.Quotas[name] = [2]int{most - rapid.IntRange(0, most).Draw(t, "borrowable"), most}
+		s.Quotas[name], s.Used[name] = drawQuota(t, size), rapid.IntRange(0, 2).Draw(t, "used")
+		for _, gpu := range gpus {
+			if hasTypes && rapid.Bool().Draw(t, "is limited") {
+				s.TypeQuotas[[2]string{name, gpu}] = drawQuota(t, 2)
+			}
+		}
+	}
+	if rapid.IntRange(0, 2).Draw(t, "has reservations") == 2 {
+		s.Reserved = rapid.SliceOfN(rapid.Custom(func(t *rapid.T) reserved { return drawReserved(t, size) }), 1, 2).Draw(t, "reserved")
 	}
 	s.Jobs = rapid.SliceOfN(rapid.Custom(func(t *rapid.T) job {
 		j := job{
@@ -57,12 +91,15 @@ func drawScenario(t *rapid.T, preemption bool) scenario {
 			Priority:  rapid.SampledFrom([]int32{0, 0, 0, 1, 2}).Draw(t, "priority"),
 			Runs:      rapid.IntRange(1, 12).Draw(t, "runs"),
 		}
+		j.InPairs = j.Count%2 == 0 && rapid.IntRange(0, 3).Draw(t, "in pairs") == 3
 		if spare := rapid.IntRange(0, 5).Draw(t, "spare time"); spare < 5 {
 			j.Asks = j.Runs + spare
 		}
 		if j.Preemptible = preemption && rapid.Bool().Draw(t, "preemptible"); j.Preemptible {
 			j.After, j.Notice = rapid.IntRange(0, 3).Draw(t, "after"), rapid.IntRange(0, 2).Draw(t, "notice")
-			j.MinNodes = rapid.IntRange(0, j.Count-1).Draw(t, "least")
+			if !j.InPairs {
+				j.MinNodes = rapid.IntRange(0, j.Count-1).Draw(t, "least")
+			}
 		}
 		return j
 	}), 4, 10).Draw(t, "jobs")
@@ -87,8 +124,23 @@ func newWorld(s scenario) *world {
 	for i := range s.GPUs {
 		w.idle(1).label("gpu", s.GPUs[i]).label("rack", s.Racks[i])
 	}
-	w.limit("a", int32(s.Quotas["a"][0]), int32(s.Quotas["a"][1]))
-	w.limit("b", int32(s.Quotas["b"][0]), int32(s.Quotas["b"][1]))
+	for _, name := range []string{"a", "b"} {
+		w.limit(name, int32(s.Quotas[name][0]), int32(s.Quotas[name][1]))
+		w.Recent = append(w.Recent, queue.Use{Queue: name, NodeSeconds: float64(3600 * s.Used[name])})
+	}
+	for of, quota := range s.TypeQuotas {
+		w.limitType(of[0], of[1], int32(quota[0]), int32(quota[1]))
+	}
+	w.Policy = queue.Policy{TypeLabel: "gpu", Topology: []string{"rack"}, HalfLife: time.Hour}
+	for i, r := range s.Reserved {
+		made := w.reserve(fmt.Sprint("reservation-", i), minutes(r.Start), minutes(r.End-r.Start))
+		made.Queues = strings.Fields(r.Queue)
+		for node := range w.Nodes {
+			if r.Nodes&(1<<node) != 0 {
+				made.Names = append(made.Names, w.Nodes[node].Name)
+			}
+		}
+	}
 	return w
 }
 
@@ -131,6 +183,9 @@ func (j job) request(t *queue.Ticket) {
 	}
 	if j.InOneRack {
 		inOneRack(t)
+	}
+	if j.InPairs {
+		inSegmentsOf(2)(t)
 	}
 }
 
@@ -189,14 +244,14 @@ type mask uint
 // ways returns every set of nodes that would answer a job's request.
 func (w *world) ways(j job) (ways []mask) {
 	for way := range mask(1 << len(w.Nodes)) {
-		racks, suits := map[string]bool{}, bits.OnesCount(uint(way)) == j.Count
+		racks, suits := map[string]int{}, bits.OnesCount(uint(way)) == j.Count
 		for i := range w.Nodes {
 			if way&(1<<i) != 0 {
-				racks[w.Racks[i]] = true
+				racks[w.Racks[i]]++
 				suits = suits && (j.GPU == "" || j.GPU == w.GPUs[i])
 			}
 		}
-		if suits && (!j.InOneRack || len(racks) == 1) {
+		if suits && (!j.InOneRack || len(racks) == 1) && (!j.InPairs || racks["1"]%2 == 0) {
 			ways = append(ways, way)
 		}
 	}
@@ -282,5 +337,51 @@ func (f future) with(j job, way mask, now int) future {
 // starts returns the sets of nodes on which a job could start in a minute.
 func (w *world) starts(f future, j job, minute int) []mask {
 	free, use := f.at(minute, j.Queue)
-	return slices.DeleteFunc(w.ways(j), func(way mask) bool { return way&^free != 0 || use+j.Count > w.limitOf(j) })
+	return slices.DeleteFunc(w.ways(j), func(way mask) bool {
+		return way&^free != 0 || use+j.Count > w.limitOf(j) || !w.keepsTypes(f, j, way, minute, j.Preemptible) || way&w.barred(j, minute) != 0
+	})
+}
+
+// ofType returns the nodes that have a GPU.
+func (w *world) ofType(gpu string) (nodes mask) {
+	for i := range w.GPUs {
+		if w.GPUs[i] == gpu {
+			nodes |= 1 << i
+		}
+	}
+	return nodes
+}
+
+// heldBy returns the nodes that a queue holds in a minute.
+func (f future) heldBy(queue string, minute int) (held mask) {
+	for i, node := range f {
+		if node.free > minute && node.queue == queue {
+			held |= 1 << i
+		}
+	}
+	return held
+}
+
+func (m mask) count() int { return bits.OnesCount(uint(m)) }
+
+// keepsTypes reports whether a job's queue stays within the limits of its types, or without borrowing within their guarantees, if the job takes some nodes.
+func (w *world) keepsTypes(f future, j job, way mask, minute int, borrowing bool) bool {
+	return !slices.ContainsFunc(gpus, func(gpu string) bool {
+		quota, isLimited := w.TypeQuotas[[2]string{j.Queue, gpu}]
+		limit, more := quota[0], (way & w.ofType(gpu)).count()
+		if borrowing {
+			limit = quota[1]
+		}
+		return isLimited && more > 0 && (f.heldBy(j.Queue, minute)&w.ofType(gpu)).count()+more > limit
+	})
+}
+
+// barred returns the nodes that are reserved for others while a job that starts in a minute could run.
+func (w *world) barred(j job, minute int) (nodes mask) {
+	for _, r := range w.Reserved {
+		if r.Queue != j.Queue && minute < r.End && r.Start < endOf(j, minute) {
+			nodes |= r.Nodes
+		}
+	}
+	return nodes
 }

@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/paddock/paddock/allocator/queue"
+	"github.com/paddock/paddock/internal/compare"
 )
 
 // forAll checks a property from a fixed seed. With -rapid.seed=0 it picks one, and prints it on failure.
@@ -37,13 +38,13 @@ func offers(d decided) []queue.Ticket {
 	return slices.DeleteFunc(slices.Clone(d.Changed), func(t queue.Ticket) bool { return !t.Grant.Is(queue.Offered) })
 }
 
-func TestAGrantHasFreeNodesThatSuitItAndPassesNoQuota(t *testing.T) {
+func TestAGrantHasFreeNodesThatSuitItAndPassesNoQuotaOrReservation(t *testing.T) {
 	forAll(t, func(t *rapid.T) {
 		w := newWorld(drawScenario(t, true))
 		w.play(t, func(d decided) {
 			// Those that may not borrow are counted first. If any order keeps the quotas, that one does.
 			granted := offers(d)
-			slices.SortStableFunc(granted, func(a, b queue.Ticket) int { return w.limitOf(w.jobs[a.Owner.UID]) - w.limitOf(w.jobs[b.Owner.UID]) })
+			slices.SortStableFunc(granted, func(a, b queue.Ticket) int { return compare.TrueFirst(!a.Terms.Preemptible, !b.Terms.Preemptible) })
 			f := make(future, len(w.Nodes))
 			for i, n := range w.Nodes {
 				if owner := n.Record.Owner.UID; owner != "" {
@@ -91,7 +92,14 @@ func TestTimeAloneChangesNothingBeforeTheNextDecisionIsDue(t *testing.T) {
 func (w *world) wouldBorrow(f future, j job) bool {
 	_, use := f.at(w.minute, j.Queue)
 	quota := w.Quotas[j.Queue]
-	return j.Preemptible && quota[0] < quota[1] && use+j.Count > quota[0]
+	fitsTypes := slices.ContainsFunc(w.ways(j), func(way mask) bool {
+		return way&w.barred(j, w.minute) == 0 && w.keepsTypes(f, j, way, w.minute, false)
+	})
+	lends, lendsTypes := quota[0] < quota[1], false
+	for of, quota := range w.TypeQuotas {
+		lendsTypes = lendsTypes || of[0] == j.Queue && quota[0] < quota[1]
+	}
+	return j.Preemptible && (lends || lendsTypes) && (use+j.Count > quota[0] || lendsTypes && !fitsTypes)
 }
 
 // isOutranked reports whether a head's promise is void: another waiter has a higher priority, or would not borrow while the head would.
@@ -118,6 +126,11 @@ func (w *world) borrowers(d decided) map[string]int {
 	for name, quota := range w.Quotas {
 		if _, use := w.future(d, "").at(w.minute, name); use > quota[0] {
 			holds[name] = use
+		}
+	}
+	for of, quota := range w.TypeQuotas {
+		if use := (w.future(d, "").heldBy(of[0], w.minute) & w.ofType(of[1])).count(); use > quota[0] {
+			holds[of[0]+"/"+of[1]] = use
 		}
 	}
 	return holds
@@ -204,14 +217,19 @@ func TestNobodyIsPreemptedInVainOrAgainstItsTerms(t *testing.T) {
 					require.GreaterOrEqual(t, was.Size-len(notice.Nodes), j.MinNodes)
 				}
 
+				if notice.For == "" {
+					require.NotZero(t, w.future(d, "").heldBy(j.Queue, w.minute)&w.barred(j, minuteOf(was.Started)), "%s is in the way of no reservation", was.Owner.UID)
+					continue
+				}
 				heir, start := w.jobs[notice.For], d.Standings[notice.For].Estimate
 				require.NotZero(t, start, "%s is pre-empted for %s, which has no time", was.Owner.UID, notice.For)
 				for _, way := range w.starts(w.future(d, was.Owner.UID), heir, minuteOf(start)) {
 					require.NotZero(t, way&w.wantedAhead(d, notice.For), "%s could have been spared", was.Owner.UID)
 				}
-				_, use := w.future(d, "").at(w.minute, j.Queue)
+				lenders := w.borrowers(d)
+				borrows := lenders[j.Queue]+lenders[j.Queue+"/a100"]+lenders[j.Queue+"/h100"] > 0
 				outranked := heir.Queue == j.Queue && heir.Priority > j.Priority
-				require.True(t, outranked || was.Grant.Passing || use > w.Quotas[j.Queue][0], "%s has not agreed to give way", was.Owner.UID)
+				require.True(t, outranked || was.Grant.Passing || borrows, "%s has not agreed to give way", was.Owner.UID)
 			}
 		})
 	})
@@ -262,6 +280,11 @@ func (w *world) mayDelay(d decided, j job, way mask, other types.UID) bool {
 		}
 	}
 	sharesQuota := head.Queue == j.Queue && use+j.Count+promised > w.limitOf(head)
+	for of := range w.TypeQuotas {
+		bothCouldHave := way&w.ofType(of[1]) != 0 && slices.ContainsFunc(w.ways(head), func(its mask) bool { return its&w.ofType(of[1]) != 0 })
+		held := (f.heldBy(j.Queue, w.minute) | way) & w.ofType(of[1])
+		sharesQuota = sharesQuota || of[0] == j.Queue && head.Queue == j.Queue && bothCouldHave && held.count()+promised > w.TypeQuotas[of][0]
+	}
 	if d.tickets[other].Promised.IsZero() {
 		return sharesQuota
 	}
@@ -275,6 +298,8 @@ func (w *world) mayDelay(d decided, j job, way mask, other types.UID) bool {
 		return false
 	case standing.Position > 1 || promised > head.Count:
 		return true // It has to fit beside another head, which this model does not try.
+	case head.InPairs || w.limitsTypes(head.Queue):
+		return true // A promise is for certain segments, and for so many nodes of each type.
 	default:
 		before, after := w.starts(f, head, start), w.starts(f.with(j, way, w.minute), head, start)
 		idle, _ := f.at(w.minute, "")
@@ -307,4 +332,8 @@ func TestNoNodeIdlesThatAWaiterCouldHaveWithoutDelayingAPromise(t *testing.T) {
 			}
 		})
 	})
+}
+
+func (w *world) limitsTypes(name string) bool {
+	return slices.ContainsFunc(gpus, func(gpu string) bool { _, has := w.TypeQuotas[[2]string{name, gpu}]; return has })
 }

@@ -109,18 +109,24 @@ func (r *round) typeObjection(w *waiter) string {
 	if need.Types = quotas; need.Narrow(w.reach.matching) != nil {
 		return ""
 	}
-	return fmt.Sprintf("the cluster needs %d more, and queue %q allows it %s in all", need.Count, w.queue.Name, w.describeTypes(w.reach.matching))
+	return fmt.Sprintf("the cluster needs %d more, and queue %q has a %s", need.Count, w.queue.Name, w.describeTypes(w.reach.matching))
 }
 
-// describeTypes returns a waiter's limits for the types of some nodes, as in "2 of type h100".
+// describeTypes returns a waiter's limits for the types of some nodes, as in "limit of 2 for type h100".
 func (w *waiter) describeTypes(nodes nodeset.Set) string {
 	var limits []string
-	for i, q := range w.queue.types.limitsFor(&w.Terms) {
-		if q.Nodes.Shared(nodes) > 0 && q.Limit < timeline.Unlimited {
-			limits = append(limits, fmt.Sprintf("%d of type %s", q.Limit, w.queue.types.names[i]))
+	types, remark := &w.queue.types, ""
+	for i, q := range types.limitsFor(&w.Terms) {
+		if q.Nodes.Shared(nodes) == 0 || q.Limit == timeline.Unlimited {
+			continue
 		}
+		kind := "limit"
+		if q.Limit < types.max[i].Limit {
+			kind, remark = "guarantee", "; only a preemptible cluster may borrow"
+		}
+		limits = append(limits, fmt.Sprintf("%s of %d for type %s", kind, q.Limit, types.names[i]))
 	}
-	return strings.Join(limits, " and ")
+	return strings.Join(limits, " and ") + remark
 }
 
 // borrowTypes lets a waiter that is in line within its guarantees have idle nodes of a type beyond them, rather than wait for others.
