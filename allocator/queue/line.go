@@ -53,7 +53,7 @@ func (r *round) formLine() (standby []*waiter) {
 			r.line = append(r.line, w)
 		}
 	}
-	r.rank(slices.Concat(r.line, r.aside))
+	r.rank(slices.DeleteFunc(slices.Concat(r.line, r.aside), func(w *waiter) bool { return w.standing.Reason == Unsatisfiable }))
 	r.sort(r.line)
 	slices.SortFunc(standby, compareWaiters)
 	return standby

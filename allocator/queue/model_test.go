@@ -376,10 +376,10 @@ func (w *world) keepsTypes(f future, j job, way mask, minute int, borrowing bool
 	})
 }
 
-// barred returns the nodes that are reserved for others while a job that starts in a minute could run.
+// barred returns the nodes that are reserved for others at some time from now until the end of a job that starts in a minute.
 func (w *world) barred(j job, minute int) (nodes mask) {
 	for _, r := range w.Reserved {
-		if r.Queue != j.Queue && minute < r.End && r.Start < endOf(j, minute) {
+		if r.Queue != j.Queue && w.minute < r.End && r.Start < endOf(j, minute) {
 			nodes |= r.Nodes
 		}
 	}

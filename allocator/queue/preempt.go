@@ -50,7 +50,7 @@ func (r *round) plan(w *waiter, need timeline.Request, before timeline.Time) pla
 	// No victims can do better than all the candidates together. But a borrower gives up only so much, so a later time may be the first that works.
 	hopeful := sort.Search(len(times), func(i int) bool { return len(r.hopefulDomains(times[i], need, candidates)) > 0 })
 	for _, at := range times[hopeful:] {
-		if sooner := r.planAt(at, need, candidates); sooner.victims != nil {
+		if sooner := r.planAt(at, need, candidates); len(sooner.victims) > 0 {
 			return sooner
 		}
 	}
@@ -125,8 +125,8 @@ func (r *round) planAt(at timeline.Time, need timeline.Request, all []candidate)
 	best, fewest := plan{at: at}, math.MaxInt
 	available := r.timeline.Available(need, at)
 	for _, domain := range r.hopefulDomains(at, need, candidates) {
-		here := need
-		here.Nodes, lack.Nodes = need.Domains.Within(domain, need.Nodes), need.Count-available[domain]
+		here := need.Within(domain)
+		lack.Nodes = need.Count - available[domain]
 		if need.Segments != nil && lack.Nodes > 0 {
 			here.Nodes = r.toCompleteSegments(here, at, candidates)
 			lack.Nodes = here.Nodes.Count()
@@ -135,11 +135,39 @@ func (r *round) planAt(at timeline.Time, need timeline.Request, all []candidate)
 			continue
 		}
 		chosen, loss := r.victimsIn(here, at, candidates, lack)
-		if chosen != nil && loss < fewest && r.fitsWithout(chosen, need, at) {
+		if chosen == nil || loss >= fewest {
+			continue
+		}
+		if fits, _ := r.fitsWithout(chosen, need.Within(domain), at); fits {
 			best.domain, best.victims, fewest = domain, chosen, loss
 		}
 	}
+	if best.victims == nil && need.IsShaped() {
+		return r.planByTrial(at, need, candidates)
+	}
 	return best
+}
+
+// planByTrial finds victims where counting does not, as when a type's quota is held in another domain than the nodes.
+// It ends all that could not come back within their guarantee, and then spares each that it can, the most valued first.
+func (r *round) planByTrial(at timeline.Time, need timeline.Request, candidates []candidate) plan {
+	p := plan{at: at}
+	for _, c := range candidates {
+		if !c.borrower || len(c.nodes) > c.queue.guaranteed {
+			p.victims = append(p.victims, victim{cluster: c.cluster, nodes: c.nodes, ended: true})
+		}
+	}
+	if fits, _ := r.fitsWithout(p.victims, need, at); !fits {
+		return plan{at: at}
+	}
+	for i := len(p.victims) - 1; i >= 0; i-- {
+		fewer := slices.Delete(slices.Clone(p.victims), i, i+1)
+		if fits, _ := r.fitsWithout(fewer, need, at); fits {
+			p.victims = fewer
+		}
+	}
+	_, p.domain = r.fitsWithout(p.victims, need, at)
+	return p
 }
 
 // toCompleteSegments returns the fewest held nodes that would give a request whole segments at a time.
@@ -206,17 +234,18 @@ func (r *round) victimsIn(need timeline.Request, at timeline.Time, candidates []
 	return chosen, victims.Loss(picks)
 }
 
-// fitsWithout reports whether a request fits at a time once the victims have gone.
-func (r *round) fitsWithout(chosen []victim, need timeline.Request, at timeline.Time) (fits bool) {
+// fitsWithout reports whether a request fits at a time once the victims have gone, and in which domain.
+func (r *round) fitsWithout(chosen []victim, need timeline.Request, at timeline.Time) (fits bool, domain int) {
 	r.timeline.Try(func() bool {
 		for _, v := range chosen {
 			r.release(v.nodes, at)
 		}
-		earliest, _ := r.timeline.Earliest(need)
+		var earliest timeline.Time
+		earliest, domain = r.timeline.Earliest(need)
 		fits = earliest <= at
 		return false
 	})
-	return fits
+	return fits, domain
 }
 
 // release has nodes be idle by a time.

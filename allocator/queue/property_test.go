@@ -224,6 +224,9 @@ func TestNobodyIsPreemptedInVainOrAgainstItsTerms(t *testing.T) {
 				heir, start := w.jobs[notice.For], d.Standings[notice.For].Estimate
 				require.NotZero(t, start, "%s is pre-empted for %s, which has no time", was.Owner.UID, notice.For)
 				for _, way := range w.starts(w.future(d, was.Owner.UID), heir, minuteOf(start)) {
+					if f := w.future(d, was.Owner.UID); !w.wouldBorrow(f, heir) && !w.keepsTypes(f, heir, way, minuteOf(start), false) {
+						continue // It has a right to nodes within its guarantees, and need not borrow others.
+					}
 					require.NotZero(t, way&w.wantedAhead(d, notice.For), "%s could have been spared", was.Owner.UID)
 				}
 				lenders := w.borrowers(d)
@@ -262,7 +265,7 @@ func TestNobodyStarvesInAStreamOfSmallRequests(t *testing.T) {
 			}
 			w.step(t, func(d decided) {
 				for _, changed := range d.Changed {
-					wasVictim[changed.Owner.UID] = changed.Notice != nil
+					wasVictim[changed.Owner.UID] = wasVictim[changed.Owner.UID] || changed.Notice != nil
 				}
 			})
 		}
@@ -289,7 +292,13 @@ func (w *world) mayDelay(d decided, j job, way mask, other types.UID) bool {
 		return sharesQuota
 	}
 	sharesNodes := slices.ContainsFunc(w.ways(head), func(its mask) bool { return its&way != 0 })
-	switch start := minuteOf(standing.Estimate); {
+	start := minuteOf(standing.Estimate)
+	for _, s := range d.Standings {
+		if sharesQuota && s.Position == 1 && !s.Estimate.IsZero() {
+			start = min(start, minuteOf(s.Estimate)) // Behind a head, quota is promised for when that starts, since it may end at once.
+		}
+	}
+	switch {
 	case !sharesQuota && !sharesNodes:
 		return false
 	case standing.Estimate.IsZero():

@@ -3,7 +3,8 @@ package queue
 // This file keeps reserved nodes for those that they are reserved for.
 //
 // A reservation holds nothing on the timeline. It bars its nodes to every other cluster that would not have
-// gone by its start, from now until it is over. So all that is asked of the timeline is still when nodes come free.
+// gone by its start, from now until it is over. Nobody is promised them for after that, since
+// its queues' jobs may outlast it. So all that is asked of the timeline is still when nodes come free.
 
 import (
 	"cmp"
@@ -39,7 +40,7 @@ func (b *booking) report(format string, names ...string) {
 
 // book gives each reservation its nodes, and leaves the bookings in the order of their starts.
 //
-// Maintenance has all that it names. Of two other reservations the older has a node, and those by count take what the rest leave.
+// Maintenance has all that it names. Of two teams' reservations the older has a node, and those by count take what the rest leave.
 func (s *snapshot) book() {
 	for i := range s.Reservations {
 		if r := &s.Reservations[i]; r.End.After(s.Now) && r.End.After(r.Start) {
@@ -99,8 +100,13 @@ func (s *snapshot) bookNodes(b *booking, earlier []*booking) {
 	var rivals []string
 	for _, other := range earlier {
 		isAtOnce := other.Start.Before(b.End) && b.Start.Before(other.End)
-		if isAtOnce && !b.isMaintenance() && other.nodes.Shared(b.nodes) > 0 {
-			b.nodes, rivals = b.nodes.Without(other.nodes), append(rivals, other.Name)
+		if !isAtOnce || b.isMaintenance() || other.nodes.Shared(b.nodes) == 0 {
+			continue
+		}
+		rivals = append(rivals, other.Name)
+		// If two that have no queue in common both kept a node, nobody could use it.
+		if isRival := !other.isMaintenance() && !slices.ContainsFunc(b.Queues, other.isFor); isRival || b.Count > 0 {
+			b.nodes = b.nodes.Without(other.nodes)
 		}
 	}
 	if b.Count > 0 {

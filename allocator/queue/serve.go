@@ -136,8 +136,7 @@ func (r *round) stayBehind(w *waiter) {
 func (r *round) follow(w *waiter, need timeline.Request, p plan) {
 	w.leads, w.preempts = true, len(p.victims) > 0
 	r.preempt(w, p)
-	need.Nodes = need.Domains.Within(p.domain, need.Nodes)
-	r.promise(w, r.timeline.NewPromise(need, p.at))
+	r.promise(w, r.timeline.NewPromise(need.Within(p.domain), p.at))
 }
 
 // keepPlace keeps those behind a waiter from getting ahead of it for good.

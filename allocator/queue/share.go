@@ -15,9 +15,9 @@ import (
 const (
 	// creditPerHalfLife is what waiting makes up for. With a half-life of a week, that is 2% of the pool for each day.
 	creditPerHalfLife = 0.14
-	// advance is the time for which a team is charged for the nodes that it holds, and for those of its waiters
-	// that are ahead. So teams take turns even before either has any use to show.
-	advance = time.Hour
+	// advance is the part of a half-life, six hours in a week, for which a team is charged for the nodes that it holds and
+	// for those of its waiters that are ahead. So teams take turns even before either has any use to show.
+	advance = 1.0 / 28
 )
 
 // team is a queue, or with a namespace that namespace's part of it.
@@ -66,7 +66,7 @@ func (s *snapshot) newRanker() *ranker {
 			nodes += len(c.Grant.Nodes)
 		}
 		if nodes > 0 {
-			add(c.team(), float64(nodes)*advance.Seconds())
+			add(c.team(), k.inAdvance(nodes))
 		}
 	}
 	return k
@@ -82,7 +82,7 @@ func (k *ranker) rankQueue(queue *rules, waiters []*waiter) {
 	for i, w := range waiters {
 		arrivals[i] = w.Arrived
 		w.rank = k.rankOf(k.ofNamespace[w.team()], w.Arrived)
-		k.ofNamespace[w.team()] += w.inAdvance()
+		k.ofNamespace[w.team()] += k.inAdvance(w.Request.Count)
 	}
 	slices.SortStableFunc(waiters, func(a, b *waiter) int {
 		return cmp.Or(cmp.Compare(b.priority, a.priority), cmp.Compare(a.rank, b.rank))
@@ -90,7 +90,7 @@ func (k *ranker) rankQueue(queue *rules, waiters []*waiter) {
 	use := k.ofQueue[queue.Name]
 	for i, w := range waiters {
 		w.rank = k.rankOf(use/queue.weight, arrivals[i])
-		use += w.inAdvance()
+		use += k.inAdvance(w.Request.Count)
 	}
 }
 
@@ -98,4 +98,4 @@ func (k *ranker) rankOf(use float64, arrived time.Time) float64 {
 	return use/k.whole + creditPerHalfLife*arrived.Sub(k.epoch).Seconds()/k.halfLife.Seconds()
 }
 
-func (w *waiter) inAdvance() float64 { return float64(w.Request.Count) * advance.Seconds() }
+func (k *ranker) inAdvance(nodes int) float64 { return float64(nodes) * advance * k.halfLife.Seconds() }

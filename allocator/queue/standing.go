@@ -107,8 +107,7 @@ func (r *round) forecastFor(w *waiter) (timeline.Time, timeline.Request) {
 		at, domain := r.timeline.Earliest(need)
 		barred := r.barred(w.cluster, w.endIfStarted(at))
 		if at == timeline.Unknown || need.Nodes.Shared(barred) == 0 {
-			need.Nodes = need.Domains.Within(domain, need.Nodes)
-			return at, need
+			return at, need.Within(domain)
 		}
 		if need.Nodes = need.Narrow(need.Nodes.Without(barred)); need.Nodes == nil {
 			return at, need

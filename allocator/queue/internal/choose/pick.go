@@ -28,10 +28,11 @@ type picker struct {
 // pick returns the best of the nodes that the demands allow, up to count.
 func (p picker) pick(nodes nodeset.Set, count int, caps []nodeset.Cap) []int {
 	picked := p.pickGreedily(nodes, count, caps)
-	if len(picked) == count || len(caps) < 2 {
+	orderMatters := len(caps) > 1 || len(caps) == 1 && p.segments != nil
+	if len(picked) == count || !orderMatters {
 		return picked
 	}
-	// A node that is in two caps uses up both, so there may be more if such nodes come last.
+	// A node may have used up a cap that another needed more, so those that are in the fewest caps get a try first.
 	var uncapped []nodeset.Set
 	for _, c := range caps {
 		uncapped = append(uncapped, nodes.Without(c.Nodes))

@@ -25,6 +25,12 @@ type Request struct {
 	Limit int
 }
 
+// Within returns the request for the nodes of one of its domains.
+func (r Request) Within(domain int) Request {
+	r.Nodes = r.Domains.Within(domain, r.Nodes)
+	return r
+}
+
 // Promise keeps what a request needs, for a time.
 //
 // It names no nodes in particular, only those that are free by then: others may have any of these, while enough are left.
