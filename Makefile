@@ -52,13 +52,13 @@ bench: ## Measure the operator beside the floor, in the lab. For example ARGS='-
 	go test -tags e2e -count 1 -timeout 90m -v ./test/bench -args $(ARGS)
 
 .PHONY: demo
-demo: ## Show a virtual cluster's life in the lab, or with CONTEXT=NAME on a cluster of yours (see test/lab).
+demo: ## Run two labelled Jobs in the lab, or with CONTEXT=NAME a virtual cluster on a cluster of yours (see test/lab).
 	go build -o bin/ ./examples/operator
 	@# Only the command line names a cluster: a CONTEXT in the environment may be meant for something else.
 ifeq ($(origin CONTEXT),command line)
 	test/lab/demo --context "$$CONTEXT" $(if $(filter command,$(origin IMAGE)),--image "$$IMAGE") bin/operator
 else
-	test/lab/lab -n 3 test/lab/demo bin/operator
+	test/lab/lab -n 2 test/lab/demo bin/operator
 endif
 
 .PHONY: lint

@@ -119,7 +119,7 @@ leave() {
 
 # move_out does without the operator, which may be what has failed. It goes on after an error, and then fails.
 move_out() {
-  local node status=0
+  local node cluster status=0
   for node in "${nodes[@]}"; do
     # The Node may change between the read and the write.
     unmark "$node" || unmark "$node" || unmark "$node" || status=1
@@ -132,6 +132,9 @@ move_out() {
     if [[ $(kubectl get virtualclusters.paddock.dev etl --ignore-not-found -o name) ]]; then
       kubectl patch virtualclusters.paddock.dev etl --type merge -p '{"metadata": {"finalizers": null}}' || status=1
     fi
+    for cluster in $(kubectl get tenantclusters.paddock.dev -n paddock-etl -o name); do
+      kubectl patch -n paddock-etl "$cluster" --type merge -p '{"metadata": {"finalizers": null}}' || status=1
+    done
     kubectl delete events -n default --field-selector involvedObject.apiVersion=paddock.dev/v1alpha1 || status=1
   fi
   kubectl delete --ignore-not-found --timeout 3m namespace paddock-etl paddock-system || status=1
