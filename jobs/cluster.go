@@ -6,12 +6,14 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/paddock/paddock/isolation"
 	"github.com/paddock/paddock/lifecycle"
 	"github.com/paddock/paddock/lifecycle/kubeengine"
 	"github.com/paddock/paddock/lifecycle/reason"
+	"github.com/paddock/paddock/lifecycle/step"
 )
 
 // cluster is a job's cluster as it is stored.
@@ -46,7 +48,15 @@ func (c *cluster) isCurrent() bool { return c.status.ObservedGeneration == c.Get
 // isReady reports whether a job may start. A status that is older than the operator's restart may have outlasted the duration.
 func (c *cluster) isReady(now time.Time) bool {
 	hasTime := c.status.EndsAt == nil || now.Before(c.status.EndsAt.Time)
-	return c.status.Phase == lifecycle.PhaseReady && c.isCurrent() && hasTime && !c.isPreempted()
+	return c.isPrepared() && c.isCurrent() && hasTime && !c.isPreempted()
+}
+
+// isPrepared does not wait for a dead node that has been replaced. That keeps the cluster from Ready for minutes.
+func (c *cluster) isPrepared() bool {
+	s := &c.status
+	onlyDrains := len(s.Steps) == 1 && s.Steps[0].Step == step.Drain
+	available := meta.IsStatusConditionTrue(s.Conditions, lifecycle.ConditionAvailable)
+	return s.Phase == lifecycle.PhaseReady || s.Phase != lifecycle.PhaseFailed && available && onlyDrains
 }
 
 // isPreempted reports whether the cluster is losing its nodes, or has lost them, and waits again.

@@ -40,7 +40,7 @@ const (
 // DecidedByTheJob lists the fields of a cluster's spec that a template cannot set. Leave them out of your template's schema.
 func DecidedByTheJob() [][]string {
 	return [][]string{
-		{"desiredState"}, {"paused"}, {"ttl"}, {"queue"}, {"namespace"}, {"deleteNamespace"}, {"failStrandedPods"}, {"endsOwnPods"},
+		{"desiredState"}, {"paused"}, {"ttl"}, {"queue"}, {"namespace"}, {"deleteNamespace"}, {"failStrandedPods"}, {"endsOwnPods"}, {"pinCaches"},
 		{"nodes", "names"}, {"nodes", "count"}, {"nodes", "autoscale"}, {"nodes", "minReady"},
 	}
 }
@@ -193,7 +193,7 @@ func (c *Controller) specFor(ctx context.Context, o order) (spec lifecycle.Spec,
 
 	spec.Queue, spec.Duration = o.queue(), cmp.Or(o.duration, spec.Duration)
 	spec.Nodes.ReplaceAfter = cmp.Or(spec.Nodes.ReplaceAfter, &metav1.Duration{Duration: replaceAfter})
-	spec.FailStrandedPods, spec.EndsOwnPods = true, true
+	spec.FailStrandedPods, spec.EndsOwnPods, spec.PinCaches = true, true, true
 	// The label changes nothing about who the pods are.
 	spec.ServiceAccountName = cmp.Or(spec.ServiceAccountName, defaultAccount)
 	return spec, nil

@@ -85,6 +85,17 @@ func TestNoJobStartsOnAReadyThatIsOutdated(t *testing.T) {
 	}
 }
 
+func TestAJobDoesNotWaitForAReplacedNodeToLeave(t *testing.T) {
+	w, status := newWorld(t), troubled(lifecycle.PhaseCreating, reason.NodeUnreachable)
+	w.create("{}")
+	status.Steps = []lifecycle.StepCount{{Step: "Drain", Nodes: 1}}
+	w.report(status)
+	assert.Equal(t, waiting, w.standing())
+	status.Conditions = []metav1.Condition{{Type: lifecycle.ConditionAvailable, Status: metav1.ConditionTrue}}
+	w.report(status)
+	assert.Equal(t, running, w.standing())
+}
+
 func TestWhatBecomesOfARunningJob(t *testing.T) {
 	reports := func(status lifecycle.Status) func(*world) { return func(w *world) { w.report(status) } }
 	edits := func(patch string) func(*world) { return func(w *world) { w.edit(patch) } }
@@ -198,7 +209,7 @@ func TestTheClusterHasTheTemplateUnderWhatTheJobSays(t *testing.T) {
 	w.create("{metadata: {annotations: {paddock.dev/duration: 6h}}, spec: {template: {spec: {serviceAccountName: trainer}}}}")
 	stored := w.cluster().Object["spec"].(map[string]any)
 	unstructured.RemoveNestedField(stored, "nodes", "selector")
-	assert.JSONEq(t, `{"queue": "research", "duration": "6h0m0s", "priority": 5, "ownField": "x", "failStrandedPods": true, "endsOwnPods": true, "serviceAccountName": "default",
+	assert.JSONEq(t, `{"queue": "research", "duration": "6h0m0s", "priority": 5, "ownField": "x", "failStrandedPods": true, "endsOwnPods": true, "pinCaches": true, "serviceAccountName": "default",
 		"nodes": {"count": 2, "replaceAfter": "1m0s"}, "prePull": {"images": ["tools:1", "trainer:1"], "pullSecrets": ["login"]}}`, string(w.encode(stored)))
 }
 

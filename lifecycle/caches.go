@@ -60,6 +60,9 @@ func (e *Engine) observeCaches(ctx context.Context, p *pass) error {
 			k.Size = w.Size.Value()
 		}
 		k.Contents, k.Unknown = contentsOf(w, hashes, unreadable)
+		if pinned := p.pinnedContents(&k); pinned != "" {
+			k.Contents, k.Unknown = pinned, nil
+		}
 		want.Caches = append(want.Caches, k)
 	}
 	for _, scratch := range p.Spec.Scratch {

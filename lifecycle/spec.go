@@ -88,6 +88,10 @@ type Spec struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=20
 	Warmups []warmup.Spec `json:"warmups,omitempty"`
+	// PinCaches keeps the versions that the open nodes have when what a warm-up reads changes.
+	// A node that joins can only be filled from the new contents, so all then move to those.
+	// +optional
+	PinCaches bool `json:"pinCaches,omitempty"`
 	// Scratch are writable directories on each node.
 	// +optional
 	// +listType=atomic

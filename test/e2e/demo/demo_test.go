@@ -123,5 +123,5 @@ func TestTheDemoTouchesNoClusterUnaskedAndNoneThatHasPaddock(t *testing.T) {
 // This comes last, since in a lab the demo leaves the guard's policies and the webhook's configuration.
 func TestInALabTheDemoRunsTwoJobsInTurn(t *testing.T) {
 	out := labtest.Run(t, labtest.Path("test/lab/demo"), labtest.Binary("operator"))
-	assert.Regexp(t, `(?s)node-1 +Preparing.*number 1 in line.*NodesReleased.*\nweights from \d.*node-1 +Idle.*node-2 +Idle`, out)
+	assert.Regexp(t, `(?s)node-1 +\w+ +paddock-etl_job-first-.*number 1 in line.*NodesReleased.*\nweights from \d.*node-1 +Idle.*node-2 +Idle`, out)
 }

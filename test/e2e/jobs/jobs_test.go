@@ -21,11 +21,11 @@ func TestMain(m *testing.M) {
 }
 
 // start runs the operator over the whole pool, with its webhook.
-func start(t *testing.T, name string) labtest.Team {
+func start(t *testing.T, name string, flags ...string) labtest.Team {
 	t.Helper()
 	labtest.AddToPool(t)
 	audit := labtest.StartAudit(t, labtest.OperatorUser)
-	labtest.StartOperator(t, labtest.InstallWebhook(t))
+	labtest.StartOperator(t, append(flags, labtest.InstallWebhook(t))...)
 	labtest.WaitWebhook(t)
 	t.Cleanup(func() {
 		audit.RequireAllowed(t)
@@ -132,7 +132,7 @@ func TestAJobThatIsPreemptedOrOutOfTimeIsSuspendedAndDoesNotFail(t *testing.T) {
 }
 
 func TestAJobGoesOnWhenItsNodeDies(t *testing.T) {
-	team := start(t, "deaths")
+	team := start(t, "deaths", "--stuck-timeout=10s")
 	const policy = "backoffLimit: 0, podFailurePolicy: {rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]}"
 	team.Apply(t, template("default", "{nodes: {replaceAfter: 1s}}")+job(team, "train", "", policy, pod(t, labtest.Forever)))
 	stranded := team.WaitPods(t, "job-name=train", corev1.PodRunning, 1)[0]

@@ -347,6 +347,11 @@ spec:
                 description: Paused makes Paddock observe and report but change nothing,
                   also on deletion.
                 type: boolean
+              pinCaches:
+                description: |-
+                  PinCaches keeps the versions that the open nodes have when what a warm-up reads changes.
+                  A node that joins can only be filled from the new contents, so all then move to those.
+                type: boolean
               prePull:
                 description: PrePull lists the images that each node holds before
                   it opens.
