@@ -17,8 +17,7 @@ const lookAhead = 8
 
 // grant gives a waiter nodes for a stay, if it can have them now.
 func (r *round) grant(w *waiter, stay timeline.Stay, later []*waiter) (granted bool) {
-	free := r.timeline.FreeBy(timeline.Now, w.need.Nodes)
-	if w.takenBack || free.Count() < w.need.Count {
+	if w.takenBack || r.timeline.CountFree(w.need.Nodes) < w.need.Count {
 		return false
 	}
 	most := min(w.need.Count+w.Request.Extra, r.timeline.Room(w.need, stay))
@@ -28,6 +27,7 @@ func (r *round) grant(w *waiter, stay timeline.Stay, later []*waiter) (granted b
 	if most < w.need.Count {
 		return false
 	}
+	free := r.timeline.FreeBy(timeline.Now, w.need.Nodes)
 	need := choose.Need{Least: w.need.Count, Most: most, Nodes: r.claimable(w.cluster, free), Domains: w.need.Domains, Caps: r.timeline.Caps(w.need, stay)}
 	if !need.Possible() {
 		return false

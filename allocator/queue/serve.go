@@ -76,6 +76,7 @@ func (r *round) serve() {
 	for _, w := range r.heads {
 		if need := a.rest(w); !w.leads && w.promise.At != timeline.Unknown && need.Nodes != nil {
 			r.setPromised(w, true)
+			r.stayBehind(w)
 			a.nodes = a.nodes.Or(w.need.Nodes)
 		}
 	}
@@ -123,10 +124,10 @@ func (r *round) planAroundBookings(w *waiter, need timeline.Request, before time
 	}
 }
 
-// stayBehind makes a borrower's promise later than those of the heads whose nodes it could use. So it does not overtake them once it would not borrow.
+// stayBehind makes a waiter's promise later than those of the heads whose nodes it could use. So it does not overtake them once it would not borrow, or has its quota.
 func (r *round) stayBehind(w *waiter) {
 	for _, head := range r.heads {
-		if !head.behind && head.need.Nodes.Shared(w.need.Nodes) > 0 && !head.Promised.Before(w.Promised) {
+		if head.leads && !head.behind && head.need.Nodes.Shared(w.need.Nodes) > 0 && !head.Promised.Before(w.Promised) {
 			r.edit(w.cluster).Promised = head.Promised.Add(time.Nanosecond)
 		}
 	}

@@ -65,7 +65,7 @@ func (w *waiter) limitedTo(quotas []timeline.Quota) timeline.Request {
 			need.Types = append(need.Types, q)
 		}
 	}
-	if need.IsShaped() {
+	if slices.ContainsFunc(need.Types, func(q timeline.Quota) bool { return q.Limit < need.Count }) {
 		need.Nodes = need.Narrow(w.open)
 	}
 	return need
@@ -97,7 +97,7 @@ func (s *snapshot) isLost(node int) bool {
 // typeObjection says why a queue's types will never admit a request for which there are enough nodes, or returns "".
 func (r *round) typeObjection(w *waiter) string {
 	quotas := slices.Clone(r.typeLimits(w))
-	if len(quotas) == 0 {
+	if hasKnownWay := len(w.held) == 0 && w.need.Nodes != nil; hasKnownWay || len(quotas) == 0 {
 		return ""
 	}
 	// What the cluster keeps never makes room for it.

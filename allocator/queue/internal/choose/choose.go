@@ -30,13 +30,14 @@ type Need struct {
 
 // Possible reports whether there can be a choice, at a glance. It spares the caller the wishes where there is none.
 func (n *Need) Possible() bool {
-	allowed := n.Nodes
+	count := n.Nodes.Count()
+	// Caps may overlap, so only the tightest is sure to count.
 	for _, c := range n.Caps {
-		if c.Most <= 0 {
-			allowed = allowed.Without(c.Nodes)
+		if count-c.Nodes.Shared(n.Nodes)+c.Most < n.Least {
+			return false
 		}
 	}
-	return allowed.Count() >= n.Least
+	return count >= n.Least && slices.Max(n.Domains.Counts(n.Nodes)) >= n.Least
 }
 
 // Best returns the chosen nodes, or nil if there are too few. Of the domains that do equally
@@ -55,13 +56,22 @@ func (n *Need) Best() []int {
 	return choose(n.Domains.Within(n.Domains.Domain(picked[0]), n.Nodes), n.Most)
 }
 
-// Counts returns for each of the Domains how many nodes could be chosen there, up to Most.
+// Counts returns for each of the Domains how many nodes could be chosen there, up to Most. No node may be in two caps.
 func (n *Need) Counts() []int {
 	counts := n.Domains.Counts(n.Nodes)
-	for domain, count := range counts {
-		if count > 0 {
-			counts[domain] = len(picker{segments: n.Segments}.pick(n.Domains.Within(domain, n.Nodes), n.Most, n.Caps))
+	for _, c := range n.Caps {
+		if c.Most >= n.Most || n.Segments != nil {
+			continue
 		}
+		for domain, capped := range n.Domains.Counts(n.Nodes.And(c.Nodes)) {
+			counts[domain] -= max(capped-c.Most, 0)
+		}
+	}
+	for domain, count := range counts {
+		if n.Segments != nil && count > 0 {
+			count = len(picker{segments: n.Segments}.pick(n.Domains.Within(domain, n.Nodes), n.Most, n.Caps))
+		}
+		counts[domain] = min(count, n.Most)
 	}
 	return counts
 }

@@ -47,11 +47,12 @@ func (r *Request) Narrow(nodes nodeset.Set) nodeset.Set {
 			nodes = nodes.Without(q.Nodes)
 		}
 	}
-	if nodes = r.Domains.Holding(r.Count, nodes); nodes == nil || !r.IsShaped() {
+	caps := r.caps(wholeLimit)
+	if nodes = r.Domains.Holding(r.Count, nodes); nodes == nil || r.Segments == nil && r.isAmple(caps) {
 		return nodes
 	}
 	enough := nodes.None()
-	for domain, count := range r.need(nodes, r.caps(wholeLimit)).Counts() {
+	for domain, count := range r.need(nodes, caps).Counts() {
 		if count == r.Count {
 			enough = enough.Or(r.Domains.Within(domain, nodes))
 		}
@@ -86,8 +87,11 @@ func (t *Timeline) HasTypeQuota(r Request) bool {
 
 // fitsIn reports whether the request could be answered within the caps if all its nodes were free.
 func (r *Request) fitsIn(caps []nodeset.Cap) bool {
-	isAmple := !slices.ContainsFunc(caps, func(c nodeset.Cap) bool { return c.Most < r.Count })
-	return isAmple || slices.Contains(r.need(r.Nodes, caps).Counts(), r.Count)
+	return r.isAmple(caps) || slices.Contains(r.need(r.Nodes, caps).Counts(), r.Count)
+}
+
+func (r *Request) isAmple(caps []nodeset.Cap) bool {
+	return !slices.ContainsFunc(caps, func(c nodeset.Cap) bool { return c.Most < r.Count })
 }
 
 // typeQuotaAt returns the earliest time that a request can be promised the quotas of its types.

@@ -127,9 +127,20 @@ func (t *Timeline) FreeBy(at Time, nodes nodeset.Set) nodeset.Set {
 	if at == Now {
 		return nodes.And(t.free)
 	}
-	at = min(at, Unknown-1)
-	return nodes.Where(func(node int) bool { return t.holds[node].until <= at })
+	free := nodes.None()
+	for _, m := range t.moments {
+		if m.at > at {
+			break
+		}
+		for _, node := range m.nodes {
+			free.Add(node)
+		}
+	}
+	return free.And(nodes)
 }
+
+// CountFree returns how many of the nodes are free now.
+func (t *Timeline) CountFree(nodes nodeset.Set) int { return nodes.Shared(t.free) }
 
 // Use returns how much an account, such as a queue, holds at a time.
 func (t *Timeline) Use(account string, at Time) int { return t.usage[account].at(at) }
