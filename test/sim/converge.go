@@ -84,6 +84,12 @@ func (s *Sim) mend() {
 	for _, r := range truth.Reservations {
 		s.world.DeleteReservation(r.Name)
 	}
+	for _, l := range truth.Queues {
+		if len(l.Types) > 0 {
+			l.Types = nil
+			s.world.SetQueue(l)
+		}
+	}
 	s.slow = slowness{}
 	s.world.SetProviderOutage("")
 	s.switchSteps(true)

@@ -84,10 +84,13 @@ func (s *Sim) queued(c *cluster, truth *world.State) bool {
 			return s.lacksPartners(other, truth) // The node that it is promised waits for a partner.
 		}
 		// No promise is stored for machines that have yet to be bought, but they are kept for the first in line too.
-		awaitsMachines := s.obtainable(other, truth) > 0 && own.Request.Count > idle(c, truth)
+		awaitsMachines := s.obtainable(other, truth) > 0 && (own.Request.Count > idle(c, truth) || needsLarger(&own.Request))
 		return (own.Request.Standby || !head.Promised.IsZero() || awaitsMachines) && s.starved(other, truth, holds(truth, other.Owner.UID))
 	})
 }
+
+// needsLarger reports whether a request is for larger nodes than exist, which only a machine of unknown size may be.
+func needsLarger(r *queue.Request) bool { return r.Fits.Cpu().Cmp(*world.Allocatable.Cpu()) > 0 }
 
 // idle counts the nodes that exist and that a cluster could have now.
 func idle(c *cluster, truth *world.State) int {

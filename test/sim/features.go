@@ -26,17 +26,20 @@ func (s *Sim) doQueue(c command) {
 		Max, Guaranteed, MaxPriority *int32
 		MaxDuration                  *metav1.Duration
 		Namespaces                   []string
+		Types                        map[string]queue.TypeLimits
+		Weight                       int32
 	}{}, c.yaml)
 	s.world.SetQueue(queue.Limits{
 		Name: c.word(1), Max: spec.Max, Guaranteed: spec.Guaranteed, MaxPriority: spec.MaxPriority,
-		MaxDuration: durationOf(spec.MaxDuration, 0), Namespaces: spec.Namespaces,
+		MaxDuration: durationOf(spec.MaxDuration, 0), Namespaces: spec.Namespaces, Types: spec.Types, Weight: spec.Weight,
 	})
 }
 
 // doReserve makes or replaces a reservation, or with no mapping deletes it. Its start counts from now.
 func (s *Sim) doReserve(c command) {
 	if !s.options.reservations {
-		panic("the command reserve needs the option reservations")
+		s.failf("the command reserve needs the option reservations")
+		return
 	}
 	if c.yaml == "" {
 		s.world.DeleteReservation(c.word(1))

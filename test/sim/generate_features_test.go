@@ -26,6 +26,12 @@ var (
 	anyNode  = anyOf(node, node, oneOf("@1 @2"))
 	ladder   = anyOf(line("null"), line("[{pod: {image: fix}, timeout: 20s}, {pod: {image: boot}, reboots: true, timeout: 20s}]"))
 
+	typeLimits = line("types: {ssd: {max: %s, guaranteed: %s}}, weight: %s", oneOf("null 1 2"), oneOf("null null 0 1"), oneOf("1 2"))
+	booking    = line("reserve %s {in: %s, duration: %s, %s}", oneOf("r1 r2"), oneOf("0s 30s 3m"), oneOf("1m 5m"), anyOf(
+		line("nodes: {names: [%s, %s]}, queues: %s", node, node, oneOf("[] [b]")),
+		line("nodes: {count: %s}, queues: [b]", oneOf("1 2")),
+	))
+
 	features = map[string]feature{
 		"queue": {"", anyOf(
 			limits, limits, line("queue %s", oneOf("default a")),
@@ -33,6 +39,12 @@ var (
 			line("apply %s %s {nodes: {count: %s, names: null, minReady: %s}, %s}", oneOf("etl ml web"), oneOf("- - on=rival"), oneOf("1 2 3"), oneOf("null 1"), terms),
 			line("edit %s {%s}", name, anyOf(terms, line("duration: %s", oneOf("null 30s 10m")), line("prepareDeadline: %s", oneOf("null 15s")))),
 			line("delete web"),
+		)},
+		"sharing": {"reservations", anyOf(
+			line("queue %s {%s}", oneOf("default b"), typeLimits),
+			booking, booking, line("reserve %s", oneOf("r1 r2")),
+			line("apply %s %s {nodes: {count: %s, names: null, minReady: %s}, %s}", oneOf("etl ml web"), oneOf("- - on=rival"), oneOf("1 2 3"), oneOf("null 1"), terms),
+			line("apply %s {nodes: {count: %s, names: null, replaceAfter: 5s}, queue: b, duration: %s}", oneOf("etl ml web"), oneOf("1 2"), oneOf("null 2m")),
 		)},
 		"warm": {"", anyOf(
 			line("apply %s %s {nodes: {count: %s, names: null}, warmups: %s}", teammate, oneOf("- - - on=rival"), oneOf("1 2"), keeping),
@@ -75,8 +87,10 @@ var (
 	// calmQueue has clusters come and go on a healthy pool, through calls that fail and programs that crash.
 	calmQueue = rapid.Custom(func(t *rapid.T) []string {
 		lines := []string{
-			line("options %s", oneOf("- - inventory guard")).Draw(t, ""), "node add n1 n2 n3 n4",
-			line("queue default {max: %s}", oneOf("null null 3")).Draw(t, ""), line("queue b {guaranteed: %s}", oneOf("1 2 null")).Draw(t, ""),
+			line("options reservations %s", oneOf("- - inventory guard")).Draw(t, ""), "node add n1 n2 disk=ssd", "node add n3 n4 disk=hdd",
+			line("queue default {max: %s}", oneOf("null null 3")).Draw(t, ""),
+			line("queue b {guaranteed: %s, %s}", oneOf("1 2 null"), anyOf(line("weight: 1"), typeLimits)).Draw(t, ""),
+			anyOf(line("settle"), line("settle"), booking).Draw(t, ""),
 		}
 		arrival := line("apply NEW %s {nodes: {count: %s, minReady: %s}, queue: %s, priority: %s, duration: %s, preemptible: %s}", oneOf("- on=rival"),
 			oneOf("1 1 2 3 4"), oneOf("null null 1"), oneOf("null null b"), oneOf("0 0 0 0 1"), oneOf("30s 1m 2m 5m"), anyOf(line("null"), consent))

@@ -197,6 +197,7 @@ func (o *oracle) always(since moment, node string, match func(isolation.Pod) boo
 // The promises, as failures name them.
 const (
 	exclusive   = "exclusive"
+	reserved    = "a reservation is kept"
 	prepared    = "open means prepared"
 	unasked     = "no job dies unasked"
 	noLeak      = "nothing leaks"

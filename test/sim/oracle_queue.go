@@ -82,6 +82,9 @@ func (o *oracle) judgeTicket(p *pass, is *queue.Ticket) {
 	if !consented {
 		o.broken(unasked, p, "gave %s a notice until %s that it never agreed to", is.Owner, is.Notice.Until)
 	}
+	if is.Notice.For == "" {
+		o.judgeClearing(p, is)
+	}
 	o.notices++
 	pair := [2]types.UID{is.Owner.UID, is.Notice.For}
 	if o.preempted[pair]++; o.preempted[pair] > len(o.truth().Machines) {
@@ -94,6 +97,8 @@ func (o *oracle) judgeGrant(p *pass, was, is *queue.Ticket) {
 	owner := is.Owner.UID
 	switch g := is.Grant; {
 	case g.Is(queue.Offered) && !was.Grant.Is(queue.Offered):
+		o.judgeTypes(p, is)
+		o.judgeReserved(p, is)
 		if !is.Request.Replacement {
 			o.allowed[owner] = o.allowance(p, is)
 		}
@@ -237,7 +242,7 @@ func (o *oracle) voids(t, head *queue.Ticket) bool {
 	case t.Request.Count == 0:
 		return false
 	}
-	return t.Request.Replacement || t.Terms.Priority > head.Terms.Priority || o.wouldBorrow(head)
+	return t.Request.Replacement || t.Terms.Priority > head.Terms.Priority || (o.wouldBorrow(head) || o.mayBorrowAType(head)) && !o.surelyBorrows(t)
 }
 
 // wouldBorrow reports whether a request would take its queue past its guarantee.
@@ -249,6 +254,18 @@ func (o *oracle) wouldBorrow(t *queue.Ticket) bool {
 	}
 	guaranteed := truth.Queues[i].Guaranteed
 	return t.Terms.Preemptible && guaranteed != nil && used(truth, queueOf(t))+t.Request.Count > int(*guaranteed)
+}
+
+// surelyBorrows reports whether a request would borrow even if its queue held nothing else.
+func (o *oracle) surelyBorrows(t *queue.Ticket) bool {
+	queues := o.truth().Queues
+	i := slices.IndexFunc(queues, func(l queue.Limits) bool { return l.Name == queueOf(t) })
+	if i < 0 {
+		return len(queues) > 0
+	}
+	l := queues[i]
+	lends := l.Guaranteed != nil && (l.Max == nil || *l.Guaranteed < *l.Max)
+	return lends && t.Terms.Preemptible && t.Request.Count > int(*l.Guaranteed)
 }
 
 // used counts the nodes that a queue's clusters hold, have been granted, or have lost and may replace.

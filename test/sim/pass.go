@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/paddock/paddock/allocator/queue"
 	"github.com/paddock/paddock/check"
 	"github.com/paddock/paddock/internal/world"
 	"github.com/paddock/paddock/lifecycle"
@@ -39,8 +40,11 @@ const (
 
 // after returns the stage at the next call.
 func (stage roundStage) after(call world.Call) roundStage {
+	query, _ := call.Arg.(queue.Query)
 	switch name := call.String(); {
-	case stage == reading && slices.Contains([]string{"Queue.Tickets", "Reservations.List", "Store.List", "Isolator.Observe", "Drainer.Pods"}, name):
+	case stage != noRound && name == "Queue.Tickets" && query.Owner == "":
+		return reading // A round that would take nodes away decides twice.
+	case stage == reading && slices.Contains([]string{"Reservations.List", "Store.List", "Isolator.Observe", "Drainer.Pods"}, name):
 		return reading
 	case stage == reading && name == "Queue.Decide", stage == storing && (name == "Queue.Put" || name == "Reservations.Report"):
 		return storing

@@ -12,6 +12,7 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator/provision"
+	"github.com/paddock/paddock/allocator/queue"
 	"github.com/paddock/paddock/check"
 	"github.com/paddock/paddock/internal/world"
 	"github.com/paddock/paddock/lifecycle"
@@ -87,6 +88,9 @@ func (r *replica) start() {
 	}
 	if r.name != rival && !s.options.bare {
 		options.Checks = r.checks
+	}
+	if s.options.reservations {
+		options.Sharing = queue.Policy{TypeLabel: typeLabel, Topology: []string{"zone"}}
 	}
 	var err error
 	if r.engine, err = lifecycle.New(r.backends(), options); err != nil {
