@@ -12,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
@@ -52,7 +53,7 @@ func (e *Engine) report(p *pass, actions []Action) Result {
 			s.ReadyNodes++
 		}
 	}
-	s.Steps = countSteps(p.plan.Nodes)
+	s.Steps, s.Spans = countSteps(p.plan.Nodes), spansOf(p.plan.Nodes, &e.opts.Sharing)
 	if wait := p.plan.Wait; wait != nil {
 		result.Shortfall = &wait.Shortfall
 		s.Queue = p.queueStatus(supplied)
@@ -87,6 +88,25 @@ func countSteps(nodes []plan.NodeState) (counts []StepCount) {
 		counts[at].Nodes++
 	}
 	return counts
+}
+
+func spansOf(nodes []plan.NodeState, policy *queue.Policy) (spans []Span) {
+	for _, label := range slices.Concat([]string{policy.TypeLabel}, policy.Topology) {
+		values, last := sets.New[string](), ""
+		for i := range nodes {
+			if n := &nodes[i]; n.Assigned && !n.Missing() {
+				last = n.Labels[label]
+				values.Insert(last)
+			}
+		}
+		switch {
+		case len(values) > 1:
+			spans = append(spans, Span{Label: label, Count: int32(len(values))})
+		case last != "":
+			spans = append(spans, Span{Label: label, Count: 1, Value: last})
+		}
+	}
+	return spans
 }
 
 // queueStatus says where a waiting cluster stands. supplied says that machines can be had for it.

@@ -29,6 +29,10 @@ type Status struct {
 	// ReadyNodes counts those that are open, healthy and clear of foreign pods.
 	// +optional
 	ReadyNodes int32 `json:"readyNodes"`
+	// Spans says how closely the assigned nodes are packed: by type, and then by each level of the topology that they have a label for.
+	// +optional
+	// +listType=atomic
+	Spans []Span `json:"spans,omitempty"`
 	// Steps counts the nodes that are at each step, while any has one left.
 	// +optional
 	// +listType=atomic
@@ -54,6 +58,17 @@ type Status struct {
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// Span is how many types, or domains of one level, a cluster's nodes are in.
+type Span struct {
+	// Label is the one that tells them apart.
+	Label string `json:"label"`
+	// Count is at least 1. Nodes that lack the label count as one more.
+	Count int32 `json:"count"`
+	// Value is the label's, if all the nodes have the same.
+	// +optional
+	Value string `json:"value,omitempty"`
 }
 
 // StepCount is how many nodes are at a step.

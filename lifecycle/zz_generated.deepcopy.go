@@ -221,6 +221,11 @@ func (in *Status) DeepCopyInto(out *Status) {
 		*out = make([]string, len(*in))
 		copy(*out, *in)
 	}
+	if in.Spans != nil {
+		in, out := &in.Spans, &out.Spans
+		*out = make([]Span, len(*in))
+		copy(*out, *in)
+	}
 	if in.Steps != nil {
 		in, out := &in.Steps, &out.Steps
 		*out = make([]StepCount, len(*in))

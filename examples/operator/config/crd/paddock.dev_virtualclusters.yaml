@@ -1453,6 +1453,32 @@ spec:
                   Selector matches the pods whose label paddock.dev/place names the cluster. The scale
                   subresource gives it to a HorizontalPodAutoscaler, which reads those pods' metrics.
                 type: string
+              spans:
+                description: 'Spans says how closely the assigned nodes are packed:
+                  by type, and then by each level of the topology that they have a
+                  label for.'
+                items:
+                  description: Span is how many types, or domains of one level, a
+                    cluster's nodes are in.
+                  properties:
+                    count:
+                      description: Count is at least 1. Nodes that lack the label
+                        count as one more.
+                      format: int32
+                      type: integer
+                    label:
+                      description: Label is the one that tells them apart.
+                      type: string
+                    value:
+                      description: Value is the label's, if all the nodes have the
+                        same.
+                      type: string
+                  required:
+                  - count
+                  - label
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               startedAt:
                 description: StartedAt is when it was first granted nodes.
                 format: date-time

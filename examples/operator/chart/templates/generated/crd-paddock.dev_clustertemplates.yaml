@@ -120,6 +120,26 @@ spec:
                     description: SameTopologyKey is a label on whose value all nodes
                       agree, with Count.
                     type: string
+                  segment:
+                    description: Segment, with Count, asks for whole groups of nodes
+                      that each lie within one domain.
+                    properties:
+                      key:
+                        description: Key is the label on whose value the nodes of
+                          a group agree.
+                        maxLength: 317
+                        type: string
+                      size:
+                        description: Size is how many nodes a group has. The count
+                          must be a multiple of it.
+                        format: int32
+                        maximum: 5000
+                        minimum: 1
+                        type: integer
+                    required:
+                    - key
+                    - size
+                    type: object
                   selector:
                     description: Selector narrows the pool, with Count. After an edit,
                       nodes that do not match leave.
