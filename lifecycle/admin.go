@@ -14,6 +14,7 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/allocator/queue"
+	"github.com/paddock/paddock/allocator/reservation"
 	"github.com/paddock/paddock/lifecycle/internal/plan/cache"
 	"github.com/paddock/paddock/lifecycle/internal/plan/health"
 )
@@ -49,6 +50,8 @@ type Line struct {
 	Tickets []queue.Ticket
 	// Standings has the scheduler's word to each that waits.
 	Standings map[types.UID]queue.Standing
+	// Reservations are sorted by name. Each has the status that this engine would report.
+	Reservations []reservation.Entry
 }
 
 // Line asks the scheduler how things stand, and writes nothing.
@@ -58,7 +61,7 @@ func (e *Engine) Line(ctx context.Context) (Line, error) {
 		return Line{}, err
 	}
 	r.awaitLeader()
-	return Line{Tickets: r.tickets, Standings: r.standings}, nil
+	return Line{Tickets: r.tickets, Standings: r.standings, Reservations: r.calendar.booked}, nil
 }
 
 // Unquarantine takes back an [Engine.Quarantine], and overrules the checks that failed on a node. The next pool pass

@@ -95,6 +95,7 @@ func (e *Engine) decidePool(ctx context.Context, round *round, now time.Time, fr
 		seen:  &plan.PoolObservation{Fresh: fresh, Tickets: round.tickets},
 		round: round,
 	}
+	p.want.Maintenance.Reservations, p.want.Maintenance.Leads = round.calendar.inMaintenance(), round.leads
 	for _, observe := range []func(context.Context, *poolPass) error{e.observeMachines, e.observePool, e.observeConditions, e.observeNeeds} {
 		if err := observe(ctx, p); err != nil {
 			return nil, err

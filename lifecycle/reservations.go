@@ -25,6 +25,8 @@ type calendar struct {
 	// inForce are those that are valid and not over. The scheduler has a booking for each.
 	inForce  []queue.Reservation
 	bookings map[string]queue.Booking
+	// booked are the entries, with the statuses that follow from those.
+	booked []reservation.Entry
 	// reports store the statuses that have changed. No decision rests on one.
 	reports []base.Write
 	// next is when one of them starts or ends, or zero.
@@ -59,12 +61,26 @@ func (c *calendar) book(manager string, pool *queue.Pool, bookings map[string]qu
 		return found
 	}
 	for _, entry := range c.entries {
-		status := entry.StatusOf(manager, bookings[entry.Name], c.now)
-		if equality.Semantic.DeepEqual(status, entry.Status) || !status.Supersedes(&entry.Status, isOurs) {
+		stored, status := entry.Status, entry.StatusOf(manager, bookings[entry.Name], c.now)
+		entry.Status = status
+		c.booked = append(c.booked, entry)
+		if equality.Semantic.DeepEqual(status, stored) || !status.Supersedes(&stored, isOurs) {
 			continue
 		}
-		entry.Status = status
-		detail := fmt.Sprintf("reservation %s: %s, with %d nodes", entry.Name, status.Phase, status.Count)
+		detail := fmt.Sprintf("reservation %s: %s, has %d", entry.Name, status.Phase, status.Count)
 		c.reports = append(c.reports, base.Write{Verb: base.VerbEnsure, Step: step.Queue, Detail: detail, Call: base.ReportBooking{Entry: entry}})
 	}
+}
+
+// inMaintenance returns, by node, the name of a reservation with no queues that has it now.
+func (c *calendar) inMaintenance() map[string]string {
+	byNode := map[string]string{}
+	for i := range c.inForce {
+		if r := &c.inForce[i]; len(r.Queues) == 0 && !c.now.Before(r.Start) {
+			for _, node := range c.bookings[r.Name].Nodes {
+				byNode[node] = r.Name
+			}
+		}
+	}
+	return byNode
 }

@@ -63,6 +63,8 @@ type round struct {
 	changed  []queue.Ticket
 	done     []outcome
 	calendar calendar
+	// leads says that this engine held the lease.
+	leads bool
 	// again is when time alone calls for another round, or zero.
 	again time.Time
 }
@@ -99,7 +101,7 @@ func (e *Engine) schedule(ctx context.Context) (*round, error) {
 		term = 0
 		r.runAgainAt(until)
 	}
-	s.term = term
+	s.term, r.leads = term, term != 0
 
 	// 2. Store the grants and notices.
 	if term != 0 {

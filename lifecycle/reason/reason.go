@@ -95,6 +95,7 @@ const (
 	UndoFailed      = "UndoFailed"
 	Orphaned        = "Orphaned"
 	ByAdministrator = "ByAdministrator"
+	Maintenance     = "Maintenance"
 	Repairing       = "Repairing"
 	RepairFailed    = "RepairFailed"
 )

@@ -9,10 +9,12 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
+	"github.com/paddock/paddock/allocator/reservation"
 	"github.com/paddock/paddock/check"
 	"github.com/paddock/paddock/internal/world"
 	"github.com/paddock/paddock/isolation"
 	"github.com/paddock/paddock/lifecycle"
+	"github.com/paddock/paddock/lifecycle/reason"
 	"github.com/paddock/paddock/lifecycle/step"
 	"github.com/paddock/paddock/prepull"
 	"github.com/paddock/paddock/warmup"
@@ -47,7 +49,8 @@ func (o *oracle) judgeRecord(p *pass, before, after *world.Machine) {
 		o.broken(exclusive, p, "moved %s, which is another program's", node)
 	case held && p.cluster == nil && o.sim.byUID(was.Owner.UID).gone && was.State == allocator.Open && is.Owner == was.Owner &&
 		(was.BootID != is.BootID || was.NodeUID != is.NodeUID || slices.ContainsFunc(was.Checks, reacts)): // An orphan's unfit node is closed.
-	case held && p.cluster == nil && !o.underNotice(p, node, false) && (!o.sim.byUID(was.Owner.UID).gone || !o.sim.options.releaseOrphans):
+	case held && p.cluster == nil && !o.underNotice(p, node, false) && !o.leavesStandbyForMaintenance(p, before, after) &&
+		(!o.sim.byUID(was.Owner.UID).gone || !o.sim.options.releaseOrphans):
 		o.broken(exclusive, p, "took %s from %s, which is no orphan to release", node, was.Owner)
 	case was.State == allocator.Wiping && is.Fence().Cluster != "":
 		o.broken(prepared, p, "took %s back from being wiped", node)
@@ -286,4 +289,16 @@ func (o *oracle) judgeRelease(p *pass, m, after *world.Machine) {
 	}
 	o.judgeKept(p, after)
 	o.judgeCheckedAfterRelease(p, m)
+}
+
+// leavesStandbyForMaintenance reports whether a node that any cluster could have taken over is taken by maintenance that the pass could see.
+func (o *oracle) leavesStandbyForMaintenance(p *pass, before, after *world.Machine) bool {
+	if !before.Record.Standby || !before.Record.Takeable() || after.Record.Reason != reason.Maintenance {
+		return false
+	}
+	return slices.ContainsFunc(o.history[p.cached:], func(s *world.State) bool {
+		return slices.ContainsFunc(s.Reservations, func(r reservation.Entry) bool {
+			return len(r.Queues) == 0 && r.Phase(s.Now) == reservation.Active && (len(r.Names) == 0 || slices.Contains(r.Names, after.Name))
+		})
+	})
 }

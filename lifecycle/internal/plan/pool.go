@@ -30,7 +30,8 @@ const strayAfter = time.Minute
 type PoolWant struct {
 	Setting
 	// Budget is how many nodes failed checks may act on.
-	Budget intstr.IntOrString
+	Budget      intstr.IntOrString
+	Maintenance node.Maintenance
 	// Provisioning is nil without a provisioner.
 	Provisioning *provision.Options
 }
@@ -80,7 +81,7 @@ func Pool(want *PoolWant, seen *PoolObservation) *PoolPlan {
 		running += p.noteRunning(n.Tasks, want.Owner.UID)
 	}
 	nodes := &node.Pool{
-		Manager: want.manager(),
+		Manager: want.manager(), Maintenance: want.Maintenance,
 		Fleet:   &size.Fleet{Pass: &want.Pass, Machines: seen.Machines, Options: want.Provisioning, Nodes: seen.Nodes},
 		Awaited: slices.ContainsFunc(seen.Tickets, func(t queue.Ticket) bool { return t.Request.Count > 0 }),
 	}

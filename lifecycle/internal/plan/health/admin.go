@@ -58,6 +58,10 @@ func Overrule(n *allocator.Node, doubted bool) (allocator.Record, error) {
 		// The machine is gone, and its caches with it. An undo may act elsewhere, and so stays owed.
 		r.Namespace, r.Unwiped, r.Kept, r.Steps, r.Unchecked = "", "", nil, nil, nil
 	case slices.ContainsFunc(r.Checks, reacted), len(r.Links) > 0, doubted:
+	case StageOf(&r) == Returning:
+		SetStage(&r, NoMaintenance)
+	case StageOf(&r) == Serviced:
+		return r, fmt.Errorf("node %q is in maintenance; delete its reservation, or take the node out of that", n.String())
 	case quarantined:
 		return r, fmt.Errorf("node %q is quarantined because %s; it returns by itself once it is empty and wiped", n.String(), r.Message)
 	default:

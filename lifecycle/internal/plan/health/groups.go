@@ -107,9 +107,11 @@ func (e *entrant) giveUp() {
 	case e.Record.State == allocator.Preparing && x.mayOpenAlone():
 		e.order.untested = "there was no partner to test it with"
 	default:
-		e.order.verdict, e.order.message = check.Inconclusive, "there are too few nodes with no workload to form a group with"
+		e.order.verdict, e.order.message = check.Inconclusive, noPartners
 	}
 }
+
+const noPartners = "there are too few nodes with no workload to form a group with"
 
 // order is what a group check asks of one node in this pass. At most one of start, trial, verdict and untested is set.
 type order struct {

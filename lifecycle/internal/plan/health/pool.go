@@ -115,14 +115,19 @@ func (o *Pool) unclaimed(d *base.Draft, x *state) schedule {
 	if l := o.Ladder(d); l.predatesRepair(x) || l.awaitsConfirmation(x) {
 		return schedule{wanted: true, at: l.settledAt(x.Check)}
 	}
+	if x.decidesReturn(d.Record) && !Condemned(d.Record) && !x.allowsReturn(d.Node) {
+		return x.towardsReturn()
+	}
 	return x.repeat(d, x.WatchesIdle() && d.Record.State == allocator.Idle)
 }
 
 // isRecovering reports whether a check is all that keeps a node of this manager's in quarantine just now.
 func (o *Pool) isRecovering(d *base.Draft, k *Check, clean func(*allocator.Record) bool) bool {
 	switch r := d.Record; {
-	case r.State != allocator.Quarantined, !o.Manages(r), !d.Node.Fenced():
+	case r.State != allocator.Quarantined, !o.Manages(r), !d.Node.Fenced(), StageOf(r) == Serviced:
 		return false
+	case k.decidesReturn(r) && !Condemned(r):
+		return clean(r)
 	case o.ResultOf(r, k.Name) == nil, !Condemned(r), !clean(r):
 		return false
 	}
@@ -197,7 +202,7 @@ func (o *Pool) Recheck(d *base.Draft) {
 	e := o.exam(d)
 	for _, k := range o.Checks {
 		scheduled := k.WatchesIdle() && d.Record.State == allocator.Idle
-		concerned := scheduled || o.ResultOf(d.Record, k.Name) != nil || e.order(k).check != nil
+		concerned := scheduled || k.decidesReturn(d.Record) || o.ResultOf(d.Record, k.Name) != nil || e.order(k).check != nil
 		if k.Refused != nil || !concerned {
 			continue
 		}

@@ -25,7 +25,8 @@ type Pool struct {
 	Health *health.Pool
 	Fleet  *size.Fleet
 	// Awaited says that some cluster waits for nodes.
-	Awaited bool
+	Awaited     bool
+	Maintenance Maintenance
 }
 
 // Clean reports whether nothing is left of a quarantined node's tenant. Its namespace stays in the record while its pods may remain.
@@ -40,6 +41,8 @@ func (p *Pool) Next(n *base.Node, budget *health.Budget) base.Move {
 		if r.State == allocator.Idle && health.Condemned(d.Record) {
 			p.condemn(d) // In the same write as the reaction, so that no cluster can claim the node in between.
 		}
+	case p.takesForMaintenance(n):
+		p.beginMaintenance(d)
 	case r.Owner.UID != "":
 		p.Health.RunReferred(d)
 	case r.State == allocator.Idle, p.Manages(r):
@@ -70,10 +73,13 @@ var resting = []func(unclaimed) verdict{
 // recovering is what a quarantined node has to get past, in this order.
 // It has no spec to follow, so it evicts nothing and tries for ever.
 var recovering = []func(unclaimed) verdict{
+	unclaimed.knowsOfMaintenance,
 	unclaimed.hasNoExpiredCaches,
 	unclaimed.cleaned,
 	unclaimed.betweenRepairs,
+	unclaimed.outOfMaintenance,
 	unclaimed.recovered,
+	unclaimed.checkedAfterMaintenance,
 	unclaimed.caughtUp,
 	unclaimed.rejoin,
 }
