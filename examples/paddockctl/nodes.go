@@ -38,10 +38,15 @@ func nodesCommand(s *settings) *cobra.Command {
 				if err != nil {
 					warn(cmd, "an idle node may be occupied, since the pods could not be read: "+err.Error())
 				}
+				reservations, err := c.reservationsByNode(ctx)
+				if err != nil {
+					warn(cmd, "a node may be reserved, since the reservations could not be read: "+err.Error())
+				}
 				rows := make([]nodeRow, len(nodes))
 				for i := range nodes {
 					rows[i] = rowOf(&nodes[i])
 					rows[i].addOccupants(occupants[nodes[i].Name])
+					rows[i].addReservation(reservations[nodes[i].Name])
 				}
 				if output != "" {
 					return output.print(cmd.OutOrStdout(), rows)
@@ -127,6 +132,8 @@ type nodeRow struct {
 	Keeps   []keptCache `json:"keeps,omitempty"`
 	// OccupiedBy counts the foreign pods on a node that is idle or on standby, unless the policy is to evict or ignore them.
 	OccupiedBy int `json:"occupiedBy,omitempty"`
+	// Reservation is the one that has the node now, or else the next that will.
+	Reservation *nodeReservation `json:"reservation,omitempty"`
 	// Note says why the node is quarantined or cannot be used.
 	Note string `json:"note,omitempty"`
 }
@@ -227,6 +234,8 @@ func printNodes(out io.Writer, rows []nodeRow, now time.Time) error {
 		switch {
 		case row.Standby && state == allocator.Preparing.String():
 			state = "Standby"
+		case row.Reservation.isKeeping(now) && state == allocator.Idle.String():
+			state = "Reserved"
 		case row.OccupiedBy > 0 && state == allocator.Idle.String():
 			state = "Occupied"
 		}

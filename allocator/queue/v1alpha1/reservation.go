@@ -1,6 +1,9 @@
 package v1alpha1
 
 import (
+	"cmp"
+	"time"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/paddock/paddock/allocator/reservation"
@@ -33,6 +36,9 @@ func (r *Reservation) UnmarshalJSON(data []byte) error {
 	type plain Reservation
 	return decode.Unmarshal(data, (*plain)(r))
 }
+
+// Start returns the spec's, or its default.
+func (r *Reservation) Start() time.Time { return cmp.Or(r.Spec.Start, &r.CreationTimestamp).UTC() }
 
 // ReservationSpec says which nodes are kept, when, and for whom.
 // +kubebuilder:validation:XValidation:rule="!has(self.nodes.count) || has(self.queues) && size(self.queues) > 0",message="a count needs queues; for maintenance, give names or a selector",fieldPath=".nodes.count"

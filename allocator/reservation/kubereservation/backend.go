@@ -2,7 +2,6 @@
 package kubereservation
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"reflect"
@@ -47,8 +46,7 @@ func New(c *kube.Client) (*Backend, error) {
 }
 
 func entryOf(r *v1alpha1.Reservation, faults field.ErrorList) *reservation.Entry {
-	spec := &r.Spec
-	start := cmp.Or(spec.Start, &r.CreationTimestamp).UTC()
+	spec, start := &r.Spec, r.Start()
 	e := &reservation.Entry{
 		UID: r.UID, Generation: r.Generation, Status: r.Status,
 		Reservation: queue.Reservation{
