@@ -75,18 +75,3 @@ func (w *Workload) root() location { return location{value: w.Object.Object} }
 func (w *Workload) walk(found func(Template, use) error) error {
 	return w.Kind.pods(w.root(), editor{name: w.Object.GetName(), lookup: w.lookup, found: found, use: use{count: 1}})
 }
-
-// Known reports whether the object is of a built-in kind.
-func Known(obj *unstructured.Unstructured) bool {
-	_, known := Kinds{}.Open(obj, nil)
-	return known
-}
-
-// Edit is [Workload.Edit] for an object of a built-in kind.
-func Edit(obj *unstructured.Unstructured, lookup Lookup, edit func(Template) error) error {
-	w, known := Kinds{}.Open(obj, lookup)
-	if !known {
-		return fmt.Errorf("%s of %s is not a known kind of workload", obj.GetKind(), obj.GetAPIVersion())
-	}
-	return w.Edit(edit)
-}

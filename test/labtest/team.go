@@ -45,7 +45,7 @@ subjects: [{kind: ServiceAccount, namespace: %[1]s, name: user}]
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: edit-jobs, labels: {rbac.authorization.k8s.io/aggregate-to-edit: "true"}}
-rules: [{apiGroups: [jobset.x-k8s.io, ray.io, sparkoperator.k8s.io, example.com], resources: ["*"], verbs: ["*"]}]`, name))
+rules: [{apiGroups: [jobset.x-k8s.io, ray.io, kubeflow.org, trainer.kubeflow.org, sparkoperator.k8s.io, example.com], resources: ["*"], verbs: ["*"]}]`, name))
 	Eventually(t, "the role edit has all its parts", func() error {
 		groups := Kubectl(t, "get", "clusterrole", "edit", "-o", "jsonpath={.rules[*].apiGroups}")
 		if !strings.Contains(groups, "paddock.dev") || !strings.Contains(groups, "ray.io") {

@@ -47,6 +47,23 @@ var jobs = map[string]string{
 		"{type: Java, sparkVersion: 4.1.2, mainApplicationFile: 'local:///a.jar', driver: {}, executor: {instances: 2}}"),
 }
 
+// ends has the last status of the jobs whose controllers do not bring them to an end here.
+var ends = map[string]string{
+	"PyTorchJob": condition("Succeeded"), "MPIJob": condition("Failed"), "TrainJob": condition("Complete"),
+	"RayJob":           `{"jobDeploymentStatus": "Complete"}`,
+	"SparkApplication": `{"driverInfo": {}, "applicationState": {"state": "COMPLETED"}}`,
+}
+
+func condition(kind string) string {
+	return fmt.Sprintf(`{"conditions": [{"type": %q, "status": "True", "reason": "Done", "message": "", "lastTransitionTime": "2026-01-02T03:04:05Z"}]}`, kind)
+}
+
+func end(t *testing.T, w *workload.Workload) {
+	t.Helper()
+	patch := client.RawPatch(types.MergePatchType, []byte(`{"status": `+ends[w.Kind.Kind]+"}"))
+	require.NoError(t, labtest.Client(t).Status().Patch(t.Context(), w.Object, patch, client.FieldValidation("Strict")))
+}
+
 const jobLabel = "example.com/job"
 
 // adopt creates a job, suspended and with a label for its pods, and returns it as the API server has stored it.
@@ -74,15 +91,6 @@ func suspend(t *testing.T, w *workload.Workload, suspended bool) {
 
 func TestEachJobsCRDHasTheFieldsThatTheTableNames(t *testing.T) {
 	setUp(t)
-	condition := func(kind string) string {
-		return fmt.Sprintf(`{"conditions": [{"type": %q, "status": "True", "reason": "Done", "message": "", "lastTransitionTime": "2026-01-02T03:04:05Z"}]}`, kind)
-	}
-	// The controllers of these cannot run here.
-	ends := map[string]string{
-		"PyTorchJob": condition("Succeeded"), "MPIJob": condition("Failed"), "TrainJob": condition("Complete"),
-		"RayJob":           `{"jobDeploymentStatus": "Complete"}`,
-		"SparkApplication": `{"driverInfo": {}, "applicationState": {"state": "COMPLETED"}}`,
-	}
 	for _, kind := range (workload.Kinds{}).Jobs() {
 		t.Run(kind.Kind, func(t *testing.T) {
 			mapping, err := labtest.Client(t).RESTMapper().RESTMapping(kind.GroupKind)
@@ -105,8 +113,7 @@ func TestEachJobsCRDHasTheFieldsThatTheTableNames(t *testing.T) {
 			suspend(t, w, false)
 			_, ended := w.Ended()
 			assert.False(t, ended)
-			patch := client.RawPatch(types.MergePatchType, []byte(`{"status": `+ends[kind.Kind]+"}"))
-			require.NoError(t, labtest.Client(t).Status().Patch(t.Context(), w.Object, patch, client.FieldValidation("Strict")))
+			end(t, w)
 			_, ended = w.Ended()
 			assert.True(t, ended)
 		})
@@ -153,7 +160,7 @@ func TestTheRealControllersMakeThePodsThatTheTableForecasts(t *testing.T) {
 	labtest.StartJobSet(t)
 	labtest.StartKubeRay(t)
 	up(t, "run", "{nodes: {count: 1}}")
-	for kind, end := range map[string]string{"Job": "Complete", "JobSet": "Completed", "RayCluster": "", "RayJob": ""} {
+	for kind, want := range map[string]string{"Job": "Complete", "JobSet": "Completed", "RayCluster": "", "RayJob": ""} {
 		t.Run(kind, func(t *testing.T) {
 			placed, _, err := paddockctl(t, jobs[kind], "place", "run", "-f", "-")
 			require.NoError(t, err)
@@ -162,7 +169,7 @@ func TestTheRealControllersMakeThePodsThatTheTableForecasts(t *testing.T) {
 			require.NoError(t, err)
 			suspend(t, w, false)
 			waitForPods(t, w, sets)
-			if end == "" {
+			if want == "" {
 				suspend(t, w, true)
 				labtest.Eventually(t, "the job has no pod", func() error {
 					if left := labtest.Kubectl(t, "get", "pods", "-A", "-o", "name", "--selector", jobLabel+"="+kind); left != "" {
@@ -174,7 +181,7 @@ func TestTheRealControllersMakeThePodsThatTheTableForecasts(t *testing.T) {
 			}
 			labtest.Eventually(t, "the job ends", func() error {
 				require.NoError(t, labtest.Client(t).Get(t.Context(), client.ObjectKeyFromObject(w.Object), w.Object))
-				if how, _ := w.Ended(); how != end {
+				if how, _ := w.Ended(); how != want {
 					return fmt.Errorf("its status is %v", w.Object.Object["status"])
 				}
 				return nil

@@ -18,6 +18,7 @@ import (
 	"github.com/paddock/paddock/lifecycle"
 	"github.com/paddock/paddock/spark"
 	"github.com/paddock/paddock/test/labtest"
+	"github.com/paddock/paddock/workload"
 )
 
 // The fields of a SparkApplication's spec that run a probe of the packages app and dep.
@@ -75,6 +76,12 @@ func runOnKubeflow(t *testing.T, status lifecycle.Status, conf spark.Conf, webho
 		driver := getPod(t, status.Namespace, app.GetName()+"-driver")
 		assert.Equal(t, app.GetLabels()[labtest.PlaceLabel], driver.Labels[labtest.PlaceLabel], "the driver inherits the label")
 		assert.Equal(t, webhook, driver.Spec.SecurityContext.FSGroup != nil, "only the webhook applies podSecurityContext")
+
+		w, _ := workload.Kinds{}.Open(app, nil)
+		forecast, err := w.PodSets()
+		require.NoError(t, err)
+		want, got := forecast[0].Template.Spec.Containers[0].Resources.Requests, driver.Spec.Containers[0].Resources.Requests
+		assert.Equal(t, fmt.Sprint(want.Cpu(), want.Memory()), fmt.Sprint(got.Cpu(), got.Memory()), "the driver asks for what a job is sized by")
 	}
 }
 
