@@ -3,6 +3,7 @@ package main
 // This file has what the operator adds to package jobs: its own kinds, and Spark.
 
 import (
+	"context"
 	"cmp"
 	"fmt"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/examples/internal/place"
@@ -24,14 +26,24 @@ import (
 // +kubebuilder:rbac:groups=paddock.dev,resources=clustertemplates,verbs=get;list;watch
 
 // serveJobs gives each labelled job a TenantCluster, so a label gets a team no more than it could ask for by hand.
-func serveJobs(mgr ctrl.Manager, engine jobs.Engine, kinds workload.Kinds) (*jobs.Controller, error) {
-	return jobs.Add(mgr, jobs.Options{
+// It returns their webhook. An installation that has no such kind has no right to watch jobs either.
+func serveJobs(mgr ctrl.Manager, engine jobs.Engine, kinds workload.Kinds, servesTeams bool) (admission.Handler, error) {
+	if !servesTeams {
+		return admission.HandlerFunc(func(context.Context, admission.Request) admission.Response {
+			return admission.Denied("the label " + jobs.QueueLabel + " needs this version's CRDs; apply examples/operator/config/crd, and restart the operator")
+		}), nil
+	}
+	controller, err := jobs.Add(mgr, jobs.Options{
 		Engine: engine, Kinds: kinds,
 		ClusterKind:  v1alpha1.GroupVersion.WithKind(kindTenant).GroupKind(),
 		TemplateKind: v1alpha1.GroupVersion.WithKind(kindTemplate).GroupKind(),
 		Extend:       extendCluster,
 		BeforeStart:  placeSpark,
 	})
+	if err != nil {
+		return nil, err
+	}
+	return controller.Webhook(), nil
 }
 
 func extendCluster(job *workload.Workload, cluster *unstructured.Unstructured) error {

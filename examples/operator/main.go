@@ -93,13 +93,13 @@ func run(ctx context.Context, s settings) error {
 	if err != nil {
 		return err
 	}
-	jobController, err := serveJobs(mgr, r.engine, kinds)
+	jobsWebhook, err := serveJobs(mgr, r.engine, kinds, r.servesTeams)
 	if err != nil {
 		return err
 	}
 	if s.webhookAddress != "0" {
 		serving := webhook.Options{
-			Address: s.webhookAddress, Namespace: opts.Namespace, TenantClusters: r.servesTeams, Kinds: kinds, Jobs: jobController.Webhook(),
+			Address: s.webhookAddress, Namespace: opts.Namespace, TenantClusters: r.servesTeams, Kinds: kinds, Jobs: jobsWebhook,
 		}
 		if err := webhook.Add(ctx, mgr, serving); err != nil {
 			return fmt.Errorf("--webhook-bind-address: %w", err)
