@@ -41,6 +41,15 @@ func TestWhenJobsStart(t *testing.T) {
 	}
 }
 
+func TestATeamThatHasHadThePoolGoesAfterOneThatHasNot(t *testing.T) {
+	const trace = "team," + header + "a,0,4,1000,1000\na,1,4,10,10\na,2,4,10,10\nb,3,4,10,10\n"
+	for halfLife, starts := range map[string]string{"168h": "0 1000 1020 1010", "0": "0 1000 1010 1020"} {
+		out, err := replayed(t, trace, "-starts", "-half-life", halfLife)
+		require.NoError(t, err)
+		assert.Equal(t, strings.Fields(starts), strings.Fields(out))
+	}
+}
+
 // The jobs start at 0, 3600, 5400 and 30, so their slowdowns are 1, 2.99, 9.97 and 1.
 func TestTheSummaryHasTheSlowdownAndTheWaitOfLargeJobs(t *testing.T) {
 	var out strings.Builder
