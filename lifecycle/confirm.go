@@ -67,7 +67,11 @@ func (e *Engine) confirmEmpty(ctx context.Context, namespace string, writes []*o
 }
 
 func (e *Engine) confirmUnchanged(ctx context.Context, writes []*outcome) {
-	list, err := e.list(ctx, allocator.Query{Names: nodeNames(writes), Fresh: true})
+	names := make([]string, len(writes))
+	for i, o := range writes {
+		names[i] = o.IfUnchanged.String()
+	}
+	list, err := e.list(ctx, allocator.Query{Names: distinct(names), Fresh: true})
 	current := map[paddock.NodeRef]*allocator.Node{}
 	for i := range list {
 		current[list[i].NodeRef] = &list[i]

@@ -36,6 +36,12 @@ func (r *round) plan(w *waiter, need timeline.Request, before timeline.Time) pla
 	if before = min(before, p.at); before <= max(r.Margin, timeline.Soon) {
 		return p
 	}
+	if gaveUp := w.Request.Prefers.Not; len(gaveUp) > 0 {
+		// It was stuck on these. If it is stuck on all, it would otherwise take them from others in turn for ever.
+		if need.Nodes = need.Narrow(need.Nodes.Without(r.index.Named(gaveUp...))); need.Nodes == nil {
+			return p
+		}
+	}
 	candidates := slices.DeleteFunc(r.candidates(w, need), func(c candidate) bool { return c.at >= before })
 	if len(candidates) == 0 {
 		return p

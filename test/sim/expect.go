@@ -38,8 +38,11 @@ func (s *Sim) unmet() string {
 		case expiring && !excused:
 			return m.Name + " has a cache that has yet to expire"
 		case excused:
-		case slices.ContainsFunc(m.Record.Stopping, func(p allocator.StoppingPod) bool { return truth.Now.Before(p.StopBy.Add(isolation.KillDelay)) }):
-			return m.Name + " has a pod that has yet to stop"
+		case slices.ContainsFunc(m.Record.Stopping, func(p allocator.StoppingPod) bool {
+			hasEnded := !slices.ContainsFunc(m.Pods, func(pod world.Pod) bool { return pod.UID == p.UID })
+			return hasEnded || truth.Now.Before(p.StopBy.Add(isolation.KillDelay))
+		}):
+			return m.Name + " has a pod that has yet to stop, or to be seen to"
 		case state == allocator.Idle && m.Pooled && len(m.Record.Kept) == 0 && truth.Sites[m.Name] != warmup.Site{}:
 			return m.Name + " has yet to be swept"
 		case state != allocator.Idle && state != allocator.Open && !m.Record.Prepared:

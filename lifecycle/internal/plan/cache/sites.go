@@ -99,6 +99,8 @@ type SiteChanges struct {
 	sites  warmup.Sites
 	change warmup.SiteChange
 	agreed bool
+	// noted is one of the nodes that are to be listed.
+	noted *allocator.Node
 }
 
 // Changes returns an empty collection.
@@ -112,6 +114,7 @@ func (c *SiteChanges) Add(m *base.Move, agreed bool) {
 		c.agreed = c.agreed || agreed
 	case m.Site.Note != nil:
 		put(&c.change.Note, name, *m.Site.Note)
+		c.noted = m.Node.Node
 	}
 }
 
@@ -144,7 +147,8 @@ func (c *SiteChanges) Writes() []base.Write {
 	w := base.Write{Detail: "sites", Call: base.ChangeSites{SiteChange: c.change}, Agreed: c.agreed}
 	switch {
 	case len(c.change.Note) > 0:
-		w.Verb, w.Step = base.VerbEnsure, step.CacheDirs
+		// One node stands for all. From a cache that has stalled, it would list nodes again and again that have long been wiped.
+		w.Verb, w.Step, w.IfUnchanged = base.VerbEnsure, step.CacheDirs, c.noted
 	case len(c.change.Forget) > 0:
 		w.Verb, w.Step = base.VerbRemove, step.Wipe
 	default:

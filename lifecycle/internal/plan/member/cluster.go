@@ -136,6 +136,9 @@ func (c *Cluster) Claimable(granted []*base.Node) (nodes []*base.Node, notes bas
 		if why == "" && !c.Spec.ByName() && !c.Spec.Selector.Matches(labels.Set(n.Labels)) {
 			why, message = reason.NotEnoughNodes, "no longer matches the selector"
 		}
+		if why == "" && !c.isWithOthers(n, nodes) {
+			why, message = reason.NotEnoughNodes, "is no longer in the cluster's domain"
+		}
 		if why != "" {
 			notes.Report(name, step.Claim, why, fmt.Sprintf("the cluster waits for the scheduler to mend its grant, since node %q %s", name, message))
 			return nil, notes
@@ -143,4 +146,20 @@ func (c *Cluster) Claimable(granted []*base.Node) (nodes []*base.Node, notes bas
 		nodes = append(nodes, n)
 	}
 	return nodes, notes
+}
+
+// isWithOthers reports whether a granted node has the topology labels that the request needs, and agrees with the others that are to be claimed.
+func (c *Cluster) isWithOthers(n *base.Node, others []*base.Node) bool {
+	request := &c.Ticket.Request
+	if segment := request.Segment; segment != nil && !labels.Set(n.Labels).Has(segment.Key) {
+		return false
+	}
+	d := domain{request.TopologyKey, n.Labels[request.TopologyKey]}
+	switch {
+	case request.Domain != nil:
+		d.value = *request.Domain
+	case len(others) > 0:
+		d.value = others[0].Labels[d.key]
+	}
+	return d.contains(n)
 }

@@ -34,6 +34,10 @@ func lists(n *base.Node, noted allocator.StoppingPod) bool {
 	return n.Has(func(p *isolation.Pod) bool { return p.UID == noted.UID })
 }
 
+func isNoted(r *allocator.Record, p *isolation.Pod) bool {
+	return slices.ContainsFunc(r.Stopping, func(noted allocator.StoppingPod) bool { return noted.UID == p.UID })
+}
+
 // noteStopping brings the record's list in line with the node's pods, of which it takes in the tenant's and those others that would hold the node up.
 func noteStopping(d *base.Draft, others func(*isolation.Pod) bool) {
 	n := d.Node
@@ -50,6 +54,9 @@ func noteStopping(d *base.Draft, others func(*isolation.Pod) bool) {
 		if p.Gone {
 			d.WakeAt(p.StopBy.Add(isolation.KillDelay))
 		}
+		if p.Exempt && !p.StopBy.IsZero() && isNoted(d.Record, p) {
+			d.WakeAt(d.Now.Add(base.AskAgain)) // Its end sends no event.
+		}
 		if d.Reached(p.StopBy) || p.Helper {
 			continue
 		}
@@ -57,7 +64,7 @@ func noteStopping(d *base.Draft, others func(*isolation.Pod) bool) {
 			continue
 		}
 		// The first grace period stands, since a kubelet does not shorten it.
-		if !slices.ContainsFunc(d.Record.Stopping, func(noted allocator.StoppingPod) bool { return noted.UID == p.UID }) {
+		if !isNoted(d.Record, p) {
 			r := d.Edit()
 			r.Stopping = append(slices.Clip(r.Stopping), allocator.StoppingPod{Namespace: p.Namespace, Name: p.Name, UID: p.UID, StopBy: p.StopBy, BootID: n.BootID})
 			d.NoteAlong(step.Drain, "a pod is stopping")
