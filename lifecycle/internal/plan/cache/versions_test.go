@@ -57,7 +57,7 @@ func TestClaimingANodeWithAKeptCache(t *testing.T) {
 				w.ClusterPass()
 				w.Seen.Volumes = nil
 			},
-			Writes: lines{"ensure Volume (model)", "ensure CacheDirs (sites)"},
+			Writes: lines{"ensure Volume (model)", "ensure CacheDirs (sites) [if unchanged]"},
 		},
 		"after a reboot the look is told of that": {
 			Given:  func(w *world) { idleWith(w, "a", plantest.KeptFor("team", time.Hour)); w.Node("a").BootID = "boot-2" },
@@ -211,7 +211,7 @@ func TestAnIdleNodesCache(t *testing.T) {
 		"is looked at again when it expires": {Wake: time.Hour},
 		"is listed if it was not": {
 			Given:  func(w *world) { w.Sites = nil },
-			Writes: lines{"ensure CacheDirs (sites)"}, Wake: time.Hour,
+			Writes: lines{"ensure CacheDirs (sites) [if unchanged]"}, Wake: time.Hour,
 		},
 		"is swept if the record has lost it": {
 			Given:  func(w *world) { w.Record("a").Kept = nil },

@@ -25,7 +25,7 @@ func TestWhatIsOwedIsRecordedFirst(t *testing.T) {
 		},
 		"and then the site, in one write for all nodes": {
 			Given:  func(w *world) { w.Wants(2); w.Open("a", "b"); plantest.Warms(w, "1", 0); w.ClusterPass() },
-			Writes: lines{"ensure Volume (model for its warm-up)", "ensure CacheDirs (sites)"},
+			Writes: lines{"ensure Volume (model for its warm-up)", "ensure CacheDirs (sites) [if unchanged]"},
 			Then:   func(t *testing.T, w *world) { assert.Len(t, w.Sites, 2) },
 		},
 		"an undo that an edit adds, before its step starts": {
