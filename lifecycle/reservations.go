@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
-
 	"github.com/paddock/paddock/allocator/queue"
 	"github.com/paddock/paddock/allocator/reservation"
 	"github.com/paddock/paddock/internal/compare"
@@ -64,7 +62,7 @@ func (c *calendar) book(manager string, pool *queue.Pool, bookings map[string]qu
 		stored, status := entry.Status, entry.StatusOf(manager, bookings[entry.Name], c.now)
 		entry.Status = status
 		c.booked = append(c.booked, entry)
-		if equality.Semantic.DeepEqual(status, stored) || !status.Supersedes(&stored, isOurs) {
+		if !status.Supersedes(&stored, isOurs) {
 			continue
 		}
 		detail := fmt.Sprintf("reservation %s: %s, has %d", entry.Name, status.Phase, status.Count)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/paddock/paddock/allocator/queue"
@@ -105,14 +106,18 @@ func (e *Entry) StatusOf(manager string, booking queue.Booking, now time.Time) S
 	return s
 }
 
-// Supersedes reports whether a status is to be stored in place of another, which differs from it.
+// Supersedes reports whether a status is to be stored in place of another. That it is another manager's is no reason.
 // isOurs says whether a node is in the pool that s speaks of.
 //
 // The schedulers of disjoint pools all see every reservation. So that they do not overwrite each
 // other for ever, the word of one that has booked nodes stands until it is out of date.
 func (s *Status) Supersedes(stored *Status, isOurs func(node string) bool) bool {
 	life := []Phase{Upcoming, Active, Over}
+	news := *s
+	news.Manager = stored.Manager
 	switch {
+	case equality.Semantic.DeepEqual(&news, stored):
+		return false
 	case s.ObservedGeneration != stored.ObservedGeneration:
 		return true
 	case s.Manager == stored.Manager, slices.ContainsFunc(stored.Nodes, isOurs):
