@@ -75,8 +75,10 @@ const (
 type Controller struct {
 	opts   Options
 	client client.Client
-	// cached may lag behind fresh, which asks the API server.
-	cached, fresh getter
+	// cached may lag behind [Controller.fresh].
+	cached getter
+	// versionsOf overrules the client's mapper, which remembers versions that are no longer served.
+	versionsOf func(schema.GroupKind) []string
 	// builtIn caches DaemonSets and LimitRanges, from the first job that is sized.
 	builtIn client.Reader
 	news    *reporter
@@ -98,7 +100,7 @@ func Add(mgr manager.Manager, opts Options) (*Controller, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.cached, c.builtIn = w.get, w.builtIn
+	c.cached, c.versionsOf, c.builtIn = w.get, w.versionsOf, w.builtIn
 
 	loop, err := controller.NewTyped("paddock-jobs", mgr, controller.TypedOptions[pair]{
 		Reconciler:              reconcile.TypedFunc[pair](c.reconcile),
@@ -114,7 +116,7 @@ func Add(mgr manager.Manager, opts Options) (*Controller, error) {
 }
 
 func newController(api client.Client, opts Options, clock clock.PassiveClock) *Controller {
-	return &Controller{opts: opts, client: api, fresh: getterOf(api), news: newReporter(api, clock), clock: clock}
+	return &Controller{opts: opts, client: api, news: newReporter(api, clock), clock: clock}
 }
 
 // open returns nil unless the object is of a known kind.

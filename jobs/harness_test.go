@@ -107,6 +107,7 @@ func (w *world) restart(api client.Client) {
 	}
 	w.Controller = newController(api, opts, w.time)
 	w.cached, w.builtIn = w.fresh, api
+	w.versionsOf = func(schema.GroupKind) []string { return nil }
 }
 
 func (w *world) parse(manifest string) *unstructured.Unstructured {
@@ -197,7 +198,7 @@ func (w *world) settle() {
 }
 
 func (w *world) get(kind schema.GroupVersionKind, key client.ObjectKey) *unstructured.Unstructured {
-	obj, err := getterOf(w.api)(w.Context(), kind.GroupKind(), key)
+	obj, err := w.fresh(w.Context(), kind.GroupKind(), key)
 	require.NoError(w, err)
 	return obj
 }

@@ -139,7 +139,7 @@ func (c *Controller) clusterFor(ctx context.Context, o order) (*unstructured.Uns
 	maps.Copy(fields, o.template)
 	maps.Copy(fields, known)
 
-	cluster, err := emptyOf(c.client, c.opts.ClusterKind)
+	cluster, err := c.emptyOf(c.opts.ClusterKind)
 	if err != nil {
 		return nil, err
 	}

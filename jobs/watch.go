@@ -1,31 +1,26 @@
 package jobs
 
-// This file watches the kinds that the API server has, from their definition until their removal.
+// This file caches jobs, clusters and templates, and wakes the controller when one changes.
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"sync"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/dynamic/dynamicinformer"
 	"k8s.io/client-go/metadata"
-	"k8s.io/client-go/metadata/metadatainformer"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	ctrlcache "sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/paddock/paddock/lifecycle/kubeengine"
@@ -34,25 +29,23 @@ import (
 // getter returns a copy of an object, or nil if there is no such object or kind.
 type getter func(ctx context.Context, kind schema.GroupKind, key client.ObjectKey) (*unstructured.Unstructured, error)
 
-func getterOf(api client.Client) getter {
-	return func(ctx context.Context, kind schema.GroupKind, key client.ObjectKey) (*unstructured.Unstructured, error) {
-		obj, err := emptyOf(api, kind)
-		if err == nil {
-			err = api.Get(ctx, key, obj)
-		}
-		switch {
-		case meta.IsNoMatchError(err):
-			return nil, nil
-		case err != nil:
-			return nil, client.IgnoreNotFound(err)
-		}
-		return obj, nil
+// fresh is the [getter] that asks the API server.
+func (c *Controller) fresh(ctx context.Context, kind schema.GroupKind, key client.ObjectKey) (*unstructured.Unstructured, error) {
+	obj, err := c.emptyOf(kind)
+	if err == nil {
+		err = c.client.Get(ctx, key, obj)
 	}
+	switch {
+	case meta.IsNoMatchError(err):
+		return nil, nil
+	case err != nil:
+		return nil, client.IgnoreNotFound(err)
+	}
+	return obj, nil
 }
 
-// emptyOf returns an object of the version that the API server prefers.
-func emptyOf(api client.Client, kind schema.GroupKind) (*unstructured.Unstructured, error) {
-	mapping, err := api.RESTMapper().RESTMapping(kind)
+func (c *Controller) emptyOf(kind schema.GroupKind) (*unstructured.Unstructured, error) {
+	mapping, err := c.client.RESTMapper().RESTMapping(kind, c.versionsOf(kind)...)
 	if err != nil {
 		return nil, err
 	}
@@ -64,13 +57,14 @@ func emptyOf(api client.Client, kind schema.GroupKind) (*unstructured.Unstructur
 // watches has an informer for each kind of job that is defined, and for clusters, templates and Queues.
 // They are not the manager's, which would fail to start, or to be ready, for want of one definition.
 type watches struct {
-	opts    *Options
-	objects dynamic.Interface
-	names   metadata.Interface
-	mapper  meta.RESTMapper
-	fresh   getter
-	builtIn ctrlcache.Cache
-	queue   workqueue.TypedRateLimitingInterface[pair]
+	opts      *Options
+	objects   dynamic.Interface
+	names     metadata.Interface
+	mapper    meta.RESTMapper
+	discovery discovery.ServerGroupsInterface
+	fresh     getter
+	builtIn   ctrlcache.Cache
+	queue     workqueue.TypedRateLimitingInterface[pair]
 
 	mu      sync.RWMutex
 	running map[schema.GroupKind]*watch
@@ -78,9 +72,8 @@ type watches struct {
 
 type watch struct {
 	cache.SharedIndexInformer
-	// definition is the name that the kind's CRD has, if it has one.
-	definition string
-	stop       context.CancelFunc
+	resource schema.GroupVersionResource
+	stop     context.CancelFunc
 }
 
 func newWatches(mgr manager.Manager, opts *Options, fresh getter) (*watches, error) {
@@ -89,12 +82,13 @@ func newWatches(mgr manager.Manager, opts *Options, fresh getter) (*watches, err
 	config.WrapTransport = new(kubeengine.Informers).Wrap
 	objects, objectsErr := dynamic.NewForConfig(config)
 	names, namesErr := metadata.NewForConfig(config)
+	groups, groupsErr := discovery.NewDiscoveryClientForConfig(config)
 	builtIn, cacheErr := ctrlcache.New(config, ctrlcache.Options{Mapper: mgr.GetRESTMapper(), DefaultTransform: ctrlcache.TransformStripManagedFields()})
-	if err := errors.Join(objectsErr, namesErr, cacheErr); err != nil {
+	if err := errors.Join(objectsErr, namesErr, groupsErr, cacheErr); err != nil {
 		return nil, err
 	}
 	return &watches{
-		opts: opts, objects: objects, names: names, mapper: mgr.GetRESTMapper(), fresh: fresh,
+		opts: opts, objects: objects, names: names, mapper: mgr.GetRESTMapper(), discovery: groups, fresh: fresh,
 		builtIn: builtIn, running: map[schema.GroupKind]*watch{},
 	}, mgr.Add(builtIn)
 }
@@ -112,77 +106,28 @@ func (w *watches) get(ctx context.Context, kind schema.GroupKind, key client.Obj
 	return obj.DeepCopy(), err
 }
 
-// start watches until ctx ends, and returns at once.
-func (w *watches) start(ctx context.Context, queue workqueue.TypedRateLimitingInterface[pair]) error {
-	w.queue = queue
-	kinds := []schema.GroupKind{w.opts.ClusterKind, queueKind}
-	if !w.opts.TemplateKind.Empty() {
-		kinds = append(kinds, w.opts.TemplateKind)
+// versionsOf returns the version in which a kind is watched, if it is.
+func (w *watches) versionsOf(kind schema.GroupKind) []string {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	if informer := w.running[kind]; informer != nil {
+		return []string{informer.resource.Version}
 	}
-	for _, kind := range w.opts.Kinds.Jobs() {
-		kinds = append(kinds, kind.GroupKind)
-	}
-	// A definition's name is its resource and its group.
-	defined := func(obj any) {
-		name, _ := cache.MetaNamespaceKeyFunc(obj)
-		_, group, _ := strings.Cut(name, ".")
-		w.watchAll(ctx, slices.DeleteFunc(slices.Clone(kinds), func(kind schema.GroupKind) bool { return kind.Group != group }))
-	}
-	resource := schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
-	definitions := metadatainformer.NewFilteredMetadataInformer(w.names, resource, metav1.NamespaceAll, 0, nil, nil).Informer()
-	_, err := definitions.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc: defined, UpdateFunc: func(_, obj any) { defined(obj) }, DeleteFunc: w.undefined,
-	})
-	if err := errors.Join(err, definitions.SetTransform(keepOnlyTheName)); err != nil {
-		return err
-	}
-	go definitions.RunWithContext(ctx)
-	// Only a group with a dot can have custom resources.
-	w.watchAll(ctx, slices.DeleteFunc(slices.Clone(kinds), func(kind schema.GroupKind) bool { return strings.Contains(kind.Group, ".") }))
 	return nil
 }
 
-// keepOnlyTheName drops a definition's annotations, which often hold a copy of all of it.
-func keepOnlyTheName(obj any) (any, error) {
-	if definition, ok := obj.(*metav1.PartialObjectMetadata); ok {
-		definition.ObjectMeta = metav1.ObjectMeta{Name: definition.Name, ResourceVersion: definition.ResourceVersion}
-	}
-	return obj, nil
-}
-
-// watchAll starts to watch, in the background, those of the kinds that the API server has.
-func (w *watches) watchAll(ctx context.Context, kinds []schema.GroupKind) {
-	for _, kind := range kinds {
-		go func() {
-			// Discovery lists a kind a moment after its definition. If it has not by the last step, a sibling was defined.
-			backOff := wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Steps: 7}
-			for ctx.Err() == nil {
-				err := w.watch(ctx, kind)
-				if err == nil || meta.IsNoMatchError(err) && backOff.Steps == 0 {
-					return
-				}
-				if !meta.IsNoMatchError(err) {
-					log.FromContext(ctx).Error(err, "Could not watch a kind; trying again", "kind", kind)
-				}
-				select {
-				case <-ctx.Done():
-				case <-time.After(backOff.Step()):
-				}
-			}
-		}()
-	}
-}
-
-// watch starts a kind's informer, unless it runs.
+// watch starts a kind's informer, unless it runs for the version that the API server now prefers.
 func (w *watches) watch(ctx context.Context, kind schema.GroupKind) error {
-	mapping, err := w.mapper.RESTMapping(kind)
+	mapping, err := w.mappingOf(kind)
 	if err != nil {
 		return err
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.running[kind] != nil {
+	if last := w.running[kind]; last != nil && last.resource == mapping.Resource {
 		return nil
+	} else if last != nil {
+		last.stop()
 	}
 	selector, changed := QueueLabel, w.jobChanged
 	switch kind {
@@ -202,27 +147,9 @@ func (w *watches) watch(ctx context.Context, kind schema.GroupKind) error {
 		return fmt.Errorf("watch %s: %w", kind, err)
 	}
 	ctx, stop := context.WithCancel(ctx)
-	w.running[kind] = &watch{SharedIndexInformer: informer, definition: mapping.Resource.GroupResource().String(), stop: stop}
+	w.running[kind] = &watch{SharedIndexInformer: informer, resource: mapping.Resource, stop: stop}
 	go informer.RunWithContext(ctx)
 	return nil
-}
-
-// undefined stops the informer of a definition that is gone. It would ask for that kind for ever.
-func (w *watches) undefined(definition any) {
-	name, _ := cache.DeletionHandlingMetaNamespaceKeyFunc(definition)
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for kind, informer := range w.running {
-		if informer.definition != name {
-			continue
-		}
-		informer.stop()
-		delete(w.running, kind)
-		// It may not have heard yet that its jobs went first.
-		for _, obj := range informer.GetStore().List() {
-			w.jobChanged(obj.(*unstructured.Unstructured))
-		}
-	}
 }
 
 // onEveryVersion also passes on what an update has replaced: after a new list, that may be another object of the same name.

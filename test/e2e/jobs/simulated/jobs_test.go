@@ -140,36 +140,46 @@ spec:
 	labtest.WaitCleanPool(t)
 }
 
+func definition(kind, version string) string {
+	return fmt.Sprintf(`
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: %[1]ss.example.com}
+spec:
+  group: example.com
+  scope: Namespaced
+  names: {kind: %[2]s, plural: %[1]ss}
+  versions: [{name: %[3]s, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]`,
+		strings.ToLower(kind), kind, version)
+}
+
 func TestAConfiguredKindIsServedWheneverItIsDefined(t *testing.T) {
 	kinds := filepath.Join(t.TempDir(), "kinds.yaml")
 	require.NoError(t, os.WriteFile(kinds, []byte(`
 - {group: example.com, kind: Simulation, resource: simulations, suspend: spec.hold,
    pods: [{template: spec.pod}], ended: {field: status.phase, values: [Done]}}`), 0o600))
-	team, _ := start(t, "custom", "--kinds", kinds)
+	team, restart := start(t, "custom", "--kinds", kinds, "--leader-elect=false")
 	labtest.Kubectl(t, "patch", "mutatingwebhookconfiguration", "paddock-webhook", "--type=json", "-p",
 		`[{"op": "add", "path": "/webhooks/0/rules/1/apiGroups/-", "value": "example.com"}]`)
 	labtest.Kubectl(t, "create", "clusterrolebinding", "simulations", "--clusterrole=edit-jobs", "--user", labtest.OperatorUser)
 	t.Cleanup(func() { labtest.Kubectl(t, "delete", "clusterrolebinding", "simulations") })
 
-	for range 2 {
-		labtest.Apply(t, `
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: simulations.example.com}
-spec:
-  group: example.com
-  scope: Namespaced
-  names: {kind: Simulation, plural: simulations}
-  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]`)
+	// The group is first known by another version, as when several CRDs are applied together.
+	labtest.Apply(t, definition("Sibling", "v1alpha1"))
+	restart()
+	labtest.WaitWebhook(t)
+
+	for _, version := range []string{"v1", "v2"} {
+		labtest.Apply(t, definition("Simulation", version))
 		labtest.Eventually(t, "the kind is served", func() error {
 			_, err := team.TryKubectl(t, `
-apiVersion: example.com/v1
+apiVersion: example.com/`+version+`
 kind: Simulation
 metadata: {name: storm, labels: {paddock.dev/queue: custom}}
 spec: {pod: {spec: {containers: [{name: main, image: "storm:1"}]}}}`, "create", "-f", "-")
 			return err
 		})
-		team.WaitDescribed(t, "simulation/storm", `(?s)Hold: +false.*NodesReady`)
+		team.WaitDescribed(t, "simulations."+version+".example.com/storm", `(?s)Hold: +false.*NodesReady`)
 		labtest.Kubectl(t, "delete", "crd", "simulations.example.com")
 		labtest.WaitCleanPool(t)
 	}
