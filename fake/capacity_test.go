@@ -13,12 +13,15 @@ import (
 	"github.com/paddock/paddock/allocator/queue/queuetest"
 	"github.com/paddock/paddock/allocator/reservation"
 	"github.com/paddock/paddock/allocator/reservation/reservationtest"
+	"github.com/paddock/paddock/allocator/usage"
+	"github.com/paddock/paddock/allocator/usage/usagetest"
 )
 
 func TestQueueConforms(t *testing.T)       { queuetest.Run(t, newCapacityHarness()) }
 func TestReservationsConform(t *testing.T) { reservationtest.Run(t, newCapacityHarness()) }
 func TestProvisionerConforms(t *testing.T) { provisiontest.Run(t, newCapacityHarness()) }
 func TestLedgerConforms(t *testing.T)      { provisiontest.RunLedger(t, newCapacityHarness()) }
+func TestUsageConforms(t *testing.T)       { usagetest.Run(t, newCapacityHarness()) }
 
 type capacityHarness struct{ harness }
 
@@ -57,3 +60,9 @@ func (h capacityHarness) NewReservations(*testing.T) reservation.Backend {
 func (h capacityHarness) Reserve(_ *testing.T, r queue.Reservation) { h.k.Reserve(r) }
 
 func (h capacityHarness) Cancel(_ *testing.T, name string) { h.k.DeleteReservation(name) }
+
+// NewStores starts another fake too.
+func (capacityHarness) NewStores(*testing.T) (store, peer usage.Store) {
+	h := newHarness(Options{})
+	return h.connect().Usage(), h.connect().Usage()
+}

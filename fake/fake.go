@@ -18,6 +18,7 @@ import (
 	"github.com/paddock/paddock/allocator/provision"
 	"github.com/paddock/paddock/allocator/queue"
 	"github.com/paddock/paddock/allocator/reservation"
+	"github.com/paddock/paddock/allocator/usage"
 	"github.com/paddock/paddock/check"
 	"github.com/paddock/paddock/internal/world"
 	"github.com/paddock/paddock/isolation"
@@ -110,6 +111,9 @@ func (k *Kubernetes) Repairer() check.Repairer { return k.conn.Repairer() }
 
 // Queue returns a backend that keeps tickets, and decides by the built-in policy.
 func (k *Kubernetes) Queue() queue.Backend { return k.conn.Queue() }
+
+// Usage returns the backend that keeps how much each team has used.
+func (k *Kubernetes) Usage() usage.Store { return k.conn.Usage() }
 
 // SetQueue creates or replaces a queue.
 func (k *Kubernetes) SetQueue(limits queue.Limits) { k.world.SetQueue(limits) }

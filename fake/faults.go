@@ -88,7 +88,7 @@ func (k *Kubernetes) hasCall(call string) bool {
 		"Store": k.Store(), "Isolator": k.Isolator(), "Drainer": k.Drainer(), "Workspace": k.Workspace(), "Guard": k.Guard(),
 		"Images": k.Images(), "Caches": k.Caches(), "Volumes": k.Volumes(),
 		"Checker": k.Checker(), "DrainingChecker": k.DrainingChecker(), "Reporter": k.Reporter(),
-		"Repairer": k.Repairer(), "Queue": k.Queue(), "Provisioner": k.Provisioner(), "Ledger": k.Ledger(),
+		"Repairer": k.Repairer(), "Queue": k.Queue(), "Provisioner": k.Provisioner(), "Ledger": k.Ledger(), "Usage": k.Usage(),
 	}[accessor]
 	return ok && reflect.ValueOf(backend).MethodByName(method).IsValid()
 }

@@ -61,6 +61,7 @@ func (e *Engine) act(ctx context.Context, m *workMemory, planned []base.Write, t
 		calls = nil
 	}
 	e.confirm(ctx, changes, calls)
+	defer e.storeReleases(ctx, changes, calls)()
 
 	deadline := e.now().Add(passTime)
 	done := e.writeAll(ctx, changes, deadline)

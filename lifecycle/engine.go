@@ -44,6 +44,7 @@ type Engine struct {
 	told       line.Told
 	supply     supply
 	scheduler  scheduler
+	meter      meter
 }
 
 // New returns an engine. It does nothing until one of its methods is called.

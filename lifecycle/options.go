@@ -12,6 +12,7 @@ import (
 	"github.com/paddock/paddock/allocator/provision"
 	"github.com/paddock/paddock/allocator/queue"
 	"github.com/paddock/paddock/allocator/reservation"
+	"github.com/paddock/paddock/allocator/usage"
 	"github.com/paddock/paddock/check"
 	"github.com/paddock/paddock/isolation"
 	"github.com/paddock/paddock/lifecycle/step"
@@ -41,6 +42,8 @@ type Backends struct {
 	Lease queue.Lease
 	// Reservations keep nodes for some queues, or for maintenance.
 	Reservations reservation.Backend
+	// Usage keeps how much each team has used. Without it nothing is counted, and fair share has nothing to go by.
+	Usage usage.Store
 	// Provisioner grows and shrinks the pool. It needs a Ledger, and [Options.Provisioning].
 	Provisioner provision.Provisioner
 	Ledger      provision.Ledger

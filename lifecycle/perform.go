@@ -20,6 +20,9 @@ func (e *Engine) perform(ctx context.Context, o *outcome) {
 	if o.err == nil {
 		o.err = ctx.Err()
 	}
+	if removal, is := o.Call.(base.RemoveTicket); is && o.err == nil {
+		o.err = e.settleUsage(ctx, &removal.Ticket)
+	}
 	var written *allocator.Node
 	if o.err == nil && o.ChangeFirst {
 		written, o.err = e.apply(ctx, o.Change)

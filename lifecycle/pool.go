@@ -61,13 +61,16 @@ func (e *Engine) ReconcilePool(ctx context.Context) (PoolResult, error) {
 	orphans := e.collectOrphans(ctx, p.seen, slow)
 	memory.nextOrphan, memory.yields = orphans.putOff, slow && orphans.putOff != ""
 
+	e.keepLedger(ctx, round)
+
 	// 3. Report.
 	reportSlowCalls(&p.plan.Notes, memory.calls.Pending(), now)
 	result := p.report()
 	actions := slices.Concat(round.actions(), actionsOf(done))
 	result.Actions = slices.Concat(actions, orphans.actions)
+	result.Line, result.Usage = Line{Tickets: round.tickets, Standings: round.standings}, round.usage.Ledger
 	result.Orphans = orphans.holding
-	result.Problems = bounded(slices.Concat(errorsOf(actions).Problems, p.plan.Problems, orphans.Problems))
+	result.Problems = bounded(slices.Concat(errorsOf(actions).Problems, e.usageProblems(round), p.plan.Problems, orphans.Problems))
 
 	// 4. Say when to look again. Neither a vanished owner nor a pod that leaves an unclaimed node sends an event.
 	after := pace.Sooner(base.AskAgain, e.until(p.plan.LookAgain))

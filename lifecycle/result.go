@@ -10,6 +10,7 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
+	"github.com/paddock/paddock/allocator/usage"
 	"github.com/paddock/paddock/check"
 	"github.com/paddock/paddock/lifecycle/internal/plan/base"
 )
@@ -91,6 +92,9 @@ type PoolResult struct {
 	Checks map[string]check.Status
 	// Queues has, by name, how each queue that holds nodes or has waiters stands. The name of none is "".
 	Queues map[string]QueueUsage
+	// Line and Usage are what the scheduler saw. Their slices and maps are shared.
+	Line  Line
+	Usage usage.Ledger
 	// Machines counts the provisioner's, and Joining those that are still on their way.
 	Machines, Joining int
 	// BuyingStopped says that no machine is bought until an administrator clears the ledger.

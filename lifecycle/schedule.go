@@ -67,6 +67,9 @@ type round struct {
 	leads bool
 	// again is when time alone calls for another round, or zero.
 	again time.Time
+	// usage is what it has counted, and leads says that this engine held the lease.
+	usage tally
+	leads bool
 }
 
 // Schedule runs the scheduler once, for a program that holds the pool's lease and does not call [Engine.ReconcilePool].
@@ -76,6 +79,7 @@ func (e *Engine) Schedule(ctx context.Context) (again time.Duration, err error) 
 	if err != nil {
 		return 0, err
 	}
+	e.keepLedger(ctx, r)
 	return e.until(r.again), nil
 }
 
@@ -154,17 +158,18 @@ func (e *Engine) decideRound(ctx context.Context, fresh freshness, unstored *que
 		return nil, err
 	}
 	if len(tickets) == 0 && len(calendar.entries) == 0 {
-		return &round{}, nil
+		return &round{usage: e.countForRound(ctx, queue.Pool{Now: e.now(), Policy: e.opts.Sharing})}, nil
 	}
 	slices.SortFunc(tickets, compareTickets)
 	pool, err := e.observeForRound(ctx, tickets, fresh.nodes)
 	if err != nil {
 		return nil, err
 	}
-	pool.Reservations = calendar.inForce
+	counted := e.countForRound(ctx, pool)
+	pool.Reservations, pool.Recent = calendar.inForce, counted.Recent()
 	decision, err := e.askQueue(ctx, pool)
 	calendar.book(e.opts.Manager, &pool, decision.Bookings)
-	r := &round{tickets: tickets, standings: decision.Standings, changed: decision.Changed, again: decision.Again, calendar: calendar}
+	r := &round{tickets: tickets, standings: decision.Standings, changed: decision.Changed, again: decision.Again, calendar: calendar, usage: counted}
 	r.runAgainAt(calendar.next)
 	return r, err
 }

@@ -45,7 +45,7 @@ func (s sums) totals() (totals []Total) {
 type calendar map[time.Time]sums
 
 func (c calendar) on(date time.Time) sums {
-	date = dateOf(date)
+	date = DateOf(date)
 	if c[date] == nil {
 		c[date] = sums{}
 	}
@@ -61,7 +61,7 @@ func (c calendar) add(days []Day) {
 // between returns the days from that of one time to that of another.
 func (c calendar) between(from, to time.Time) (days []Day) {
 	for _, date := range slices.SortedFunc(maps.Keys(c), time.Time.Compare) {
-		if date.Before(dateOf(from)) || date.After(to) {
+		if date.Before(DateOf(from)) || date.After(to) {
 			continue
 		}
 		if totals := c[date].totals(); len(totals) > 0 {
@@ -72,11 +72,11 @@ func (c calendar) between(from, to time.Time) (days []Day) {
 }
 
 func addToDays(days []Day, spans []span, now time.Time) []Day {
-	all, oldest := calendar{}, dateOf(now.Add(-Keep))
+	all, oldest := calendar{}, DateOf(now.Add(-Keep))
 	all.add(days)
 	for _, s := range spans {
 		for from := slices.MaxFunc([]time.Time{s.from, oldest}, time.Time.Compare); from.Before(now); {
-			midnight := dateOf(from).Add(day)
+			midnight := DateOf(from).Add(day)
 			all.on(from)[s.Account] += float64(s.Nodes) * min(midnight.Sub(from), now.Sub(from)).Seconds()
 			from = midnight
 		}
@@ -117,9 +117,18 @@ func (l Ledger) Report(history []Day, since time.Time) []Day {
 	all.add(history)
 	for _, d := range history {
 		if !d.Foreign {
-			archived[dateOf(d.Date)] = true
+			archived[DateOf(d.Date)] = true
 		}
 	}
-	all.add(slices.DeleteFunc(slices.Clone(l.Days), func(d Day) bool { return archived[dateOf(d.Date)] }))
+	all.add(slices.DeleteFunc(slices.Clone(l.Days), func(d Day) bool { return archived[DateOf(d.Date)] }))
 	return all.between(since, l.At)
+}
+
+// Sum returns each account's total over the days, sorted.
+func Sum(days []Day) []Total {
+	all := sums{}
+	for _, d := range days {
+		all.add(d.Totals, 1)
+	}
+	return all.totals()
 }

@@ -94,7 +94,7 @@ func (l Ledger) Recent() []queue.Use {
 
 // Closed returns the days that have ended, which are the first of Days.
 func (l Ledger) Closed() []Day {
-	if last := len(l.Days) - 1; last >= 0 && l.Days[last].Date.Equal(dateOf(l.At)) {
+	if last := len(l.Days) - 1; last >= 0 && l.Days[last].Date.Equal(DateOf(l.At)) {
 		return l.Days[:last]
 	}
 	return l.Days
@@ -105,7 +105,8 @@ func (l Ledger) Due() time.Time {
 	if len(l.Held) == 0 && len(l.Days) == 0 {
 		return time.Time{}
 	}
-	return dateOf(l.At).Add(day)
+	return DateOf(l.At).Add(day)
 }
 
-func dateOf(t time.Time) time.Time { return t.UTC().Truncate(day) }
+// DateOf returns the start of the day that has t.
+func DateOf(t time.Time) time.Time { return t.UTC().Truncate(day) }

@@ -38,7 +38,7 @@ func run(args []string, stdin io.Reader, stdout, stderr io.Writer) (exitCode int
 	s := newSettings(root.PersistentFlags())
 	root.AddCommand(
 		upCommand(s), releaseCommand(s), placeCommand(s), sparkCommand(s), clustersCommand(s),
-		nodesCommand(s), timelineCommand(s), quarantineCommand(s), unquarantineCommand(s), purgeCommand(s), doctorCommand(s),
+		nodesCommand(s), timelineCommand(s), usageCommand(s), quarantineCommand(s), unquarantineCommand(s), purgeCommand(s), doctorCommand(s),
 	)
 	root.SetArgs(args)
 	root.SetIn(stdin)

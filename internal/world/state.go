@@ -20,6 +20,7 @@ import (
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/allocator/queue"
 	"github.com/paddock/paddock/allocator/reservation"
+	"github.com/paddock/paddock/allocator/usage"
 	"github.com/paddock/paddock/isolation"
 	"github.com/paddock/paddock/warmup"
 )
@@ -50,6 +51,8 @@ type State struct {
 	Tickets  []queue.Ticket
 	Queues   []queue.Limits
 	Provider Provider
+	Usage    usage.Ledger
+	Archive  []usage.Day
 	Sites    warmup.Sites
 	// Reservations are sorted by name.
 	Reservations []reservation.Entry

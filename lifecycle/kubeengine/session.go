@@ -106,6 +106,11 @@ func (e *Engine) newSession(found *findings) (*session, error) {
 		s.line = &line{Backend: b.Queue, pool: s.pool}
 		b.Queue = s.line
 	}
+	if b.Usage == nil && s.line != nil {
+		if b.Usage, err = s.newUsage(); err != nil {
+			return nil, err
+		}
+	}
 	if b.Lease == nil && !s.private {
 		b.Lease = &s.term
 	}

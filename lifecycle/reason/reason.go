@@ -105,6 +105,8 @@ const (
 	BackendError = "BackendError"
 	BackendSlow  = "BackendSlow"
 	NoBackend    = "NoBackend"
+	// UsageNotStored says that the pool's ledger of usage cannot be read or written. Scheduling goes on.
+	UsageNotStored = "UsageNotStored"
 	// Refused stands in for a refusal that gave no reason.
 	Refused = "Refused"
 )

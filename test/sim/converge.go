@@ -45,6 +45,7 @@ func (s *Sim) converge() {
 	}
 	s.switchExclusive(false)
 	s.await(noLeak, func() string { return cmp.Or(s.unmet(), s.leftover()) })
+	s.judgeBill()
 	if s.Transcript = transcript; s.err == nil {
 		s.printf("converged, fell silent, and left nothing behind")
 	}

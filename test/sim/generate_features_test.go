@@ -65,6 +65,11 @@ var (
 			anyOf(line("finish %s/%s", namespace, podName), line("pod web/%s %s", podName, anyNode)),
 			anyOf(line("outage %s", oneOf("- - full")), line("node %s %s", oneOf("down up reboot cordon"), oneOf("@1 @2"))),
 		)},
+		"usage": {"usage", anyOf(
+			line("apply %s %s {nodes: {count: %s, names: null}}", name, oneOf("- on=rival"), oneOf("1 2")),
+			removal, line("crash"), line("advance %s", oneOf("6m 25h")),
+			line("at %s %s", oneOf("Usage.Write Usage.Archive Store.Update"), oneOf("crash crash error lost")),
+		)},
 		"exclusive": {"exclusive", anyOf(
 			line("exclusive %s", oneOf("on on off")),
 			line("node %s %s", oneOf("leave-pool join-pool strip-taints"), node),
@@ -87,7 +92,7 @@ var (
 	// calmQueue has clusters come and go on a healthy pool, through calls that fail and programs that crash.
 	calmQueue = rapid.Custom(func(t *rapid.T) []string {
 		lines := []string{
-			line("options reservations %s", oneOf("- - inventory guard")).Draw(t, ""), "node add n1 n2 disk=ssd", "node add n3 n4 disk=hdd",
+			line("options reservations %s", oneOf("- usage inventory guard")).Draw(t, ""), "node add n1 n2 disk=ssd", "node add n3 n4 disk=hdd",
 			line("queue default {max: %s}", oneOf("null null 3")).Draw(t, ""),
 			line("queue b {guaranteed: %s, %s}", oneOf("1 2 null"), anyOf(line("weight: 1"), typeLimits)).Draw(t, ""),
 			anyOf(line("settle"), line("settle"), booking).Draw(t, ""),

@@ -40,6 +40,8 @@ func hashValue(v reflect.Value) (sum uint64) {
 		return maphash.String(seed, v.String())
 	case kind == reflect.Bool:
 		return maphash.Comparable(seed, v.Bool())
+	case v.CanFloat():
+		return maphash.Comparable(seed, v.Float())
 	case v.CanInt():
 		return maphash.Comparable(seed, v.Int())
 	case v.CanUint():

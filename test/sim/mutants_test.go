@@ -53,6 +53,8 @@ var mutants = []struct{ name, file, old, with string }{
 	{"delete a version under its readers", "internal/plan/base/pods.go", "return MayMount(p, k) && (", "return false && ("},
 	{"fill a version that a failed attempt has written to", "internal/plan/cache/follow.go", " || k.Attempt != f.attemptFor(c)", ""},
 	{"show a version before it is filled", "steps.go", "\tadd(cacheSteps(p, step.ShowCaches)...)", "\tstage--\n\tadd(cacheSteps(p, step.ShowCaches)...)"},
+	{"store a release only after it", "act.go", "\tdefer e.storeReleases(ctx, changes, calls)()\n", ""},
+	{"count a claim from when it is seen", "../allocator/usage/count.go", "span{Holding{account, 1}, claimed}", "span{Holding{account, 1}, c.now}"},
 	{"let two schedulers pass a quota", "../allocator/queue/mend.go", "\ts.mendQuotas()\n", ""},
 	{"backfill past the head's estimate", "../allocator/queue/internal/timeline/fit.go", "p.At != Unknown && s.Until <= p.At", "p.At != Unknown"},
 	{"evict a cluster whose duration is not over", "internal/plan/ticket/terms.go", "!end.IsZero() && d.reached(end);", "!end.IsZero();"},

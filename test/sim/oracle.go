@@ -71,6 +71,7 @@ type oracle struct {
 	stripped bool
 	// twins says that two replicas of one program have run.
 	twins bool
+	bill  bill
 	// pool is the last outcome of the primary's pool pass.
 	pool lifecycle.PoolResult
 }
@@ -106,6 +107,7 @@ func (o *oracle) truth() *world.State { return o.history[len(o.history)-1] }
 func (o *oracle) observe() {
 	before, after := o.truth(), o.sim.world.Snapshot()
 	o.history = append(o.history, after)
+	o.addToBill(before, after)
 	for _, m := range after.Machines {
 		old := before.Machine(m.Name)
 		if old == m {
@@ -150,6 +152,7 @@ var calm = []string{"apply", "delete", "schedule", "finish", "settle", "wait", "
 // noteCommand runs before each command.
 func (o *oracle) noteCommand(c command) {
 	verb := c.word(0)
+	o.bill.excused = o.bill.excused || verb == "node"
 	if !slices.Contains([]string{"settle", "wait", "round", "step", "pass", "probe", "advance", "converge"}, verb) {
 		clear(o.preempted)
 	}
@@ -214,6 +217,7 @@ const (
 	onTime      = "the head starts by its estimate"
 	noLoop      = "pre-emption never loops"
 	repairs     = "a rung runs once, on an empty node that has the fault"
+	billed      = "use is counted once"
 	retires     = "only what is lacking is bought, and only what is idle is retired"
 )
 

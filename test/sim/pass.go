@@ -36,16 +36,20 @@ const (
 	noRound roundStage = iota
 	reading
 	storing
+	// metering is no part of a round. The engine is bringing the ledger of usage up to date, which it also does one at a time.
+	metering
 )
 
 // after returns the stage at the next call.
 func (stage roundStage) after(call world.Call) roundStage {
 	query, _ := call.Arg.(queue.Query)
 	switch name := call.String(); {
-	case stage != noRound && name == "Queue.Tickets" && query.Owner == "":
+	case (stage == reading || stage == storing) && name == "Queue.Tickets" && query.Owner == "":
 		return reading // A round that would take nodes away decides twice.
-	case stage == reading && slices.Contains([]string{"Reservations.List", "Store.List", "Isolator.Observe", "Drainer.Pods"}, name):
+	case stage == reading && slices.Contains([]string{"Reservations.List", "Usage.Read", "Store.List", "Isolator.Observe", "Drainer.Pods"}, name):
 		return reading
+	case call.Backend == "Usage", stage == metering && (name == "Queue.Tickets" || name == "Store.List"):
+		return metering
 	case stage == reading && name == "Queue.Decide", stage == storing && (name == "Queue.Put" || name == "Reservations.Report"):
 		return storing
 	}
@@ -208,6 +212,9 @@ func (r *replica) before(call world.Call) world.Fault {
 		s.Trace(call)
 	}
 	plan := s.takePlan(call)
+	if len(plan.commands) > 0 || plan.fault != "" && plan.fault != Crash || call.String() == s.slow.call {
+		s.oracle.bill.excused = true
+	}
 	for _, line := range plan.commands {
 		s.printf("%s: before %s: %s", p, call, line)
 		s.do(line)
@@ -249,6 +256,10 @@ func (r *replica) after(call world.Call, result any, err error) {
 	}
 	if call.Method == "Update" && err == nil {
 		r.sim.updates[r.name]++
+	}
+	if call.Backend == "Usage" {
+		r.sim.oracle.judgeUsageCall(r.passes[len(r.passes)-1], call, err)
+		return
 	}
 	if call.Write && err == nil {
 		r.sim.Writes++

@@ -109,6 +109,9 @@ func (r *replica) backends() lifecycle.Backends {
 	if r.sim.options.reservations {
 		b.Reservations = c.Reservations()
 	}
+	if r.sim.options.usage {
+		b.Usage = c.Usage()
+	}
 	if r.sim.options.bare {
 		return b
 	}

@@ -68,6 +68,8 @@ type options struct {
 	exclusive bool
 	// reservations gives every program the backend for them.
 	reservations bool
+	// usage gives every program the store of usage.
+	usage bool
 	// noLease has every program schedule, as if each held the pool's lease.
 	noLease bool
 	// provision is how many machines the main program may buy.
