@@ -92,6 +92,18 @@ func (l Ledger) Recent() []queue.Use {
 	return recent
 }
 
+// Shares returns each queue's part of the recent use, from 0 to 1.
+func (l Ledger) Shares() map[string]float64 {
+	all, shares := 0.0, map[string]float64{}
+	for _, t := range l.Decayed {
+		all += t.NodeSeconds
+	}
+	for _, t := range l.Decayed {
+		shares[t.Queue] += t.NodeSeconds / all
+	}
+	return shares
+}
+
 // Closed returns the days that have ended, which are the first of Days.
 func (l Ledger) Closed() []Day {
 	if last := len(l.Days) - 1; last >= 0 && l.Days[last].Date.Equal(DateOf(l.At)) {

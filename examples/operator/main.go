@@ -81,6 +81,9 @@ func run(ctx context.Context, s settings) error {
 	if r.servesTeams, err = serveTeams(mgr, &opts); err != nil {
 		return err
 	}
+	if err := showQueues(mgr, r, &opts); err != nil {
+		return err
+	}
 	if r.engine, err = kubeengine.New(config, opts); err != nil {
 		return err
 	}

@@ -7,11 +7,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	ctrl "sigs.k8s.io/controller-runtime"
 
+	"github.com/paddock/paddock/allocator/usage"
 	"github.com/paddock/paddock/examples/operator/api/v1alpha1"
+	"github.com/paddock/paddock/examples/operator/internal/queues"
 	"github.com/paddock/paddock/lifecycle"
 	"github.com/paddock/paddock/lifecycle/kubeengine"
 )
@@ -34,6 +37,23 @@ func serveTeams(mgr ctrl.Manager, opts *kubeengine.Options) (bool, error) {
 	opts.NamespacedOwnerKind = kind
 	opts.Lifecycle.Admit = admitTeams(opts.Queue)
 	return true, nil
+}
+
+// showQueues has each pool pass keep the Queues' statuses and the TenantQueues current. Kueue has its own of both.
+func showQueues(mgr ctrl.Manager, r *reconciler, opts *kubeengine.Options) error {
+	if opts.Queue == kubeengine.QueueKueue {
+		return nil
+	}
+	history := func(ctx context.Context, since time.Time) ([]usage.Day, error) { return r.engine.Usage(ctx, since) }
+	reporter, err := queues.Add(mgr, r.reader, history)
+	if reporter != nil {
+		others := opts.OnPool
+		opts.OnPool = func(ctx context.Context, pool lifecycle.PoolResult) error {
+			reporter.OnPool(pool)
+			return others(ctx, pool)
+		}
+	}
+	return err
 }
 
 // admitTeams refuses a team what the queue sets no limit on.

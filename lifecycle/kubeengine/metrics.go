@@ -10,6 +10,7 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
+	"github.com/paddock/paddock/allocator/usage"
 	"github.com/paddock/paddock/check"
 	"github.com/paddock/paddock/lifecycle"
 	"github.com/paddock/paddock/lifecycle/reason"
@@ -27,6 +28,7 @@ type metrics struct {
 	caches, repairs *prometheus.CounterVec
 	machines        *prometheus.GaugeVec
 	buyingStopped   prometheus.Gauge
+	usageNotStored  prometheus.Gauge
 	queues          *queueMetrics
 }
 
@@ -56,8 +58,11 @@ func newMetrics(manager string) *metrics {
 		repairs:   prometheus.NewCounterVec(prometheus.CounterOpts(opts("repairs_total", "Repairs that were begun, by the check that had failed.")), []string{"check"}),
 		machines:  prometheus.NewGaugeVec(prometheus.GaugeOpts(opts("machines", "Machines that the provisioner has made.")), []string{"state"}),
 
-		buyingStopped: prometheus.NewGauge(prometheus.GaugeOpts(opts("buying_stopped", "One while no machine is bought, because too many in a row have failed."))),
+		buyingStopped:  prometheus.NewGauge(prometheus.GaugeOpts(opts("buying_stopped", "One while no machine is bought, because too many in a row have failed."))),
+		usageNotStored: prometheus.NewGauge(prometheus.GaugeOpts(opts("usage_not_stored", "One while the ledger of usage cannot be read or written."))),
 		queues: &queueMetrics{
+			byType:  prometheus.NewGaugeVec(prometheus.GaugeOpts(opts("queue_type_nodes", "Nodes of each type that the clusters of all managers hold.")), []string{"queue", "type"}),
+			share:   prometheus.NewGaugeVec(prometheus.GaugeOpts(opts("queue_recent_share", "Part of the use that fair share goes by, from 0 to 1.")), byQueue),
 			nodes:   prometheus.NewGaugeVec(prometheus.GaugeOpts(opts("queue_nodes", "Nodes that the clusters of all managers hold.")), byQueue),
 			waiters: prometheus.NewGaugeVec(prometheus.GaugeOpts(opts("queue_waiters", "Clusters of all managers that wait for nodes.")), byQueue),
 			used:    prometheus.NewCounterVec(prometheus.CounterOpts(opts("queue_node_seconds_total", "Time for which the clusters of all managers have held nodes.")), byQueue),
@@ -72,7 +77,7 @@ func newMetrics(manager string) *metrics {
 func (m *metrics) all() []prometheus.Collector {
 	return []prometheus.Collector{
 		m.ready, m.steps, m.pass, m.nodes, m.troubled, m.orphans, m.conflicts, m.writes, m.runs, m.caches, m.repairs, m.machines, m.buyingStopped,
-		m.queues.nodes, m.queues.waiters, m.queues.used, m.queues.waited,
+		m.queues.nodes, m.queues.waiters, m.queues.used, m.queues.waited, m.queues.byType, m.queues.share, m.usageNotStored,
 	}
 }
 
@@ -131,16 +136,23 @@ func (m *metrics) pool(result *lifecycle.PoolResult, now time.Time) {
 	} else {
 		m.buyingStopped.Set(0)
 	}
+	if slices.ContainsFunc(result.Problems, func(p lifecycle.Problem) bool { return p.Reason == reason.UsageNotStored }) {
+		m.usageNotStored.Set(1)
+	} else {
+		m.usageNotStored.Set(0)
+	}
 	m.queues.update(result.Queues, now)
+	m.queues.updateSharing(result.Usage)
 }
 
 func (m *metrics) forgetPool() {
-	for _, gauges := range []*prometheus.GaugeVec{m.nodes, m.machines, m.queues.nodes, m.queues.waiters} {
+	for _, gauges := range []*prometheus.GaugeVec{m.nodes, m.machines, m.queues.nodes, m.queues.waiters, m.queues.byType, m.queues.share} {
 		gauges.Reset()
 	}
 	m.orphans.Set(0)
 	m.buyingStopped.Set(0)
-	m.queues.last = nil
+	m.usageNotStored.Set(0)
+	m.queues.last, m.queues.lastLedger = nil, usage.Ledger{}
 }
 
 // trouble is why a cluster needs somebody's attention. The zero trouble is none.
@@ -182,26 +194,46 @@ func (m *metrics) recount(from, to trouble) {
 // queueMetrics account for what each queue holds. Only the pool pass updates them, one at a time.
 type queueMetrics struct {
 	nodes, waiters *prometheus.GaugeVec
+	byType, share  *prometheus.GaugeVec
 	used           *prometheus.CounterVec
 	waited         *prometheus.HistogramVec
 
 	// last is what the previous pass saw, at this time. Every claim and release wakes a pass.
-	last map[string]lifecycle.QueueUsage
-	at   time.Time
+	last       map[string]lifecycle.QueueUsage
+	at         time.Time
+	lastLedger usage.Ledger
 }
 
-func (q *queueMetrics) update(usage map[string]lifecycle.QueueUsage, now time.Time) {
+func (q *queueMetrics) update(queues map[string]lifecycle.QueueUsage, now time.Time) {
 	elapsed := max(now.Sub(q.at), 0)
 	for name, before := range q.last {
 		q.used.WithLabelValues(name).Add(float64(before.Nodes) * elapsed.Seconds())
-		if _, inUse := usage[name]; !inUse {
+		if _, inUse := queues[name]; !inUse {
 			q.nodes.WithLabelValues(name).Set(0)
 			q.waiters.WithLabelValues(name).Set(0)
 		}
 	}
-	for name, u := range usage {
+	for name, u := range queues {
 		q.nodes.WithLabelValues(name).Set(float64(u.Nodes))
 		q.waiters.WithLabelValues(name).Set(float64(u.Waiters))
 	}
-	q.last, q.at = usage, now
+	q.last, q.at = queues, now
+}
+
+// updateSharing sets to zero what the last ledger had and this one lacks.
+func (q *queueMetrics) updateSharing(ledger usage.Ledger) {
+	nodes, shares := map[usage.Account]int{}, ledger.Shares()
+	for _, h := range q.lastLedger.Held {
+		nodes[usage.Account{Queue: h.Queue, Type: h.Type}] = 0
+	}
+	for _, h := range ledger.Held {
+		nodes[usage.Account{Queue: h.Queue, Type: h.Type}] += h.Nodes
+	}
+	for account, count := range nodes {
+		q.byType.WithLabelValues(account.Queue, account.Type).Set(float64(count))
+	}
+	for _, t := range slices.Concat(q.lastLedger.Decayed, ledger.Decayed) {
+		q.share.WithLabelValues(t.Queue).Set(shares[t.Queue])
+	}
+	q.lastLedger = ledger
 }

@@ -23,10 +23,15 @@ func AddToScheme(scheme *runtime.Scheme) error {
 
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name="Nodes",type=integer,JSONPath=`.status.nodes`
+// +kubebuilder:printcolumn:name="Waiting",type=integer,JSONPath=`.status.waiting`
+// +kubebuilder:printcolumn:name="Share",type=string,JSONPath=`.status.recentShare`
+// +kubebuilder:printcolumn:name="Weight",type=integer,JSONPath=`.spec.weight`
 // +kubebuilder:printcolumn:name="Guaranteed",type=integer,JSONPath=`.spec.guaranteed`
 // +kubebuilder:printcolumn:name="Max",type=integer,JSONPath=`.spec.max`
-// +kubebuilder:printcolumn:name="Max Duration",type=string,JSONPath=`.spec.maxDuration`
-// +kubebuilder:printcolumn:name="Max Priority",type=integer,JSONPath=`.spec.maxPriority`
+// +kubebuilder:printcolumn:name="Max Duration",type=string,JSONPath=`.spec.maxDuration`,priority=1
+// +kubebuilder:printcolumn:name="Max Priority",type=integer,JSONPath=`.spec.maxPriority`,priority=1
 // +kubebuilder:printcolumn:name="Namespaces",type=string,JSONPath=`.spec.namespaces`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 
@@ -37,6 +42,8 @@ type Queue struct {
 
 	// +optional
 	Spec QueueSpec `json:"spec,omitzero"`
+	// +optional
+	Status QueueStatus `json:"status,omitzero"`
 }
 
 // UnmarshalJSON lets a typed client read durations with days and weeks.
@@ -96,6 +103,26 @@ type TypeLimits struct {
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	Max *int32 `json:"max,omitempty"`
+}
+
+// QueueStatus is how a queue stands. The operator writes it when it changes.
+type QueueStatus struct {
+	// Nodes is how many the queue's clusters hold.
+	Nodes int32 `json:"nodes"`
+	// Waiting is how many clusters wait for nodes.
+	Waiting int32 `json:"waiting"`
+	// Types has those of which it holds nodes.
+	// +optional
+	Types map[string]TypeStatus `json:"types,omitempty"`
+	// RecentShare is its part of the use that fair share goes by, such as "25%".
+	// +optional
+	RecentShare string `json:"recentShare,omitempty"`
+}
+
+// TypeStatus is what a queue has of one type.
+type TypeStatus struct {
+	// Nodes is how many the queue's clusters hold.
+	Nodes int32 `json:"nodes"`
 }
 
 // +kubebuilder:object:root=true

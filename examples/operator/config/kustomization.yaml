@@ -8,6 +8,7 @@ resources:
   - crd/paddock.dev_queues.yaml
   - crd/paddock.dev_reservations.yaml
   - crd/paddock.dev_tenantclusters.yaml
+  - crd/paddock.dev_tenantqueues.yaml
   - crd/paddock.dev_tickets.yaml
   - crd/paddock.dev_virtualclusters.yaml
   - rbac/role.yaml

@@ -28,6 +28,7 @@ var GroupVersion = schema.GroupVersion{Group: "paddock.dev", Version: "v1alpha1"
 func AddToScheme(s *runtime.Scheme) error {
 	s.AddKnownTypes(GroupVersion, &VirtualCluster{}, &VirtualClusterList{}, &TenantCluster{}, &TenantClusterList{},
 		&ClusterTemplate{}, &ClusterTemplateList{}, &ActiveCheck{}, &ActiveCheckList{})
+	s.AddKnownTypes(GroupVersion, &TenantQueue{}, &TenantQueueList{})
 	metav1.AddToGroupVersion(s, GroupVersion)
 	return nil
 }

@@ -201,6 +201,7 @@ rules:
   - paddock.dev
   resources:
   - activechecks/status
+  - queues/status
   - tenantclusters/status
   - virtualclusters/status
   verbs:
@@ -238,6 +239,16 @@ rules:
   - get
   - list
   - patch
+  - watch
+- apiGroups:
+  - paddock.dev
+  resources:
+  - tenantqueues
+  verbs:
+  - create
+  - delete
+  - list
+  - update
   - watch
 - apiGroups:
   - paddock.dev

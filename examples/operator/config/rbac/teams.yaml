@@ -19,3 +19,4 @@ metadata:
 rules:
   - {apiGroups: [paddock.dev], resources: [tenantclusters, clustertemplates], verbs: [get, list, watch]}
   - {apiGroups: [paddock.dev], resources: [tenantclusters/scale, tenantclusters/status], verbs: [get]}
+  - {apiGroups: [paddock.dev], resources: [tenantqueues], verbs: [get, list, watch]}

@@ -19,6 +19,18 @@ spec:
   scope: Cluster
   versions:
   - additionalPrinterColumns:
+    - jsonPath: .status.nodes
+      name: Nodes
+      type: integer
+    - jsonPath: .status.waiting
+      name: Waiting
+      type: integer
+    - jsonPath: .status.recentShare
+      name: Share
+      type: string
+    - jsonPath: .spec.weight
+      name: Weight
+      type: integer
     - jsonPath: .spec.guaranteed
       name: Guaranteed
       type: integer
@@ -27,9 +39,11 @@ spec:
       type: integer
     - jsonPath: .spec.maxDuration
       name: Max Duration
+      priority: 1
       type: string
     - jsonPath: .spec.maxPriority
       name: Max Priority
+      priority: 1
       type: integer
     - jsonPath: .spec.namespaces
       name: Namespaces
@@ -154,8 +168,42 @@ spec:
               message: guaranteed is above max; lower guaranteed, or raise max
               rule: '!has(self.guaranteed) || !has(self.max) || self.guaranteed <=
                 self.max'
+          status:
+            description: QueueStatus is how a queue stands. The operator writes it
+              when it changes.
+            properties:
+              nodes:
+                description: Nodes is how many the queue's clusters hold.
+                format: int32
+                type: integer
+              recentShare:
+                description: RecentShare is its part of the use that fair share goes
+                  by, such as "25%".
+                type: string
+              types:
+                additionalProperties:
+                  description: TypeStatus is what a queue has of one type.
+                  properties:
+                    nodes:
+                      description: Nodes is how many the queue's clusters hold.
+                      format: int32
+                      type: integer
+                  required:
+                  - nodes
+                  type: object
+                description: Types has those of which it holds nodes.
+                type: object
+              waiting:
+                description: Waiting is how many clusters wait for nodes.
+                format: int32
+                type: integer
+            required:
+            - nodes
+            - waiting
+            type: object
         type: object
     served: true
     storage: true
-    subresources: {}
+    subresources:
+      status: {}
 {{- end }}

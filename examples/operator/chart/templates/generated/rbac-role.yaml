@@ -166,6 +166,12 @@ rules:
 - apiGroups:
   - paddock.dev
   resources:
+  - queues/status
+  verbs:
+  - update
+- apiGroups:
+  - paddock.dev
+  resources:
   - tenantclusters/status
   verbs:
   - update
@@ -201,6 +207,16 @@ rules:
   - get
   - list
   - patch
+  - watch
+- apiGroups:
+  - paddock.dev
+  resources:
+  - tenantqueues
+  verbs:
+  - create
+  - delete
+  - list
+  - update
   - watch
 - apiGroups:
   - paddock.dev
