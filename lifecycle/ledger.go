@@ -32,6 +32,18 @@ const (
 	archiveAtOnce = 8
 )
 
+// StoreUsage counts now the claims that would be counted within a second, as a program may before it ends.
+// Without it they are counted in full by the next that runs, unless their Nodes are deleted first.
+func (e *Engine) StoreUsage(ctx context.Context) error {
+	if e.backends.Usage == nil {
+		return nil
+	}
+	e.meter.writing.Lock()
+	defer e.meter.writing.Unlock()
+	e.storeUsage(ctx, true)
+	return e.meter.state().err
+}
+
 // keepLedger stores what a round has counted, once that is due.
 func (e *Engine) keepLedger(ctx context.Context, r *round) {
 	if e.backends.Usage == nil {

@@ -19,6 +19,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
@@ -162,10 +163,22 @@ func (s *Service) ownerExists(ctx context.Context, owner paddock.Owner, fresh bo
 // Close stops all work, waits until it has stopped, and unregisters the metrics.
 // The clusters stay as they are.
 func (s *Service) Close() {
+	s.storeUsage()
 	s.end(errClosed)
 	s.running.Wait()
 	if s.metrics != nil {
 		s.metrics.undo()
+	}
+}
+
+// storeUsage spares the next program the counting of this one's last claims. If it fails, that program does it.
+func (s *Service) storeUsage() {
+	select {
+	case <-s.opened:
+		ctx, cancel := context.WithTimeout(s.life, time.Second)
+		defer cancel()
+		_ = s.engine.StoreUsage(ctx)
+	default:
 	}
 }
 

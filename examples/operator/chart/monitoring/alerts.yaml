@@ -83,6 +83,14 @@ groups:
           summary: Three machines in a row have failed, so {{ $labels.manager }} buys no more until an administrator lets it.
           runbook_url: https://github.com/paddock/paddock/blob/main/docs/operating.md#paddockbuyingstopped
 
+      - alert: PaddockUsageNotStored
+        expr: max by (manager) (paddock_usage_not_stored) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Usage is counted only in the memory of {{ $labels.manager }}, so a restart would make the bill wrong.
+          runbook_url: https://github.com/paddock/paddock/blob/main/docs/operating.md#paddockusagenotstored
+
       - alert: PaddockQueueStalled
         expr: |
           max by (queue) (paddock_queue_waiters) > 0

@@ -71,7 +71,10 @@ func waiters(line lifecycle.Line) (all []waiter) {
 }
 
 func (s standing) status() queuev1alpha1.QueueStatus {
-	status := queuev1alpha1.QueueStatus{Waiting: int32(len(s.line)), RecentShare: fmt.Sprintf("%.0f%%", 100*s.share)}
+	status := queuev1alpha1.QueueStatus{Waiting: int32(len(s.line))}
+	if s.share > 0 {
+		status.RecentShare = fmt.Sprintf("%.0f%%", 100*s.share)
+	}
 	for _, h := range s.held {
 		status.Nodes += int32(h.Nodes)
 		if h.Type == "" {

@@ -154,6 +154,20 @@ tests:
               runbook_url: https://github.com/paddock/paddock/blob/main/docs/operating.md#paddockbuyingstopped
       - {eval_time: 15m, alertname: PaddockBuyingStopped, exp_alerts: []}
 
+  - name: usage that is not stored for minutes
+    interval: 1m
+    input_series:
+      - {series: 'paddock_usage_not_stored{manager="m"}', values: 1x10}
+      - {series: 'paddock_usage_not_stored{manager="brief"}', values: 1x2 0x8}
+    alert_rule_test:
+      - eval_time: 8m
+        alertname: PaddockUsageNotStored
+        exp_alerts:
+          - exp_labels: {severity: warning, manager: m}
+            exp_annotations:
+              summary: 'Usage is counted only in the memory of m, so a restart would make the bill wrong.'
+              runbook_url: https://github.com/paddock/paddock/blob/main/docs/operating.md#paddockusagenotstored
+
   - name: a long queue that moves is well
     interval: 1m
     input_series:
