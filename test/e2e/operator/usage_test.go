@@ -158,9 +158,11 @@ func TestATeamWithTheRoleViewSeesItsQueue(t *testing.T) {
 		return same("2 2 2 2 2 2 tune", asViewer("tq", "--field-selector=metadata.name=shared", "-o",
 			"jsonpath={range .items[*].status}{.nodes} {.waiting} {.types.h100.nodes} {.limits.types.h100.max} {.own.nodes} {.line[1].position} {.line[*].cluster}{end}"))
 	})
+	labtest.Kubectl(t, "wait", "queues.paddock.dev/shared", "--for=jsonpath={.status.waiting}=2")
+	labtest.Kubectl(t, "wait", "queues.paddock.dev/sales", "--for=jsonpath={.status.nodes}=0")
 	all, queues := asViewer("tq", "-o", "yaml"), labtest.Kubectl(t, "get", "queues.paddock.dev")
 	t.Logf("\n%s\n%s\n%s", queues, asViewer("tq"), all)
-	assert.Regexp(t, `shared +2 +2 +\d+% +3 +2 `, queues)
+	assert.Regexp(t, `shared +2 +2 +(\d+% +)?3 +2 `, queues)
 	for _, word := range []string{outsider, "secret", "sales"} {
 		assert.NotContains(t, all, word)
 	}

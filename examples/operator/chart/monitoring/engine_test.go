@@ -75,7 +75,7 @@ func liveThroughTrouble(t *testing.T, registry prometheus.Registerer) {
 		Backends: func(_ *kube.Client, b *lifecycle.Backends) error {
 			*b = lifecycle.Backends{
 				Store: k.Store(), Isolator: k.Isolator(), Drainer: k.Drainer(), Workspace: k.Workspace(), Images: k.Images(),
-				Caches: k.Caches(), Volumes: k.Volumes(), Queue: k.Queue(), Reporter: k.Reporter(), Repairer: k.Repairer(),
+				Caches: k.Caches(), Volumes: k.Volumes(), Queue: k.Queue(), Usage: k.Usage(), Reporter: k.Reporter(), Repairer: k.Repairer(),
 				Checkers: map[string]check.Checker{check.BackendPod: k.Checker()},
 			}
 			return nil

@@ -169,7 +169,7 @@ func (r *Reporter) update(ctx context.Context, obj *unstructured.Unstructured, s
 		kubeengine.Decode(obj, &stored)
 		last = stored.Status
 	}
-	if !equality.Semantic.DeepEqual(last, status) {
+	if !equality.Semantic.DeepEqual(last, status) || obj.Object["status"] == nil {
 		err := r.write(ctx, obj, &status)
 		if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 			return nil
