@@ -67,9 +67,8 @@ type round struct {
 	leads bool
 	// again is when time alone calls for another round, or zero.
 	again time.Time
-	// usage is what it has counted, and leads says that this engine held the lease.
+	// usage is what it has counted.
 	usage tally
-	leads bool
 }
 
 // Schedule runs the scheduler once, for a program that holds the pool's lease and does not call [Engine.ReconcilePool].
