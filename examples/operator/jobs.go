@@ -3,8 +3,8 @@ package main
 // This file has what the operator adds to package jobs: its own kinds, and Spark.
 
 import (
-	"context"
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
