@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
@@ -26,9 +27,10 @@ import (
 // +kubebuilder:rbac:groups=paddock.dev,resources=clustertemplates,verbs=get;list;watch
 
 // serveJobs gives each labelled job a TenantCluster, so a label gets a team no more than it could ask for by hand.
-// It returns their webhook. An installation that has no such kind has no right to watch jobs either.
-func serveJobs(mgr ctrl.Manager, engine jobs.Engine, kinds workload.Kinds, servesTeams bool) (admission.Handler, error) {
-	if !servesTeams {
+// It returns their webhook. The definition of templates comes with the rights to jobs, so an installation without it has neither.
+func serveJobs(mgr ctrl.Manager, engine jobs.Engine, kinds workload.Kinds) (admission.Handler, error) {
+	templates := v1alpha1.GroupVersion.WithKind(kindTemplate)
+	if _, err := mgr.GetRESTMapper().RESTMapping(templates.GroupKind(), templates.Version); meta.IsNoMatchError(err) {
 		return admission.HandlerFunc(func(context.Context, admission.Request) admission.Response {
 			return admission.Denied("the label " + jobs.QueueLabel + " needs this version's CRDs; apply examples/operator/config/crd, and restart the operator")
 		}), nil
@@ -36,7 +38,7 @@ func serveJobs(mgr ctrl.Manager, engine jobs.Engine, kinds workload.Kinds, serve
 	controller, err := jobs.Add(mgr, jobs.Options{
 		Engine: engine, Kinds: kinds,
 		ClusterKind:  v1alpha1.GroupVersion.WithKind(kindTenant).GroupKind(),
-		TemplateKind: v1alpha1.GroupVersion.WithKind(kindTemplate).GroupKind(),
+		TemplateKind: templates.GroupKind(),
 		Extend:       extendCluster,
 		BeforeStart:  placeSpark,
 	})

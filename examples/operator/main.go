@@ -96,7 +96,7 @@ func run(ctx context.Context, s settings) error {
 	if err != nil {
 		return err
 	}
-	jobsWebhook, err := serveJobs(mgr, r.engine, kinds, r.servesTeams)
+	jobsWebhook, err := serveJobs(mgr, r.engine, kinds)
 	if err != nil {
 		return err
 	}

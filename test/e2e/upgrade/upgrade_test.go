@@ -74,8 +74,12 @@ func (p platform) run(t *testing.T, binary string) *labtest.Process {
 // runReleased puts the release's CRDs and rights in place, and starts its operator.
 func (p platform) runReleased(t *testing.T) *labtest.Process {
 	t.Helper()
-	if !p.hasQueue {
-		labtest.Kubectl(t, "delete", "crd", "--ignore-not-found", "tickets.paddock.dev", "queues.paddock.dev", "tenantclusters.paddock.dev")
+	todays, err := filepath.Glob(labtest.Path("examples/operator/config/crd/*.yaml"))
+	require.NoError(t, err)
+	for _, definition := range todays {
+		if _, err := os.Stat(filepath.Join(p.path("config"), "crd", filepath.Base(definition))); os.IsNotExist(err) {
+			labtest.Kubectl(t, "delete", "--ignore-not-found", "-f", definition)
+		}
 	}
 	install(t, p.path("config"))
 	return p.run(t, p.path("operator"))
