@@ -189,6 +189,37 @@ func TestAnAdministratorsWordAndMaintenanceOutlastEachOther(t *testing.T) {
 	s.wantInMaintenance("n1")
 }
 
+func TestACheckThatFailsAfterMaintenanceHasItsReactionsUntilItIsOverruled(t *testing.T) {
+	s := newSite(t, 1).withReservations(check.Spec{Pod: diagnosis.Pod, Reactions: check.Reactions{Quarantine: true}})
+	s.SetOutcome(fake.Outcome{Result: fake.Fail})
+	s.maintain(0, "n1")
+	s.wait(70 * time.Minute)
+	require.True(t, s.Node("n1").Record.Checks[0].Reaction.Quarantine)
+	require.NoError(t, s.engine.Unquarantine(t.Context(), "n1"))
+	s.wait(time.Minute)
+	assert.Equal(t, allocator.Idle, s.state("n1"))
+}
+
+func TestARebootDuringTheChecksAfterMaintenanceVoidsThem(t *testing.T) {
+	s := newSite(t, 1).withReservations(diagnosis, diagnosis)
+	s.SetOutcome(fake.Outcome{Step: "Check/b", Result: fake.Fail})
+	s.maintain(0, "n1")
+	s.wait(61 * time.Minute)
+	s.RebootNode("n1")
+	s.SetOutcome(fake.Outcome{})
+	s.wait(time.Minute)
+	assert.Len(t, s.took("record n1 Check/a (Pass)"), 2)
+	assert.Equal(t, allocator.Idle, s.state("n1"))
+}
+
+func TestTwoManagersThatScheduleOnePoolLeaveEachOthersStatus(t *testing.T) {
+	s := newSite(t, 1).withReservations()
+	s.maintain(time.Hour, "n1")
+	s.opts.Manager = "other"
+	s.restart()
+	s.wantNoWritesFor(time.Minute)
+}
+
 func TestMaintenanceTakesANodeFromStandby(t *testing.T) {
 	bothStores(t, 2, func(t *testing.T, s *site) {
 		spec := warmed(counted(1))

@@ -67,6 +67,9 @@ func Overrule(n *allocator.Node, doubted bool) (allocator.Record, error) {
 	default:
 		return r, fmt.Errorf("node %q is not quarantined", n.String())
 	}
+	if StageOf(&r) == Returning && slices.ContainsFunc(r.Checks, spendsBudget) {
+		SetStage(&r, NoMaintenance) // Or the check that is overruled would run again.
+	}
 	r.Checks = base.Without(r.Checks, ByAdministrator)
 	r.Links = nil
 	// Somebody has seen to the node, so its next fault starts from the first rung.
