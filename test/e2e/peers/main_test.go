@@ -37,7 +37,7 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", "16"); err != nil {
 		panic(err)
 	}
-	labtest.Main(m, labtest.Options{Simulated: 4, Build: []string{labtest.OperatorPackage}})
+	labtest.Main(m, labtest.Options{Simulated: 4, Build: []string{labtest.OperatorPackage, "./examples/paddockctl"}})
 }
 
 var installOnce sync.Once
