@@ -26,7 +26,7 @@ import (
 )
 
 var (
-	update = flag.Bool("update", false, "rewrite the pictures")
+	update = flag.Bool("update", false, "rewrite the manual's image")
 	now    = time.Date(2030, 1, 7, 9, 20, 0, 0, time.UTC)
 )
 
@@ -123,20 +123,17 @@ func crowded() *pool {
 	return p
 }
 
-func assertPicture(t *testing.T, path, drawn string) {
-	t.Helper()
-	if *update {
-		require.NoError(t, os.WriteFile(path, []byte(drawn), 0o644))
-	}
-	stored, err := os.ReadFile(path)
-	require.NoError(t, err)
-	assert.Equal(t, string(stored), drawn, "look at it, and run this test with -update")
-}
-
 func TestTheManualsPicturesAreWhatIsDrawn(t *testing.T) {
+	const docs = "../../../../docs/"
 	chart := ordinaryDay().chart(Options{})
-	assertPicture(t, "testdata/day.txt", chart.Text(120))
-	assertPicture(t, "../../../../docs/timeline.svg", chart.SVG())
+	if *update {
+		require.NoError(t, os.WriteFile(docs+"timeline.svg", []byte(chart.SVG()), 0o644))
+	}
+	for file, drawn := range map[string]string{"timeline.svg": chart.SVG(), "paddockctl.md": chart.Text(120)} {
+		stored, err := os.ReadFile(docs + file)
+		require.NoError(t, err)
+		assert.True(t, strings.Contains(string(stored), drawn), "%s lacks this, and -update rewrites the image:\n%s", file, drawn)
+	}
 }
 
 // wordsOf returns the text of an image that must be well formed, and has only the elements that a chart needs.
