@@ -36,6 +36,7 @@ func TestWorkspaceConforms(t *testing.T) { isolationtest.RunWorkspace(t, newHarn
 func TestGuardConforms(t *testing.T)     { isolationtest.RunGuard(t, newHarness(Options{})) }
 func TestImagesConform(t *testing.T)     { prepulltest.Run(t, newHarness(Options{})) }
 func TestCachesConform(t *testing.T)     { warmuptest.RunWarmer(t, newHarness(Options{})) }
+func TestRelayConforms(t *testing.T)     { warmuptest.RunRelay(t, newHarness(Options{})) }
 func TestVolumesConform(t *testing.T)    { warmuptest.RunVolumes(t, newHarness(Options{})) }
 func TestCheckerConforms(t *testing.T)   { checktest.RunChecker(t, newHarness(Options{})) }
 func TestReporterConforms(t *testing.T)  { checktest.RunReporter(t, newHarness(Options{})) }
@@ -84,6 +85,7 @@ func (h harness) NewWarmer(*testing.T) prepull.ImageWarmer     { return h.connec
 func (h harness) NewDrainer(*testing.T) isolation.Drainer      { return h.connect().Drainer() }
 func (h harness) NewWorkspace(*testing.T) isolation.Workspace  { return h.connect().Workspace() }
 func (h harness) NewGuard(*testing.T) isolation.Guard          { return h.connect().Guard() }
+func (h harness) NewRelay(*testing.T) warmup.Relay             { return h.connect().Relay() }
 func (h harness) NewCacheWarmer(*testing.T) warmup.CacheWarmer { return h.connect().Caches() }
 func (h harness) NewVolumes(*testing.T) warmup.Volumes         { return h.connect().Volumes() }
 func (h harness) NewChecker(*testing.T) check.Checker          { return h.connect().Checker() }

@@ -91,6 +91,9 @@ func (k *Kubernetes) Images() prepull.ImageWarmer { return k.conn.Images() }
 // Caches returns the backend that makes, fills and wipes cache directories.
 func (k *Kubernetes) Caches() warmup.CacheWarmer { return k.conn.Caches() }
 
+// Relay returns the backend that copies caches between nodes. A copy fails unless its server's node is up.
+func (k *Kubernetes) Relay() warmup.Relay { return k.conn.Relay() }
+
 // Volumes returns the backend that exposes caches.
 func (k *Kubernetes) Volumes() warmup.Volumes { return k.conn.Volumes() }
 

@@ -34,7 +34,9 @@ type Outcome struct {
 	// [paddock.TaskKey.Step], such as "PrePull", "Wipe" or "Check/gpu".
 	Node, Step, Image string
 	// Peer narrows that to the runs of a group check that have both Node and Peer, as a broken link would.
-	Peer   string
+	Peer string
+	// Copies narrows it to the tasks that copy a cache from another node.
+	Copies bool
 	Result Result
 	// Reason and Message go with any result but Succeed, and have defaults.
 	Reason, Message string
@@ -44,7 +46,7 @@ type Outcome struct {
 // that are running. It wins over earlier outcomes, so Outcome{} mends everything.
 func (k *Kubernetes) SetOutcome(o Outcome) {
 	k.world.SetRule(world.Rule{
-		Node: o.Node, Step: o.Step, Image: o.Image, Peer: o.Peer, Result: world.Result(o.Result),
+		Node: o.Node, Step: o.Step, Image: o.Image, Peer: o.Peer, Copies: o.Copies, Result: world.Result(o.Result),
 		Reason: cmp.Or(o.Reason, "Error"), Message: cmp.Or(o.Message, "the test set this outcome"),
 	})
 }
@@ -86,7 +88,7 @@ func (k *Kubernetes) hasCall(call string) bool {
 	accessor, method, _ := strings.Cut(call, ".")
 	backend, ok := map[string]any{
 		"Store": k.Store(), "Isolator": k.Isolator(), "Drainer": k.Drainer(), "Workspace": k.Workspace(), "Guard": k.Guard(),
-		"Images": k.Images(), "Caches": k.Caches(), "Volumes": k.Volumes(),
+		"Images": k.Images(), "Caches": k.Caches(), "Volumes": k.Volumes(), "Relay": k.Relay(),
 		"Checker": k.Checker(), "DrainingChecker": k.DrainingChecker(), "Reporter": k.Reporter(),
 		"Repairer": k.Repairer(), "Queue": k.Queue(), "Provisioner": k.Provisioner(), "Ledger": k.Ledger(), "Usage": k.Usage(),
 	}[accessor]

@@ -42,6 +42,12 @@ type Spec struct {
 	// Refresh makes a new version whenever it changes, as for content behind a tag or a URL.
 	// +optional
 	Refresh string `json:"refresh,omitempty"`
+	// Fill is EachNode, the default, or Once: one node runs the command, and the others copy what it has left.
+	// +optional
+	// +kubebuilder:validation:Enum=EachNode;Once
+	Fill Fill `json:"fill,omitempty"`
+	// PreferOnce makes Once the default on a platform that has a [Relay]. It is in no custom resource.
+	PreferOnce bool `json:"-"`
 	// MountPath is where the command, and later the workload, finds the cache.
 	MountPath string `json:"mountPath"`
 	// RunAsUser runs the command and owns the directory. The default is 65532.
@@ -68,12 +74,22 @@ type Spec struct {
 	// Size is how much disk the cache needs. A node with less free does not start the warm-up.
 	// +optional
 	Size *resource.Quantity `json:"size,omitempty"`
-	// Parallelism is how many nodes run it at once. The default is all.
+	// Parallelism is how many nodes run the command at once. The default is all.
 	// +optional
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=5000
 	Parallelism int32 `json:"parallelism,omitempty"`
 }
+
+// Fill says which nodes run a warm-up's command.
+type Fill string
+
+// The ways to fill a cache.
+const (
+	EachNode Fill = "EachNode"
+	// Once suits a command whose result is the same for every node. It needs a [Relay].
+	Once Fill = "Once"
+)
 
 // Files mounts a ConfigMap or a Secret of the tenant's namespace as a directory.
 type Files struct {

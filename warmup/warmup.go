@@ -9,7 +9,7 @@
 //
 // TENANT is the UID of the tenant's namespace. The tenant reaches each link through a
 // PersistentVolumeClaim, and nothing else of the node. Package kubewarm implements
-// [CacheWarmer] and [Volumes], and package spark builds the warm-up for Spark's packages.
+// [CacheWarmer], [Volumes] and [Relay], and package spark builds the warm-up for Spark's packages.
 package warmup
 
 import (

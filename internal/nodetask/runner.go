@@ -156,6 +156,12 @@ func (r *Runner) remembered(pod *corev1.Pod) *paddock.Task {
 	return t
 }
 
+// Pod returns a task's as the cache keeps it, or nil. The caller does not change it.
+func (r *Runner) Pod(key paddock.TaskKey) *corev1.Pod {
+	pod, _ := r.pods.locate(r.id.podName(key))
+	return pod
+}
+
 // Remove deletes the task's pod, with some grace.
 func (r *Runner) Remove(ctx context.Context, key paddock.TaskKey) error {
 	pod, name := r.pods.locate(r.id.podName(key))

@@ -82,8 +82,7 @@ func (r *Runner) adopt(pod *corev1.Pod, req paddock.TaskRequest) error {
 
 func (r *Runner) lastAttempt(key paddock.TaskKey) *corev1.Pod {
 	key.Attempt--
-	pod, _ := r.pods.locate(r.id.podName(key))
-	return pod
+	return r.Pod(key)
 }
 
 // withdrawLastAttempt deletes a pod that was reported as aborted although it

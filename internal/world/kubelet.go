@@ -26,7 +26,9 @@ const (
 type Rule struct {
 	Node, Step, Image string
 	// Peer, if set, narrows it to the runs of a group that this node is in too.
-	Peer            string
+	Peer string
+	// Copies narrows it to the tasks that copy a version.
+	Copies          bool
 	Result          Result
 	Reason, Message string
 }
@@ -35,13 +37,16 @@ type Rule struct {
 func (w *World) SetRule(r Rule) {
 	defer w.lock()()
 	same := func(old Rule) bool {
-		return old.Node == r.Node && old.Step == r.Step && old.Image == r.Image && old.Peer == r.Peer
+		return old.Node == r.Node && old.Step == r.Step && old.Image == r.Image && old.Peer == r.Peer && old.Copies == r.Copies
 	}
 	w.state.Rules = append(except(w.state.Rules, same), r)
 }
 
 func (s *State) ruleFor(t *Task) Rule {
 	for _, r := range slices.Backward(s.Rules) {
+		if r.Copies && (t.Relay == nil || t.Relay.From == nil) {
+			continue
+		}
 		if (r.Node == "" || r.Node == t.Key.Node) && (r.Step == "" || r.Step == t.Key.Step) &&
 			(r.Image == "" || slices.Contains(t.images(), r.Image)) && (r.Peer == "" || slices.Contains(t.Peers, r.Peer)) {
 			return r
@@ -88,6 +93,9 @@ func (w *World) stepTasks(m *Machine) (changed bool) {
 			if t.Cache != nil && t.Cache.Run != nil {
 				w.state.mountForFilling(m, &t)
 			}
+			if t.Relay != nil && t.Relay.From != nil {
+				m.beginCopy(&t)
+			}
 		default:
 			t.end(w.state.Now, paddock.TaskAborted, "NodeAffinity", "the node's labels do not match the pod's")
 		}
@@ -106,6 +114,8 @@ func (m *Machine) admits(t *Task) bool {
 		return label == t.Cache.Label
 	case t.Custom != nil:
 		return label == t.Custom.Label
+	case t.Relay != nil:
+		return label == t.Relay.Label
 	case t.Pull == nil && t.Cache == nil:
 		return true
 	}
@@ -132,6 +142,10 @@ func (w *World) run(m *Machine, t *Task) {
 	case Stall, Linger:
 		t.Reason, t.Message = rule.Reason, rule.Message
 	case Succeed, Refuse:
+		if t.Relay != nil {
+			w.state.runRelay(m, t)
+			return
+		}
 		if reason, message := m.apply(t); reason != "" {
 			t.end(w.state.Now, paddock.TaskFailed, reason, message)
 			return

@@ -16,12 +16,13 @@ import (
 // Task is a helper pod.
 type Task struct {
 	paddock.Task
-	// Backend is "Images", "Caches", "Checker" or "DrainingChecker".
+	// Backend is "Images", "Caches", "Relay", "Checker" or "DrainingChecker".
 	Backend string
 	Owner   paddock.Owner
-	// Pull, Cache or Custom is the request, for a task of that backend.
+	// Pull, Cache, Relay or Custom is the request, for a task of that backend.
 	Pull   *prepull.Request
 	Cache  *warmup.Request
+	Relay  *warmup.RelayRequest
 	Custom *step.Request
 	Repair *check.RepairRequest
 	// Link is what a warm-up mounts. Once it has, Path is the directory that it fills, and Read what [State.Reading] gave.
@@ -114,6 +115,11 @@ func (r runner) start(ctx context.Context, req paddock.TaskRequest, t Task, arg 
 		t.Task = paddock.Task{Key: key, State: paddock.TaskRunning, ID: "paddock-" + key.Hash(), Started: s.Now, Since: s.Now, Peers: t.Peers}
 		if len(t.Peers) > 0 {
 			t.Message = awaitsRanks
+		}
+		if t.Relay != nil {
+			if refused := s.prepareRelay(&t); refused != nil {
+				return refused
+			}
 		}
 		if refused := s.admit(key.Node, t.namespace()); refused != nil {
 			return refused

@@ -8,6 +8,7 @@
 // The Warmer needs the rights create, delete, get, list and watch on pods, and those and update on
 // the ConfigMaps of Paddock's namespace. Volumes needs list and watch on pods, configmaps and secrets,
 // list on events, and create, delete, get, list, patch and watch on persistentvolumes and persistentvolumeclaims.
+// A [Relay] needs the Warmer's rights on pods and, in Paddock's namespace, create on secrets and get on pods/log.
 package kubewarm
 
 import (
@@ -34,13 +35,15 @@ const (
 	DefaultHelperImage = nodetask.HelperImage
 )
 
-// Options configure a [Warmer] and its [Volumes] alike. The zero value works.
+// Options configure a [Warmer], its [Volumes] and its [Relay] alike. The zero value works.
 type Options struct {
 	// CacheRoot is the directory on each node that holds the caches. It must be
 	// Paddock's alone: a directory in it that is named by a UID, and that no record knows of, is deleted.
 	CacheRoot string
 	// HelperImage makes, shows and deletes directories. It needs the tools of BusyBox.
 	HelperImage string
+	// AgentImage has the program examples/agent at /paddock-agent. Only a [Relay] needs it.
+	AgentImage string
 	// MutatePod adjusts each pod before it is created, and may be called
 	// concurrently. It must keep the containers' names. It also sees a sample of a
 	// warm-up's pod, which shows to whom it gives the cache's directory.

@@ -15,6 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/agent"
 	"github.com/paddock/paddock/internal/nodetask"
 	"github.com/paddock/paddock/warmup"
 )
@@ -34,7 +35,13 @@ var (
 // scriptAnnotation marks a pod whose exit status is one of exitReasons. From a warm-up the same status could mean anything.
 const scriptAnnotation = "paddock.dev/script"
 
-var exitReasons = map[int32]string{28: warmup.ReasonNotEnoughDisk, 29: warmup.ReasonMakingRoom, 30: warmup.ReasonDamaged}
+// The scripts exit as the agent does.
+var exitReasons = map[int32]string{
+	agent.ExitDiskFull: warmup.ReasonNotEnoughDisk, exitMakingRoom: warmup.ReasonMakingRoom,
+	agent.ExitDamaged: warmup.ReasonDamaged, agent.ExitUnreachable: warmup.ReasonUnreachable,
+}
+
+const exitMakingRoom = 29
 
 // judge is [nodetask.ByExit], and names the failures that the scripts tell apart.
 func judge(pod *corev1.Pod) nodetask.Outcome {
@@ -55,7 +62,7 @@ func (o Options) trustedPod(r warmup.Request) (*corev1.Pod, error) {
 		return nil, errors.New("caches are made, shown and deleted from Paddock's namespace: the key must name none")
 	}
 	if err := o.checkPaths(r); err != nil {
-		return nil, &paddock.RefusedError{Reason: "InvalidCache", Message: err.Error() + "; nothing was done, so correct the node's record"}
+		return nil, invalidCache(err)
 	}
 	switch {
 	case len(r.Purge) > 0:
@@ -65,6 +72,10 @@ func (o Options) trustedPod(r warmup.Request) (*corev1.Pod, error) {
 	default:
 		return o.dirsPod(r)
 	}
+}
+
+func invalidCache(err error) error {
+	return &paddock.RefusedError{Reason: "InvalidCache", Message: err.Error() + "; nothing was done, so correct the node's record"}
 }
 
 func (o Options) dirsPod(r warmup.Request) (*corev1.Pod, error) {
@@ -118,11 +129,14 @@ func (o Options) purgePod(r warmup.Request) *corev1.Pod {
 
 func rootName(i int) string { return "root-" + strconv.Itoa(i) }
 
-// scriptPod mounts the first of the roots at /root-0, and so on.
 func (o Options) scriptPod(script string, args, roots []string, more ...corev1.Capability) *corev1.Pod {
+	return rootPod(o.HelperImage, append([]string{"sh", "-c", sweepScript + script, "sh"}, args...), roots, more...)
+}
+
+// rootPod mounts the first of the roots at /root-0, and so on.
+func rootPod(image string, command, roots []string, more ...corev1.Capability) *corev1.Pod {
 	c := corev1.Container{
-		Name: nodetask.MainContainer, Image: o.HelperImage, Resources: nodetask.Resources(nil),
-		Command: append([]string{"sh", "-c", sweepScript + script, "sh"}, args...),
+		Name: nodetask.MainContainer, Image: image, Command: command, Resources: nodetask.Resources(nil),
 		SecurityContext: &corev1.SecurityContext{
 			RunAsUser:                ptr.To[int64](0),
 			AllowPrivilegeEscalation: ptr.To(false),

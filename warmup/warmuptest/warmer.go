@@ -1,5 +1,5 @@
 // Package warmuptest tests the backends of package warmup against their
-// contracts: [RunWarmer] a CacheWarmer, and [RunVolumes] a Volumes.
+// contracts: [RunWarmer] a CacheWarmer, [RunVolumes] a Volumes, and [RunRelay] a Relay.
 //
 // The engine's promises rest on those contracts, so no rule can be skipped. The
 // in-memory backends and the Kubernetes ones keep the same rules.
@@ -48,12 +48,7 @@ type WarmerHarness interface {
 func RunWarmer(t *testing.T, h WarmerHarness) {
 	t.Helper()
 	warmer, peer, name := h.NewCacheWarmer(t), h.NewCacheWarmer(t), conformance.Owner()
-	setUp := func(t *testing.T) *warmerSuite {
-		s := &warmerSuite{Tasks: conformance.Tasks[warmup.CacheWarmer]{T: t, Backend: warmer, Peer: peer, Step: h.Step}, h: h, owner: conformance.Successor(name)}
-		s.tenant = newTenant()
-		s.node, s.namespace = h.Claim(t, s.owner)
-		return s
-	}
+	setUp := func(t *testing.T) *warmerSuite { return newWarmerSuite(t, h, warmer, peer, name) }
 	conformance.Run(t, setUp, append(conformance.TaskRules[warmup.CacheWarmer, *warmerSuite](), []conformance.Rule[*warmerSuite]{
 		{Text: "a warm-up that fails is failed", Check: (*warmerSuite).fails},
 		{Text: "a version is out of sight until it is shown, and out of a warm-up's reach from then on", Check: (*warmerSuite).shows},
@@ -83,6 +78,14 @@ type warmerSuite struct {
 	node      paddock.NodeRef
 	namespace string
 	tenant    string
+}
+
+// newWarmerSuite claims the node for a new owner of that name, and a new tenant.
+func newWarmerSuite(t *testing.T, h WarmerHarness, warmer, peer warmup.CacheWarmer, name paddock.Owner) *warmerSuite {
+	s := &warmerSuite{Tasks: conformance.Tasks[warmup.CacheWarmer]{T: t, Backend: warmer, Peer: peer, Step: h.Step}, h: h, owner: conformance.Successor(name)}
+	s.tenant = newTenant()
+	s.node, s.namespace = h.Claim(t, s.owner)
+	return s
 }
 
 func (s *warmerSuite) job(owner paddock.Owner, namespace, step string, what warmup.Request) job {
