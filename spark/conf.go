@@ -24,6 +24,9 @@ const (
 	keyIvyHome      = "spark.jars.ivy"
 	keyMirror       = "spark.kubernetes.driverEnv.DEFAULT_ARTIFACT_REPOSITORY"
 
+	keyPyFiles  = "spark.submit.pyFiles"
+	keyArchives = "spark.archives"
+
 	keyOwnClaims   = "spark.kubernetes.driver.ownPersistentVolumeClaim"
 	keyReuseClaims = "spark.kubernetes.driver.reusePersistentVolumeClaim"
 

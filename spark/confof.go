@@ -38,7 +38,7 @@ func ConfOf(obj *unstructured.Unstructured) (Conf, error) {
 	for _, r := range roles {
 		pod := d.rolePod(r, conf)
 		conf.addImages(r, pod)
-		if r == driver && conf.get(keyPackages) != "" {
+		if downloads := conf.get(keyPackages) != "" || !conf.downloads().Empty(); downloads && r == driver {
 			d.fail(conf.addResolverEnv(pod))
 			d.fail(conf.addResolverFiles(pod))
 		}

@@ -15,6 +15,8 @@ var kubeflowLists = map[string]string{
 	keyPackages:     "deps.packages",
 	keyExcludes:     "deps.excludePackages",
 	keyRepositories: "deps.repositories",
+	keyPyFiles:      "deps.pyFiles",
+	keyArchives:     "deps.archives",
 }
 
 // addLists copies Kubeflow's lists into the conf.

@@ -51,11 +51,14 @@ func (d *document) placeApplication(p paddock.Placement, opts PodOptions) {
 			conf.setDefault(keyDeployMode, "client")
 		}
 		edit(d, d.podPath(driver), func(pod *corev1.PodSpec) {
-			conf = conf.withCacheInDriver(d.container(pod, driver, conf), p)
+			container := d.container(pod, driver, conf)
+			takeBackFiles(container)
+			conf = conf.withCacheInDriver(container, p)
+			conf.giveCachedFiles(container, p)
 		})
 		d.removeSelectors(p)
 	} else {
-		conf = conf.WithCache(p)
+		conf = conf.withCachedPackages(p)
 	}
 	d.takeLists(conf)
 	conf.placeKeys(p)

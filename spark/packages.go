@@ -23,7 +23,16 @@ const scratchIvyHome = "/tmp/paddock-ivy"
 // If they are the cluster's, no repository is asked. Otherwise the default and
 // listed repositories supply what the cache lacks, except that a conf with Ivy
 // settings of its own keeps those and does without the cache.
+//
+// So do its Python files and archives, if their URLs are the cluster's and the conf
+// rules out Kubernetes' cluster mode, by its master or its deploy mode.
 func (c Conf) WithCache(p paddock.Placement) Conf {
+	out := c.withCachedPackages(p)
+	out.useCachedFiles(p)
+	return out
+}
+
+func (c Conf) withCachedPackages(p paddock.Placement) Conf {
 	out := c.tidyPackages()
 	cache, ok := ivy.Find(p)
 	if ok && isCacheSettings(out[keyIvySettings]) {
@@ -111,22 +120,27 @@ func atKeys(errs field.ErrorList, path *field.Path) field.ErrorList {
 
 // warmup returns the warm-up that resolves the packages as the driver would.
 func (c Conf) warmup(image string, opts Options, path *field.Path) (warmup.Spec, field.ErrorList) {
-	var env []corev1.EnvVar
-	var files []warmup.Files
-	if errs := slices.Concat(getJSON(c, keyWarmupEnv, &env, path), getJSON(c, keyWarmupFiles, &files, path)); len(errs) > 0 {
+	env, files, errs := c.driverInputs(opts, path)
+	if len(errs) > 0 {
 		return warmup.Spec{}, errs
+	}
+	spec := c.ivySpec(image)
+	spec.Env, spec.Files = env, files
+	spec.RunAsUser, spec.Keep, spec.Size = opts.RunAsUser, opts.Keep, opts.Size
+	w, errs := ivy.Warmup(spec)
+	return w, atKeys(errs, path)
+}
+
+// driverInputs returns the variables and files with which the driver would download.
+func (c Conf) driverInputs(opts Options, path *field.Path) (env []corev1.EnvVar, files []warmup.Files, errs field.ErrorList) {
+	if errs := slices.Concat(getJSON(c, keyWarmupEnv, &env, path), getJSON(c, keyWarmupFiles, &files, path)); len(errs) > 0 {
+		return nil, nil, errs
 	}
 	// Where the options mount something too, theirs wins.
 	files = slices.DeleteFunc(files, func(f warmup.Files) bool {
 		return slices.ContainsFunc(opts.IvyFiles, func(own warmup.Files) bool { return strings.TrimSuffix(own.MountPath, "/") == f.MountPath })
 	})
-
-	spec := c.ivySpec(image)
-	spec.Env = slices.Concat(c.tidyPackages().env(driver), env)
-	spec.Files = slices.Concat(c.settingsSecrets(), files, opts.IvyFiles)
-	spec.RunAsUser, spec.Keep, spec.Size = opts.RunAsUser, opts.Keep, opts.Size
-	w, errs := ivy.Warmup(spec)
-	return w, atKeys(errs, path)
+	return slices.Concat(c.tidyPackages().env(driver), env), slices.Concat(c.settingsSecrets(), files, opts.IvyFiles), nil
 }
 
 func getJSON[T any](c Conf, key string, items *[]T, path *field.Path) field.ErrorList {

@@ -1,6 +1,7 @@
 package spark
 
 import (
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,7 +23,7 @@ func (c Conf) withCacheInDriver(container *corev1.Container, p paddock.Placement
 	cache, ok := ivy.Find(p)
 	ownCommand := len(container.Command)+len(container.Args) > 0
 	if !ok || !out.heldBy(cache) || ownCommand || out.submitterUsesPackages() {
-		return out.WithCache(paddock.Placement{})
+		return out.withCachedPackages(paddock.Placement{})
 	}
 	container.Args = driverArgs(out[keyPackages], cache.OfflineSettings())
 	delete(out, keyPackages)
@@ -32,24 +33,30 @@ func (c Conf) withCacheInDriver(container *corev1.Container, p paddock.Placement
 	return out
 }
 
-// driverArgs returns the start of a driver's arguments. Spark appends its own, which begin
+func driverArgs(packages, settings string) []string {
+	return inDriverArgs("--packages", packages, "--conf", keyIvySettings+"="+settings, "--conf", keyRepositories+"=")
+}
+
+const lastDriverArg = "--queue"
+
+// inDriverArgs returns the start of a driver's arguments. Spark appends its own, which begin
 // with the word "driver" for the image's entry point. That word becomes the value of
 // --queue, an option that only YARN reads.
-func driverArgs(packages, settings string) []string {
-	return []string{
-		"driver", "--packages", packages,
-		"--conf", keyIvySettings + "=" + settings, "--conf", keyRepositories + "=",
-		"--queue",
-	}
+func inDriverArgs(options ...string) []string {
+	return slices.Concat([]string{"driver"}, options, []string{lastDriverArg})
+}
+
+// resolvesFromCache reports whether a driver's arguments are some [driverArgs].
+func resolvesFromCache(args []string) bool {
+	return len(args) == len(driverArgs("", "")) && args[1] == "--packages" && isCacheSettings(strings.TrimPrefix(args[4], keyIvySettings+"="))
 }
 
 // takeBackPackages undoes an earlier placement.
 func (c Conf) takeBackPackages(container *corev1.Container) {
-	args := container.Args
-	if len(args) != len(driverArgs("", "")) || args[1] != "--packages" || !isCacheSettings(strings.TrimPrefix(args[4], keyIvySettings+"=")) {
+	if !resolvesFromCache(container.Args) {
 		return
 	}
-	c.setDefault(keyPackages, args[2])
+	c.setDefault(keyPackages, container.Args[2])
 	c.rename(keyOwnIvySettings, keyIvySettings)
 	container.Args = nil
 }

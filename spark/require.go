@@ -46,7 +46,7 @@ type Requirements struct {
 	PullPolicy corev1.PullPolicy
 	// PrePull keeps its pull secrets when it is skipped, since warm-ups use them too.
 	PrePull prepull.Spec
-	// Warmups has the Ivy warm-up, if there are packages.
+	// Warmups has one for the packages, and one for the URLs among the Python files and archives, if there are any.
 	Warmups []warmup.Spec
 	// Rules are the driver's rights.
 	Rules []rbacv1.PolicyRule
@@ -102,6 +102,14 @@ func Require(conf Conf, opts Options, path *field.Path) (Requirements, field.Err
 			return Requirements{}, conf.blameVariables(errs, path)
 		}
 		r.Warmups = []warmup.Spec{w}
+	}
+	// With no image, the files are left to Spark.
+	if !opts.SkipWarmup && !conf.downloads().Empty() && r.DriverImage != "" {
+		w, errs := conf.filesWarmup(r.DriverImage, opts, path)
+		if len(errs) > 0 {
+			return Requirements{}, conf.blameVariables(errs, path)
+		}
+		r.Warmups = append(r.Warmups, w)
 	}
 	return r, nil
 }

@@ -43,6 +43,9 @@ type Job struct {
 	Dir string
 	// Pods applies to the driver, the executors and the submitter.
 	Pods PodOptions
+
+	// ownFiles says that spark-submit's command line replaces the conf's Python files or archives.
+	ownFiles bool
 }
 
 // Submission is all that spark-submit needs to start a job on a cluster.
@@ -94,6 +97,9 @@ func Submit(job Job, p paddock.Placement) (Submission, error) {
 		container := conf.container(&pod.Spec, r)
 		if job.Remote && r == driver {
 			conf = conf.withCacheInDriver(container, p)
+		}
+		if r == driver && !job.ownFiles {
+			conf.giveCachedFiles(container, p)
 		}
 		PlacePod(&pod.Spec, forRole(p, r, conf.account), job.Pods)
 		conf.offerScratch(&pod.Spec, container, r, p, nil)

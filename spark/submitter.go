@@ -59,6 +59,15 @@ func (s Submission) Submitter(name string, args ...string) (Submitter, error) {
 	if mode := s.Conf.get(keyDeployMode); mode != "cluster" {
 		return Submitter{}, fmt.Errorf("%s is %q, but a submitter has neither a driver's rights nor its address; remove the key", keyDeployMode, mode)
 	}
+	if namesFiles(args) && !s.job.ownFiles && s.job.Conf.downloads().In(s.placement) {
+		// The driver's arguments, which name the cached files, would outrank these.
+		s.job.ownFiles = true
+		again, err := Submit(s.job, s.placement)
+		if err != nil {
+			return Submitter{}, err
+		}
+		return again.Submitter(name, args...)
+	}
 	meta := func() metav1.ObjectMeta {
 		return metav1.ObjectMeta{Namespace: s.job.Namespace, Name: name, Labels: map[string]string{SubmitterLabel: name}}
 	}

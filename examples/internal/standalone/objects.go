@@ -61,7 +61,9 @@ func desire(vc *v1alpha1.VirtualCluster, status lifecycle.Status, stored *corev1
 	needs, _ := settings.Requirements() // A faulty spec is never desired.
 	masterTemplate, workerTemplate, _ := settings.Standalone.Templates()
 	url := sparkpod.MasterURL(vc.Name, status.Namespace)
-	conf := spark.Conf(settings.Conf).WithCache(status.Placement)
+	conf := spark.Conf{"spark.master": url} // WithCache goes by it.
+	maps.Copy(conf, settings.Conf)
+	conf = conf.WithCache(status.Placement)
 
 	meta := func(name string, labels map[string]string) metav1.ObjectMeta {
 		return metav1.ObjectMeta{

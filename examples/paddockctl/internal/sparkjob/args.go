@@ -23,6 +23,8 @@ var (
 		"--deploy-mode":      keyMode,
 		"--packages":         "spark.jars.packages",
 		"--exclude-packages": "spark.jars.excludes",
+		"--py-files":         "spark.submit.pyFiles",
+		"--archives":         "spark.archives",
 		"--repositories":     "spark.jars.repositories",
 	}
 	// switches are the options that have no value.
