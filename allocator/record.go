@@ -143,7 +143,21 @@ type Step struct {
 	FailedAt time.Time `json:"failedAt,omitzero"`
 	Reason   string    `json:"reason,omitempty"`
 	Message  string    `json:"message,omitempty"`
+	// By is for a warm-up that fills once. It is empty until the attempt starts. CopyFailed says that the last failure was a copy's.
+	By         FilledBy `json:"by,omitempty"`
+	CopyFailed bool     `json:"copyFailed,omitempty"`
 }
+
+// FilledBy says how an attempt fills its version.
+type FilledBy string
+
+// The ways to fill one.
+const (
+	ByCommand FilledBy = "Command"
+	ByCopy    FilledBy = "Copy"
+	// ByFallback is the command, on a node that could not copy. The step's Reason and Message say why, even once it is done.
+	ByFallback FilledBy = "Fallback"
+)
 
 // Kept is a version of a cache, or a scratch directory. No other tenant gets the node before it is deleted.
 type Kept struct {

@@ -34,7 +34,7 @@ func (s *Spec) needsTenant() bool {
 
 // inputsOf hashes the part of a warm-up that decides its cache's contents. The result is stored.
 func inputsOf(w warmup.Spec) string {
-	w.Timeout, w.Keep, w.Size, w.Parallelism, w.IgnoreChanges = nil, nil, nil, 0, nil
+	w.Timeout, w.Keep, w.Size, w.Parallelism, w.IgnoreChanges, w.Fill = nil, nil, nil, 0, nil, ""
 	return digest.JSON(w)
 }
 

@@ -185,7 +185,7 @@ func (f *faults) stepDefinitions(at *field.Path, steps []step.Definition) {
 func (e *Engine) subscribe() {
 	b := &e.backends
 	sources := []any{
-		b.Store, b.Isolator, b.Drainer, b.Workspace, b.Guard, b.Images, b.Caches, b.Volumes, b.Reporter, e.opts.Checks,
+		b.Store, b.Isolator, b.Drainer, b.Workspace, b.Guard, b.Images, b.Caches, b.Volumes, b.Relay, b.Reporter, e.opts.Checks,
 		b.Repairer, b.Queue, b.Lease, b.Reservations, b.Provisioner, b.Ledger,
 	}
 	for _, name := range slices.Sorted(maps.Keys(b.Checkers)) {

@@ -13,6 +13,7 @@ import (
 	"github.com/paddock/paddock/lifecycle/internal/plan"
 	"github.com/paddock/paddock/lifecycle/internal/plan/health"
 	"github.com/paddock/paddock/lifecycle/step"
+	"github.com/paddock/paddock/warmup"
 )
 
 func namespaceFaults(c *Cluster, labelled []allocator.Node) field.ErrorList {
@@ -43,6 +44,12 @@ func (e *Engine) platformFaults(c *Cluster, checks health.Checks) field.ErrorLis
 	}
 	if len(c.Spec.Warmups) > 0 && (b.Caches == nil || b.Volumes == nil) {
 		f.add(field.Forbidden(specPath.Child("warmups"), "this platform has no backend for caches"))
+	}
+	for i := range c.Spec.Warmups {
+		if c.Spec.Warmups[i].Fill == warmup.Once && b.Relay == nil {
+			f.add(field.Forbidden(specPath.Child("warmups").Index(i).Child("fill"),
+				"this platform has no agent that copies caches; remove the field, or have the administrator set --agent-image"))
+		}
 	}
 	if len(c.Spec.Scratch) > 0 && (b.Caches == nil || b.Volumes == nil) {
 		f.add(field.Forbidden(specPath.Child("scratch"), "this platform has no backend for scratch space"))

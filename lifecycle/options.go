@@ -31,6 +31,8 @@ type Backends struct {
 	Images    prepull.ImageWarmer
 	Caches    warmup.CacheWarmer
 	Volumes   warmup.Volumes
+	// Relay copies caches between nodes, for the warm-ups that fill once.
+	Relay warmup.Relay
 	// Checkers are keyed by [check.Spec.Backend].
 	Checkers map[string]check.Checker
 	Reporter check.Reporter

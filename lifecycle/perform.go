@@ -137,6 +137,10 @@ func (b *Backends) start(ctx context.Context, s base.Start) error {
 		request := *w.Cache
 		request.TaskRequest = s.Task
 		return b.Caches.Start(ctx, request)
+	case w.Relay != nil:
+		request := *w.Relay
+		request.TaskRequest = s.Task
+		return b.Relay.Start(ctx, request)
 	case w.Repair != nil:
 		request := *w.Repair
 		request.TaskRequest = s.Task
@@ -180,6 +184,8 @@ func (b *Backends) runner(id base.Runner) runner {
 		return b.Images
 	case base.CacheWarmer:
 		return b.Caches
+	case base.Relay:
+		return b.Relay
 	case base.Repairer:
 		return b.Repairer
 	case base.Checker:
@@ -200,7 +206,7 @@ func (b *Backends) customStep(name string) step.Runner {
 
 // stepRunners returns the runners that there are, other than checkers.
 func (b *Backends) stepRunners() (ids []base.Runner) {
-	for _, id := range []base.Runner{{Kind: base.ImageWarmer}, {Kind: base.CacheWarmer}, {Kind: base.Repairer}} {
+	for _, id := range []base.Runner{{Kind: base.ImageWarmer}, {Kind: base.CacheWarmer}, {Kind: base.Relay}, {Kind: base.Repairer}} {
 		if b.runner(id) != nil {
 			ids = append(ids, id)
 		}

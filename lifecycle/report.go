@@ -54,6 +54,7 @@ func (e *Engine) report(p *pass, actions []Action) Result {
 		}
 	}
 	s.Steps, s.Spans = countSteps(p.plan.Nodes), spansOf(p.plan.Nodes, &e.opts.Sharing)
+	e.addProgress(p, s.Steps)
 	if wait := p.plan.Wait; wait != nil {
 		result.Shortfall = &wait.Shortfall
 		s.Queue = p.queueStatus(supplied)

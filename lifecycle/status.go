@@ -71,12 +71,31 @@ type Span struct {
 	Value string `json:"value,omitempty"`
 }
 
+// +kubebuilder:object:generate=true
+
 // StepCount is how many nodes are at a step.
 type StepCount struct {
 	// Step is as in a Problem.
 	Step string `json:"step"`
 	// Nodes is at least 1.
 	Nodes int32 `json:"nodes"`
+	// Copy is how far the slowest of them has come, while they copy a cache from another node.
+	// +optional
+	Copy *CopyProgress `json:"copy,omitempty"`
+}
+
+// CopyProgress is that of one node, a few seconds ago.
+type CopyProgress struct {
+	// Bytes is how many of TotalBytes it has.
+	Bytes int64 `json:"bytes"`
+	// TotalBytes is the cache's size, with the list of its files.
+	TotalBytes int64 `json:"totalBytes"`
+	// BytesPerSecond is absent until it is known.
+	// +optional
+	BytesPerSecond int64 `json:"bytesPerSecond,omitempty"`
+	// SecondsLeft is how long the rest takes at that rate.
+	// +optional
+	SecondsLeft int64 `json:"secondsLeft,omitempty"`
 }
 
 // +kubebuilder:object:generate=true

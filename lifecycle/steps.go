@@ -43,7 +43,7 @@ func (e *Engine) steps(p *pass) (steps []task.Step) {
 	add(slices.Concat(pullSteps(p), cacheSteps(p, step.CacheDirs))...)
 	addCustom(step.BeforeWarmups)
 	for i := range p.Spec.Warmups {
-		add(warmupStep(p, &p.Spec.Warmups[i], &p.want.Caches[i]))
+		add(e.warmupStep(p, &p.Spec.Warmups[i], &p.want.Caches[i]))
 	}
 	add(cacheSteps(p, step.ShowCaches)...)
 	addCustom(step.BeforeOpen)
@@ -80,9 +80,15 @@ func cacheSteps(p *pass, name string) []task.Step {
 	return []task.Step{{Name: name, Inputs: digest.Of(inputs...), Runner: base.Runner{Kind: base.CacheWarmer}, Timeout: p.want.StuckTimeout}}
 }
 
-func warmupStep(p *pass, w *warmup.Spec, k *cache.Cache) task.Step {
+func (e *Engine) warmupStep(p *pass, w *warmup.Spec, k *cache.Cache) task.Step {
+	inputs := []string{k.Inputs, k.Contents, string(p.want.Tenant)}
+	once := w.Fill == warmup.Once || w.Fill == "" && w.PreferOnce && e.backends.Relay != nil
+	if once {
+		// An attempt that began the other way starts again. A version that is filled stays.
+		inputs = append(inputs, string(warmup.Once))
+	}
 	return task.Step{
-		Name: step.WarmupPrefix + w.Name, Inputs: digest.Of(k.Inputs, k.Contents, string(p.want.Tenant)),
+		Name: step.WarmupPrefix + w.Name, Inputs: digest.Of(inputs...), Once: once,
 		Runner: base.Runner{Kind: base.CacheWarmer},
 		Work:   base.Work{Cache: &warmup.Request{Run: w, ClaimName: k.Filling.ClaimName, PullSecrets: p.Spec.PrePull.PullSecrets}},
 

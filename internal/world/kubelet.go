@@ -87,7 +87,8 @@ func (w *World) stepTasks(m *Machine) (changed bool) {
 			t.Reason, t.Message = "NodeDrained", "the node is drained"
 		case m.admits(&t):
 			t.Boot, t.Reason, t.Incomplete = m.Node.BootID, "", len(t.Peers) > 0
-			if !t.Incomplete {
+			// A relay's task that a rule holds up never starts. Any other starts before it has looked at the disk.
+			if !t.Incomplete && (t.Relay == nil || w.state.ruleFor(&t).Result == Succeed) {
 				t.Message = ""
 			}
 			if t.Cache != nil && t.Cache.Run != nil {

@@ -47,7 +47,7 @@ func addAdapters(c *kube.Client, opts *Options, b *lifecycle.Backends) error {
 		return err
 	}
 	wantsGuard := opts.Guard || !isolatesItself(b)
-	var errs [11]error
+	var errs [12]error
 	switch {
 	case opts.Store != StoreNodes && opts.Store != StoreInventory:
 		return fmt.Errorf("there is no store %q; choose %q or %q", opts.Store, StoreNodes, StoreInventory)
@@ -78,6 +78,10 @@ func addAdapters(c *kube.Client, opts *Options, b *lifecycle.Backends) error {
 	}
 	if b.Volumes == nil && errs[6] == nil { // or the same options would be refused twice
 		b.Volumes, errs[7] = kubewarm.NewVolumes(c, caches)
+	}
+	if _, ours := b.Caches.(*kubewarm.Warmer); ours && b.Relay == nil && opts.AgentImage != "" && errs[6] == nil {
+		caches.AgentImage, caches.AgentPullSecrets = opts.AgentImage, opts.AgentPullSecrets
+		b.Relay, errs[11] = kubewarm.NewRelay(c, caches)
 	}
 	if b.Checkers == nil {
 		b.Checkers = map[string]check.Checker{}

@@ -62,7 +62,7 @@ func TestTheMarkersGrantTheRulesOfAllOptions(t *testing.T) {
 	for _, m := range regexp.MustCompile(`rbac:(groups=.*?)(,namespace=.*)?\n`).FindAllStringSubmatch(string(source), -1) {
 		markers = append(markers, strings.ReplaceAll(m[1], `"`, ""))
 	}
-	for _, r := range Rules(Options{Store: StoreInventory, Queue: QueueBuiltin, OwnerKind: schema.GroupVersionKind{Kind: "Team"}}) {
+	for _, r := range Rules(Options{Store: StoreInventory, Queue: QueueBuiltin, AgentImage: "agent", OwnerKind: schema.GroupVersionKind{Kind: "Team"}}) {
 		rule := "groups=" + r.APIGroups[0] + ",resources=" + strings.Join(r.Resources, ";")
 		if len(r.ResourceNames) > 0 {
 			rule += ",resourceNames=" + strings.Join(r.ResourceNames, ";")

@@ -45,7 +45,7 @@ const (
 // Some are the pool's settings: Pool, Store, Queue, the guard, ExemptNamespaces, HelperImage, HelperPodPatch,
 // CacheRoot, and Lifecycle's four caps and its sharing. Where another manager has published those, an engine takes
 // from there all that are left zero here. If any is set otherwise, it refuses every cluster, and only releases.
-// It also takes the required checks and, unless it has its own, PodSecurity, ForeignPods, Tolerations and Kinds.
+// It also takes the required checks and, unless it has its own, AgentImage, PodSecurity, ForeignPods, Tolerations and Kinds.
 type Options struct {
 	Lifecycle lifecycle.Options
 
@@ -84,6 +84,10 @@ type Options struct {
 	PodSecurity kubeisolation.PodSecurity
 	// HelperImage and CacheRoot are as in package kubewarm.
 	HelperImage, CacheRoot string
+	// AgentImage has the program examples/agent at /paddock-agent. Without one, here or in the pool's settings, no
+	// cache is copied between nodes. AgentPullSecrets are Secrets in Paddock's namespace that pull it.
+	AgentImage       string
+	AgentPullSecrets []string
 	// HelperPodPatch is a strategic merge patch for each helper pod, as docs/helper-pods.md describes.
 	HelperPodPatch json.RawMessage
 	// Kinds are the pool's kinds of workload beyond the built-in ones. The engine only publishes them, for [Resolve].

@@ -34,6 +34,8 @@ import (
 // +kubebuilder:rbac:groups=paddock.dev,resources=nodeinventories,verbs=list;watch;patch
 // +kubebuilder:rbac:groups="",resources=configmaps,verbs=get;list;watch;create;update;delete,namespace=paddock-system
 // +kubebuilder:rbac:groups=coordination.k8s.io,resources=leases,verbs=get;create;update,namespace=paddock-system
+// +kubebuilder:rbac:groups="",resources=secrets,verbs=create,namespace=paddock-system
+// +kubebuilder:rbac:groups="",resources=pods/log,verbs=get,namespace=paddock-system
 // +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=validatingadmissionpolicies;validatingadmissionpolicybindings,verbs=get;list;watch;create;update
 // +kubebuilder:rbac:groups="",resources=configmaps,resourceNames="*",verbs=get
 // +kubebuilder:rbac:groups=paddock.dev,resources=tickets,verbs=list;watch;create;patch;delete
@@ -44,7 +46,7 @@ import (
 // IsNamespaced reports whether one of the [Rules] is needed only in Paddock's namespace, and not cluster-wide.
 func IsNamespaced(rule rbacv1.PolicyRule) bool {
 	isOn := func(resource string) bool { return slices.Equal(rule.Resources, []string{resource}) }
-	return isOn("leases") || isOn("configmaps") && len(rule.ResourceNames) == 0
+	return isOn("leases") || isOn("secrets") || isOn("pods/log") || isOn("configmaps") && len(rule.ResourceNames) == 0
 }
 
 // Rules returns the rights that an engine with these options and none of your own backends needs. Where
@@ -85,6 +87,11 @@ func Rules(opts Options) []rbacv1.PolicyRule {
 	}
 	allow("", "configmaps", "get list watch", "create update delete")
 	allow("coordination.k8s.io", "leases", "", "get create update")
+	if opts.AgentImage != "" {
+		// The key of each transfer between nodes, and its progress.
+		allow("", "secrets", "", "create")
+		allow("", "pods/log", "", "get")
+	}
 	if !opts.NoGuard {
 		allow("admissionregistration.k8s.io", "validatingadmissionpolicies validatingadmissionpolicybindings", "get list watch", "create update")
 		// The API server asks this of whoever makes ConfigMaps a policy's

@@ -48,6 +48,7 @@ func settingsOf(opts *Options) settings.Settings {
 		MaxGrace: metav1.Duration{Duration: l.MaxGrace}, MaxKeep: metav1.Duration{Duration: l.MaxKeep},
 		Sharing:     &settings.Sharing{NodeType: l.Sharing.TypeLabel, Topology: l.Sharing.Topology, HalfLife: metav1.Duration{Duration: l.Sharing.HalfLife}},
 		ForeignPods: string(l.ForeignPods), PodSecurity: string(opts.PodSecurity), Tolerations: l.Tolerations, Kinds: opts.Kinds,
+		AgentImage: opts.AgentImage, AgentPullSecrets: opts.AgentPullSecrets,
 	}
 }
 
@@ -60,6 +61,9 @@ func follow(opts Options, pool labels.Selector, s *settings.Settings) Options {
 	opts.Queue = cmp.Or(opts.Queue, Queue(s.Queue))
 	opts.CacheRoot = cmp.Or(opts.CacheRoot, s.CacheRoot)
 	opts.HelperImage = cmp.Or(opts.HelperImage, s.HelperImage)
+	if opts.AgentImage == "" {
+		opts.AgentImage, opts.AgentPullSecrets = s.AgentImage, s.AgentPullSecrets
+	}
 	if opts.HelperPodPatch == nil {
 		opts.HelperPodPatch = s.HelperPodPatch
 	}

@@ -24,6 +24,7 @@ var unusual = Options{
 	Pool: labels.SelectorFromSet(labels.Set{"gpu": "yes"}), Store: StoreInventory, Queue: QueueKueue, NoGuard: true,
 	CacheRoot: "/mnt/caches", HelperImage: "mirror/busybox:1", HelperPodPatch: json.RawMessage(`{"metadata":{"labels":{"a":"1","b":"2"}}}`),
 	ExemptNamespaces: []string{"logging", "openshift-*"}, PodSecurity: kubeisolation.Restricted,
+	AgentImage: "mirror/paddock:1", AgentPullSecrets: []string{"mirror"},
 	Kinds: []workload.Config{{Kind: "Simulation"}},
 	Lifecycle: lifecycle.Options{
 		MaxAfter: time.Second, MaxNotice: 2 * time.Second, MaxGrace: 3 * time.Second, MaxKeep: 4 * time.Second,

@@ -78,6 +78,8 @@ const (
 	CheckInconclusive = "CheckInconclusive"
 	InvalidCheck      = "InvalidCheck"
 	NodeBusy          = "NodeBusy"
+	// NotCopied is a warning: nodes have run a warm-up that fills once, because they could not copy its result.
+	NotCopied = "NotCopied"
 	// LinkFailed says that two nodes fail a group check together, and that neither is to blame alone.
 	LinkFailed = "LinkFailed"
 	// NoPartner says that a node waits for others to run a group check with.

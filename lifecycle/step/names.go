@@ -42,6 +42,7 @@ const (
 	CheckPrefix  = check.StepPrefix
 	RepairPrefix = check.RepairPrefix
 	WarmupPrefix = warmup.StepPrefix
+	ServePrefix  = warmup.ServePrefix
 	CustomPrefix = "Step/"
 	UndoPrefix   = "Undo/"
 )

@@ -116,6 +116,7 @@ func (s *Sim) setOptions(c command) {
 	o.steps, o.noLease = o.steps || c.has("steps"), o.noLease || c.has("no-lease")
 	o.exclusive = o.exclusive || c.has("exclusive")
 	o.usage = o.usage || c.has("usage")
+	o.relay = o.relay || c.has("relay")
 	o.reservations = o.reservations || c.has("reservations")
 	if most, ok := c.keys["provision"]; ok {
 		o.provision = must(strconv.Atoi(most))

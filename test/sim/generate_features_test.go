@@ -22,6 +22,11 @@ var (
 		line("[{name: jars, image: tools, mountPath: /jars, command: [%s], files: [{secret: list, mountPath: /in}], keep: %s, size: %s}]", oneOf("a a b"), oneOf("1m 10m 10m null"), oneOf("null 1Gi")),
 		line("[{name: data, image: tools, mountPath: /data, keep: 10m, parallelism: 1}, {name: jars, image: tools, mountPath: /jars, command: [a]}]"),
 	)
+	once = anyOf(
+		line("[{name: jars, image: tools, mountPath: /jars, command: [%s], files: [{configMap: list, mountPath: /in}], fill: %s, keep: %s}]",
+			oneOf("a a b"), oneOf("Once Once Once EachNode"), oneOf("10m null")),
+		line("[{name: data, image: tools, mountPath: /data, fill: Once, parallelism: 1, timeout: 20s}, {name: jars, image: tools, mountPath: /jars, command: [a], fill: Once}]"),
+	)
 	teammate = oneOf("team/etl team/etl team/spare team/spare etl ml")
 	anyNode  = anyOf(node, node, oneOf("@1 @2"))
 	ladder   = anyOf(line("null"), line("[{pod: {image: fix}, timeout: 20s}, {pod: {image: boot}, reboots: true, timeout: 20s}]"))
@@ -56,6 +61,16 @@ var (
 			anyOf(line("schedule %s %s", teammate, podName), line("finish %s/%s", namespace, podName), line("node %s %s", oneOf("add delete empty-caches drop-caches"), node)),
 			anyOf(line("namespace team %s", oneOf("- delete")), line("node disk %s size=%s", node, oneOf("1Gi 2Gi")),
 				line("node taint %s node.kubernetes.io/disk-pressure=", node), line("tasks %s step=Purge", oneOf("fail stall linger"))),
+		)},
+		"once": {"relay", anyOf(
+			line("apply %s %s {nodes: {count: %s, names: null}, warmups: %s}", teammate, oneOf("- - - on=rival"), oneOf("1 2 3"), once),
+			line("apply %s {desiredState: %s, nodes: {count: %s, names: null}, warmups: %s}", teammate, oneOf("Active Standby"), oneOf("1 2"), once),
+			line("edit %s {%s}", teammate, anyOf(line("warmups: %s", once), line("nodes: {count: %s, names: null}", oneOf("1 2 3")))),
+			anyOf(line("delete %s", teammate), input),
+			line("tasks %s %s", oneOf("fail stall abort refuse linger succeed"),
+				anyOf(line("step=Serve/jars"), line("node=%s step=Serve/jars", node), line("only=copies reason=PeerUnreachable"), line("node=%s only=copies", node))),
+			line("node %s %s", oneOf("down up reboot add delete kill-tasks empty-caches drop-caches"), node),
+			line("round"), line("step"),
 		)},
 		"size": {"provision=2", anyOf(
 			line("apply %s {nodes: {count: %s, names: null, autoscale: {max: %s, idleAfter: 10s}}}", name, oneOf("0 1"), oneOf("2 4")),

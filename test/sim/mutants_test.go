@@ -55,6 +55,8 @@ var mutants = []struct{ name, file, old, with string }{
 	{"show a version before it is filled", "steps.go", "\tadd(cacheSteps(p, step.ShowCaches)...)", "\tstage--\n\tadd(cacheSteps(p, step.ShowCaches)...)"},
 	{"store a release only after it", "act.go", "\tdefer e.storeReleases(ctx, changes, calls)()\n", ""},
 	{"count a claim from when it is seen", "../allocator/usage/count.go", "span{Holding{account, 1}, claimed}", "span{Holding{account, 1}, c.now}"},
+	{"copy another tenant's version", "internal/plan/cache/holders.go", "k.Contents == c.Contents && s.isVersionOf(c, k)", "k.Name == c.Name"},
+	{"copy a version that is not filled", "internal/plan/cache/holders.go", "return filled(k) && ", "return "},
 	{"let two schedulers pass a quota", "../allocator/queue/mend.go", "\ts.mendQuotas()\n", ""},
 	{"backfill past the head's estimate", "../allocator/queue/internal/timeline/fit.go", "p.At != Unknown && s.Until <= p.At", "p.At != Unknown"},
 	{"evict a cluster whose duration is not over", "internal/plan/ticket/terms.go", "!end.IsZero() && d.reached(end);", "!end.IsZero();"},

@@ -268,6 +268,9 @@ func (o *oracle) judgeWrite(p *pass, call world.Call, err error) {
 	case warmup.Request:
 		o.noteStart(p, before, arg.Key)
 		o.judgeCacheTask(p, before, arg)
+	case warmup.RelayRequest:
+		o.noteStart(p, before, arg.Key)
+		o.judgeRelayTask(p, before, arg)
 	case step.Request:
 		o.noteStart(p, before, arg.Key)
 		if arg.Undo && arg.Label == "" {

@@ -80,7 +80,7 @@ func (o *oracle) judgeReaders(m *world.Machine) {
 }
 
 func sameInputs(a, b warmup.Spec) bool {
-	a.Timeout, a.Keep, a.Size, a.Parallelism, a.IgnoreChanges = b.Timeout, b.Keep, b.Size, b.Parallelism, b.IgnoreChanges
+	a.Timeout, a.Keep, a.Size, a.Parallelism, a.IgnoreChanges, a.Fill = b.Timeout, b.Keep, b.Size, b.Parallelism, b.IgnoreChanges, b.Fill
 	return equality.Semantic.DeepEqual(a, b)
 }
 
@@ -102,7 +102,8 @@ func (o *oracle) shows(p *pass, node string, want warmup.Spec) bool {
 	return slices.ContainsFunc(o.tenants(p, namespace), func(tenant string) bool {
 		return o.ever(p.cached, node, func(_ *world.State, m *world.Machine) bool {
 			v := m.Caches[m.Resolve(warmup.CurrentLink(tenant, want.Name))]
-			return v.Whole && slices.ContainsFunc(o.work[node], func(w work) bool { return w.id == v.Writer && isWanted(w) })
+			// A copy has the writer of its source, which ran on another node.
+			return v.Whole && slices.ContainsFunc(slices.Concat(slices.Collect(maps.Values(o.work))...), func(w work) bool { return w.id == v.Writer && isWanted(w) })
 		})
 	})
 }
@@ -122,4 +123,23 @@ func (o *oracle) judgeCacheTask(p *pass, m *world.Machine, r warmup.Request) {
 	case r.Key.Step == warmup.StepWipe:
 		o.judgeWipe(p, m.Name)
 	}
+}
+
+// judgeRelayTask makes sure that data goes only to its own tenant, and only into a directory that nothing else writes to.
+func (o *oracle) judgeRelayTask(p *pass, m *world.Machine, r warmup.RelayRequest) {
+	namespace := namespaceOf(p.cluster)
+	if !slices.Contains(o.tenants(p, namespace), warmup.TenantOf(r.Path)) {
+		o.broken(noLeak, p, "started %s on %s for %s, which is another tenant's", r.Key.Step, m.Name, r.Path)
+	}
+	if r.From == nil {
+		return
+	}
+	if server, _ := o.truth().Machine(r.From.Node).Task(*r.From); server.Relay != nil && warmup.TenantOf(server.Relay.Path) != warmup.TenantOf(r.Path) {
+		o.broken(noLeak, p, "copied %s to %s on %s", server.Relay.Path, r.Path, m.Name)
+	}
+	if slices.ContainsFunc(m.Tasks, func(t world.Task) bool { return t.Key != r.Key && t.Live() && t.Path == r.Path }) {
+		o.broken(wholeCache, p, "copied into %s on %s, which another task fills", r.Path, m.Name)
+	}
+	i := slices.IndexFunc(p.cluster.Spec.Warmups, func(w warmup.Spec) bool { return warmup.StepPrefix+w.Name == r.Key.Step })
+	o.readAtStart[r.Key], _ = o.history[p.fresh].Reading(namespace, &p.cluster.Spec.Warmups[i])
 }

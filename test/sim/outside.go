@@ -59,7 +59,7 @@ func (s *Sim) doWorld(c command) {
 			s.failf("unknown result %q", c.word(1))
 		}
 		w.SetRule(world.Rule{
-			Node: c.keys["node"], Step: c.keys["step"], Image: c.keys["image"], Peer: c.keys["peer"], Result: result,
+			Node: c.keys["node"], Step: c.keys["step"], Image: c.keys["image"], Peer: c.keys["peer"], Copies: c.keys["only"] == "copies", Result: result,
 			Reason: cmp.Or(c.keys["reason"], "Error"), Message: cmp.Or(strings.Join(c.words[2:], " "), "it went wrong"),
 		})
 	case "outage":

@@ -124,6 +124,9 @@ func (r *replica) backends() lifecycle.Backends {
 			{Name: "tune", Runner: c.StepRunner("tune"), Parallelism: 1},
 		}
 	}
+	if r.sim.options.relay {
+		b.Relay = c.Relay()
+	}
 	if r.sim.options.guard {
 		b.Guard = c.Guard()
 	}

@@ -70,6 +70,8 @@ type options struct {
 	reservations bool
 	// usage gives every program the store of usage.
 	usage bool
+	// relay lets every program copy caches between nodes.
+	relay bool
 	// noLease has every program schedule, as if each held the pool's lease.
 	noLease bool
 	// provision is how many machines the main program may buy.

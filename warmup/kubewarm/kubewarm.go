@@ -43,7 +43,9 @@ type Options struct {
 	// HelperImage makes, shows and deletes directories. It needs the tools of BusyBox.
 	HelperImage string
 	// AgentImage has the program examples/agent at /paddock-agent. Only a [Relay] needs it.
-	AgentImage string
+	// AgentPullSecrets are Secrets in Paddock's namespace that pull it.
+	AgentImage       string
+	AgentPullSecrets []string
 	// MutatePod adjusts each pod before it is created, and may be called
 	// concurrently. It must keep the containers' names. It also sees a sample of a
 	// warm-up's pod, which shows to whom it gives the cache's directory.

@@ -149,6 +149,7 @@ func inAgent(version string) string { return path.Join("/", rootName(0), version
 func (r *Relay) agentPod(request warmup.RelayRequest, secret string, args ...string) *corev1.Pod {
 	command := slices.Concat([]string{agent.Path}, args, []string{"--dir", inAgent(request.Path), "--error-file", corev1.TerminationMessagePathDefault})
 	pod := rootPod(r.opts.AgentImage, command, []string{r.opts.CacheRoot}, "CHOWN", "FSETID")
+	pod.Spec.ImagePullSecrets = nodetask.PullSecrets(r.opts.AgentPullSecrets)
 	pod.Spec.Affinity = nodetask.WhileLabelled(request.Label)
 	pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: "tmp", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
 	c := &pod.Spec.Containers[0]

@@ -11,6 +11,7 @@
 //	size    autoscaling, and the pool's machines
 //	health  checks, groups, reactions and repairs
 //	debt    what a node owes: wipe, purge and undo
+//	share   which node fills a version, and who copies it from whom
 //	cache   the versions of caches, and where they lie
 //	task    one step on one node, tried until it succeeds
 //	base    what was observed of a node, writes, and the draft of a move

@@ -12,6 +12,7 @@ import (
 	"github.com/paddock/paddock/lifecycle/internal/plan/base"
 	"github.com/paddock/paddock/lifecycle/internal/plan/health"
 	"github.com/paddock/paddock/lifecycle/internal/plan/node"
+	"github.com/paddock/paddock/lifecycle/internal/plan/share"
 )
 
 // planClaims claims the granted nodes, and no others.
@@ -80,6 +81,7 @@ func (c *cluster) planGroups(roster *node.Roster, count int) health.Groups {
 // planNodes takes in each held node's move, and removes the cluster's tasks from other nodes.
 func (c *cluster) planNodes(p *ClusterPlan, roster *node.Roster) {
 	p.Nodes = make([]NodeState, 0, len(c.held))
+	roster.Shares = c.shares(roster.Staying)
 	summary := c.nodes.Round(roster, func(m base.Move, role node.Role) {
 		c.add(p, m, role == node.Stays)
 		closes := m.Record.State == allocator.Draining && m.Node.Record.State != allocator.Draining
@@ -90,12 +92,25 @@ func (c *cluster) planNodes(p *ClusterPlan, roster *node.Roster) {
 	for i := range c.seen.Strays {
 		// A pull may hold the images of a standby node that another cluster has taken over. The pool can tell.
 		t := &c.seen.Strays[i]
-		if mayHoldImages := c.Standby && node.IsFinishedPull(t); t.Removable() && !mayHoldImages {
+		mayHoldImages := c.Standby && node.IsFinishedPull(t)
+		if t.Removable() && !mayHoldImages && !roster.Shares.Keeps(t) {
 			p.Writes = append(p.Writes, t.Removal(summary.Crowded))
 		}
 	}
+	if roster.Shares.NeedsPool {
+		p.Need = NeedPool
+	}
+	p.Problems = append(p.Problems, roster.Shares.Problems()...)
 	p.Merge(&summary.Notes)
 	p.Proven, p.TenantTasks = summary.Proven, summary.TenantTasks
+}
+
+func (c *cluster) shares(staying []*base.Node) *share.Round {
+	scene := share.Scene{Pass: &c.Pass, Caches: c.nodes.Caches, Staying: staying, Strays: c.seen.Strays, Usable: c.nodes.Usable}
+	if c.seen.Pool != nil {
+		scene.Pool, scene.HasPool = c.seen.Pool.Nodes, true
+	}
+	return share.NewRound(scene)
 }
 
 func (c *cluster) add(p *ClusterPlan, m base.Move, stays bool) {

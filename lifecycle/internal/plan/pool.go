@@ -99,7 +99,7 @@ func Pool(want *PoolWant, seen *PoolObservation) *PoolPlan {
 		p.Merge(&m.Notes)
 		sites.Add(&m, false)
 		for i := range n.Tasks {
-			if t := &n.Tasks[i]; want.isAbandoned(t, n) {
+			if t := &n.Tasks[i]; want.isAbandoned(t, n) && !seen.servesAHolder(t) {
 				p.removeStray(&want.Pass, t, n.Node)
 			}
 		}
@@ -171,6 +171,11 @@ func (want *PoolWant) isAbandoned(t *base.Task, n *base.Node) bool {
 		return true
 	}
 	return t.Runner.Kind == base.Checker && want.Checks.OfStep(t.Key.Step) == nil
+}
+
+// servesAHolder reports whether a task offers a version to a cluster that holds nodes, whose own passes see to it.
+func (seen *PoolObservation) servesAHolder(t *base.Task) bool {
+	return t.Serves() && slices.ContainsFunc(seen.Nodes, func(n *base.Node) bool { return n.Record.Owner.UID == t.Key.Owner })
 }
 
 // removeStray removes a task once its cluster has had time to. from is its node, or nil.

@@ -15,7 +15,7 @@ const (
 )
 
 // layers are as in the package comment.
-var layers = []string{"member", "ticket", "node", "size", "health", "debt", "cache", "task", "base"}
+var layers = []string{"member", "ticket", "node", "size", "health", "debt", "share", "cache", "task", "base"}
 
 // An adapter lies beneath the package of its interface, so that listing those packages rules out every adapter.
 func TestThePlannerImportsNothingThatDoesIO(t *testing.T) {

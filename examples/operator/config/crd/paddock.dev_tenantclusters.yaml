@@ -1018,6 +1018,13 @@ spec:
                         type: object
                       type: array
                       x-kubernetes-list-type: atomic
+                    fill:
+                      description: 'Fill is EachNode, the default, or Once: one node
+                        runs the command, and the others copy what it has left.'
+                      enum:
+                      - EachNode
+                      - Once
+                      type: string
                     ignoreChanges:
                       description: |-
                         IgnoreChanges names ConfigMaps and Secrets of Env and Files that are only credentials.
@@ -1059,8 +1066,8 @@ spec:
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
                     parallelism:
-                      description: Parallelism is how many nodes run it at once. The
-                        default is all.
+                      description: Parallelism is how many nodes run the command at
+                        once. The default is all.
                       format: int32
                       maximum: 5000
                       minimum: 1
@@ -1488,6 +1495,32 @@ spec:
                 items:
                   description: StepCount is how many nodes are at a step.
                   properties:
+                    copy:
+                      description: Copy is how far the slowest of them has come, while
+                        they copy a cache from another node.
+                      properties:
+                        bytes:
+                          description: Bytes is how many of TotalBytes it has.
+                          format: int64
+                          type: integer
+                        bytesPerSecond:
+                          description: BytesPerSecond is absent until it is known.
+                          format: int64
+                          type: integer
+                        secondsLeft:
+                          description: SecondsLeft is how long the rest takes at that
+                            rate.
+                          format: int64
+                          type: integer
+                        totalBytes:
+                          description: TotalBytes is the cache's size, with the list
+                            of its files.
+                          format: int64
+                          type: integer
+                      required:
+                      - bytes
+                      - totalBytes
+                      type: object
                     nodes:
                       description: Nodes is at least 1.
                       format: int32

@@ -109,6 +109,11 @@ func (t *Task) Active() bool {
 	return t.State == paddock.TaskRunning || t.State == paddock.TaskStopping
 }
 
+// Serves reports whether the task offers a version of a cache to other nodes.
+func (t *Task) Serves() bool {
+	return t.Runner.Kind == Relay && strings.HasPrefix(t.Key.Step, warmup.ServePrefix)
+}
+
 // Removable reports whether a backend has the task, and has not been told to stop it.
 func (t *Task) Removable() bool { return t.State != paddock.TaskStopping && !t.Lost }
 
@@ -135,6 +140,7 @@ type RunnerKind string
 const (
 	ImageWarmer RunnerKind = "image warmer"
 	CacheWarmer RunnerKind = "cache warmer"
+	Relay       RunnerKind = "relay"
 	Checker     RunnerKind = "checker"
 	CustomStep  RunnerKind = "step"
 	Repairer    RunnerKind = "repairer"

@@ -164,6 +164,7 @@ func (WriteLedger) call()     {}
 type Work struct {
 	Pull   *prepull.Request
 	Cache  *warmup.Request
+	Relay  *warmup.RelayRequest
 	Check  *check.Request
 	Custom *step.Request
 	Repair *check.RepairRequest

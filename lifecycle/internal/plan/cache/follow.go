@@ -149,7 +149,8 @@ func (f follower) attemptFor(c *Cache) string {
 	if c.Scratch {
 		return f.d.Record.Claim
 	}
-	return f.set.stepFilling(c).In(f.d).Key.Hash()
+	g := f.set.stepFilling(c).In(f.d)
+	return g.AttemptID()
 }
 
 // hideReplaced hides the versions that no new pod can get any more.

@@ -221,7 +221,7 @@ func (s *Set) MayStart(d *base.Draft, g *task.Progress, switchWaits bool) bool {
 // NoteFilled marks the versions that a finished step has completed.
 func NoteFilled(d *base.Draft, g *task.Progress) {
 	for i, k := range d.Record.Kept {
-		byWarmup := g.Fills != "" && k.Attempt == g.Key.Hash()
+		byWarmup := g.Fills != "" && k.Attempt == g.AttemptID()
 		isScratch := g.Name == step.CacheDirs && slices.ContainsFunc(g.Work.Cache.Dirs, func(dir warmup.Dir) bool { return dir.Scratch && dir.Path == k.Path })
 		if byWarmup || isScratch {
 			version := edit(d, i)

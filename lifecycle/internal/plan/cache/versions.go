@@ -172,7 +172,9 @@ func AwaitPods(d *base.Draft, pods *base.Pods) {
 func OtherTask(d *base.Draft, name string, besideWarmups bool) *base.Task {
 	return d.Node.FirstTask(func(t *base.Task) bool {
 		switch {
-		case t.Runner.Kind != base.CacheWarmer, t.Key.Step == name:
+		case t.Runner.Kind != base.CacheWarmer && t.Runner.Kind != base.Relay, t.Key.Step == name:
+			return false
+		case t.Serves() && d.Keeps(t): // It only reads a version that stays.
 			return false
 		case besideWarmups && strings.HasPrefix(t.Key.Step, step.WarmupPrefix) && d.Keeps(t):
 			return false

@@ -6,6 +6,7 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/lifecycle/internal/pace"
 	"github.com/paddock/paddock/lifecycle/internal/plan/base"
+	"github.com/paddock/paddock/lifecycle/internal/plan/share"
 	"github.com/paddock/paddock/lifecycle/internal/plan/task"
 )
 
@@ -21,10 +22,12 @@ type room struct {
 	crowded bool
 	// switchWaits says that some node has yet to fill a version that all are to switch to.
 	switchWaits bool
+	// shares is who fills, serves and copies the versions that are filled once.
+	shares *share.Round
 }
 
 // newRoom counts what the tasks on the held nodes leave. A task that is held up, or
-// whose node is down, moves no data and so takes no slot.
+// whose node is down, moves no data and so takes no slot. Nor does a copy, which asks nothing of the origin.
 func newRoom(steps task.Steps, held []*base.Node, quota pace.Quota, now time.Time) room {
 	r := room{slots: map[string]int{}, quota: quota, crowded: quota.Refusal != nil}
 	for i := range steps {
@@ -35,7 +38,7 @@ func newRoom(steps task.Steps, held []*base.Node, quota pace.Quota, now time.Tim
 	for _, n := range held {
 		for i := range n.Tasks {
 			t := &n.Tasks[i]
-			if t.State == paddock.TaskRunning && t.Reason == "" && n.Ready {
+			if t.State == paddock.TaskRunning && t.Reason == "" && n.Ready && t.Runner.Kind != base.Relay {
 				r.takeSlot(t.Key.Step)
 			}
 			if t.Key.Namespace != "" && !t.Lost {
@@ -58,14 +61,23 @@ func (r *room) takeSlot(step string) {
 	}
 }
 
-// take subtracts the tasks that some calls start.
-func (r *room) take(calls []base.Write) {
-	for i := range calls {
-		if start, starts := calls[i].Call.(base.Start); starts {
-			r.takeSlot(start.Task.Key.Step)
-			if start.Task.Key.Namespace != "" {
-				r.tenantTasks--
-			}
-		}
+// take subtracts the tasks that a draft starts.
+func (r *room) take(d *base.Draft) {
+	if d.Save != nil {
+		r.takeFor(d.Save.Call)
+	}
+	for i := range d.Calls {
+		r.takeFor(d.Calls[i].Call)
+	}
+}
+
+func (r *room) takeFor(call base.Call) {
+	start, starts := call.(base.Start)
+	if !starts || start.Runner.Kind == base.Relay {
+		return
+	}
+	r.takeSlot(start.Task.Key.Step)
+	if start.Task.Key.Namespace != "" {
+		r.tenantTasks--
 	}
 }

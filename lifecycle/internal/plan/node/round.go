@@ -8,6 +8,7 @@ import (
 	"github.com/paddock/paddock/lifecycle/internal/pace"
 	"github.com/paddock/paddock/lifecycle/internal/plan/base"
 	"github.com/paddock/paddock/lifecycle/internal/plan/health"
+	"github.com/paddock/paddock/lifecycle/internal/plan/share"
 	"github.com/paddock/paddock/lifecycle/internal/plan/size"
 	"github.com/paddock/paddock/lifecycle/reason"
 	"github.com/paddock/paddock/lifecycle/step"
@@ -34,6 +35,7 @@ type Roster struct {
 	Held, Staying []*base.Node
 	Role          func(*base.Node) Role
 	Groups        health.Groups
+	Shares        *share.Round
 	// Quota and Proven are from earlier passes.
 	Quota  pace.Quota
 	Proven Proven
@@ -52,6 +54,7 @@ type Summary struct {
 // Round hands the move of each held node to a function, in their order.
 func (c *Cluster) Round(roster *Roster, moved func(base.Move, Role)) Summary {
 	room := newRoom(c.Steps, roster.Held, roster.Quota, c.Now)
+	room.shares = roster.Shares
 	room.switchWaits = len(c.Caches.Caches) > 0 && slices.ContainsFunc(roster.Staying, func(n *base.Node) bool {
 		return c.Caches.HoldsUpSwitch(n) && c.Usable(n)
 	})
@@ -81,7 +84,7 @@ func (c *Cluster) Round(roster *Roster, moved func(base.Move, Role)) Summary {
 			*s = stay{c: c, room: &room, d: d, exam: roster.Groups.Exam(c.Panel, d), work: s.work[:0]}
 			proven = s.move(before.has(i, n))
 		}
-		room.take(d.Calls)
+		room.take(d)
 		if role == Stays {
 			c.Clocks.clockStuck(d, blame.isTheNodes)
 			size.ClockEmpty(d, surplus, c.Clocks.IdleAfter)

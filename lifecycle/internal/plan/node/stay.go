@@ -41,6 +41,7 @@ var opening = []func(*stay) verdict{
 func (s *stay) move(proven bool) bool {
 	c, d, n := s.c, s.d, s.d.Node
 	c.takeNote(d)
+	s.keepServers()
 	if !n.Missing() {
 		proven = s.followSpec(proven)
 		s.exam.Track()
@@ -68,6 +69,14 @@ func (s *stay) move(proven bool) bool {
 	}
 	s.secureProof()
 	return proven
+}
+
+func (s *stay) keepServers() {
+	for i := range s.d.Node.Tasks {
+		if t := &s.d.Node.Tasks[i]; s.room.shares.Keeps(t) {
+			s.d.Keep(t)
+		}
+	}
 }
 
 func (s *stay) guarded() verdict {

@@ -106,6 +106,7 @@ func (s *stay) start(g *task.Progress, work task.Work) {
 	case cache.MustRecordFirst(d, g, work):
 		s.recordDone(work)
 	case !c.Caches.MayStart(d, g, s.room.switchWaits):
+	case g.Once && !s.room.shares.Arrange(d, g):
 	case !s.room.hasSlot(g.Name):
 		s.awaitsSlot = true
 	case g.Namespace != "" && s.room.tenantTasks <= 0:
@@ -147,6 +148,10 @@ func (s *stay) secureProof() {
 	if !s.work.Any((*task.Progress).Unrecorded) {
 		return
 	}
+	if s.work.Any(isAwaitedByCopiers) {
+		s.recordDone(s.work)
+		return
+	}
 	var lastNews time.Time
 	lost, costly := false, false
 	for i := range s.work {
@@ -175,3 +180,6 @@ func (s *stay) secureProof() {
 		s.d.WakeAt(waited)
 	}
 }
+
+// isAwaitedByCopiers reports whether a step has filled a version that others can copy as soon as the record says so.
+func isAwaitedByCopiers(g *task.Progress) bool { return g.Once && !g.Copies() && g.Unrecorded() }

@@ -50,6 +50,9 @@ func (s *Step) On(owner types.UID, n *base.Node, r *allocator.Record) Progress {
 		g.Key.Attempt++
 		g.Stored = allocator.Step{Fingerprint: g.Key.Fingerprint, Attempt: g.Key.Attempt}
 	}
+	if g.Copies() {
+		g.Key.Namespace = ""
+	}
 	g.Task = n.Task(g.Key)
 	return g
 }
@@ -71,7 +74,10 @@ func (g *Progress) Unrecorded() bool { return g.Done() && !g.Recorded() }
 // lastTask returns that of the attempt before, or nil.
 func (g *Progress) lastTask(n *base.Node) *base.Task {
 	key := g.Key
-	key.Attempt--
+	key.Attempt, key.Namespace = key.Attempt-1, g.Namespace
+	if g.Stored.CopyFailed {
+		key.Namespace = ""
+	}
 	return n.Task(key)
 }
 
@@ -123,6 +129,12 @@ func (g *Progress) Follow(d *base.Draft) {
 		g.fail(d, cmp.Or(t.Reason, string(t.State)), t.Message)
 	case d.Reached(t.Started.Add(g.Timeout)):
 		g.fail(d, reason.Timeout, TimedOut(t, g.Timeout))
+	case t.Reason != "" && g.Copies(): // There are other ways to the version, so this one is not waited for long.
+		if d.WakeAt(t.Started.Add(Slow)); d.Reached(t.Started.Add(Slow)) {
+			g.fail(d, t.Reason, t.Message)
+		} else {
+			d.Report(g.Name, t.Reason, t.Message)
+		}
 	case t.Reason != "":
 		d.WakeAt(t.Started.Add(g.Timeout))
 		d.Stall(g.Name, t.Reason, t.Message)
@@ -141,13 +153,16 @@ func (g *Progress) Due(d *base.Draft) bool {
 
 // Start begins the next attempt, if an uncached read finds none of the pods, which may be nil.
 func (g *Progress) Start(d *base.Draft, ifEmpty *base.Pods) {
+	if g.Once {
+		g.Stored.By = cmp.Or(g.Stored.By, allocator.ByCommand)
+	}
 	start := d.Starting(g.Runner, g.Key, g.Work, refusal{*g})
 	start.Task.ServiceAccount = g.ServiceAccount
 	w := base.Write{Verb: base.VerbStart, Step: g.Name, Call: start, IfEmpty: ifEmpty}
 	if g.Undo != nil {
 		w.IfUnchanged = d.Node.Node // A stale record may list an undo that has already run.
 	}
-	d.Call(w)
+	g.commit(d, w)
 }
 
 // refusal is where a step stood when its start was planned.
@@ -155,14 +170,14 @@ type refusal struct{ progress Progress }
 
 // Note counts a failed attempt, unless the tenant's quota is full. That is no failure of the step: the tasks then take turns.
 func (r refusal) Note(d *base.Draft, no *paddock.RefusedError) {
-	if !no.Quota || r.progress.Namespace == "" {
+	if !no.Quota || r.progress.Key.Namespace == "" {
 		r.progress.countFailure(d, base.ReasonOf(no), no.Message)
 	}
 }
 
 func (g *Progress) countFailure(d *base.Draft, reason, message string) {
 	g.Stored = allocator.Step{
-		Fingerprint: g.Key.Fingerprint, Attempt: g.Key.Attempt + 1,
+		Fingerprint: g.Key.Fingerprint, Attempt: g.Key.Attempt + 1, CopyFailed: g.Copies(),
 		Failures: g.Stored.Failures + 1, FailedAt: d.Now, Reason: reason, Message: text.Head(message, base.MaxStoredMessage),
 	}
 	d.SetStep(g.Name, g.Stored)
@@ -170,7 +185,7 @@ func (g *Progress) countFailure(d *base.Draft, reason, message string) {
 
 func (g *Progress) fail(d *base.Draft, reason, message string) {
 	stored := message
-	if g.Task.State == paddock.TaskFailed && g.Namespace != "" {
+	if g.Task.State == paddock.TaskFailed && g.Key.Namespace != "" {
 		stored = "" // More people can read a Node than a tenant's logs, so its output stays in the pod.
 	}
 	g.countFailure(d, reason, stored)
@@ -196,6 +211,11 @@ func (g *Progress) reportFailure(d *base.Draft, t *base.Task, message string) {
 	if g.Stored.Reason == reason.Deleted {
 		message = fmt.Sprintf("attempt %d: %s", g.Stored.Failures, message)
 	}
+	if g.Stored.CopyFailed {
+		// It needs nobody's attention yet: if copies go on failing, the node runs the command.
+		d.Report(g.Name, g.Stored.Reason, text.Tail(message, base.MaxMessage))
+		return
+	}
 	d.Stall(g.Name, g.Stored.Reason, text.Tail(message, base.MaxMessage))
 	if oneAbort := g.Stored.Failures == 1 && t != nil && t.State == paddock.TaskAborted; !oneAbort {
 		d.Notes.Failing = true
@@ -204,7 +224,11 @@ func (g *Progress) reportFailure(d *base.Draft, t *base.Task, message string) {
 
 // RecordDone moves the proof of a finished step from its task into the record.
 func (g *Progress) RecordDone(d *base.Draft) {
+	was := g.Stored
 	g.Stored = allocator.Step{Fingerprint: g.Key.Fingerprint, Attempt: g.Key.Attempt, Done: true}
+	if was.By == allocator.ByFallback {
+		g.FallBack(was.Reason, was.Message)
+	}
 	if len(g.Task.Digests) > 0 {
 		for _, image := range g.Images {
 			g.Stored.Digests = append(g.Stored.Digests, g.Task.Digests[image])

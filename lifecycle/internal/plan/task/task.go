@@ -39,6 +39,8 @@ type Step struct {
 	Stage int
 	// Fills, if set, names the cache that it fills. That one's volume must be ready first.
 	Fills string
+	// Once says that most nodes copy that cache, and do not do the Work.
+	Once bool
 	// Parallelism is how many nodes may run it at once, or zero for all.
 	Parallelism int
 

@@ -40,10 +40,12 @@ type Settings struct {
 	Lease string `json:"lease,omitempty"`
 
 	// These concern only a manager's own clusters, so it may choose others.
-	ForeignPods string              `json:"foreignPods"`
-	PodSecurity string              `json:"podSecurity"`
-	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
-	Kinds       []workload.Config   `json:"kinds,omitempty"`
+	ForeignPods      string              `json:"foreignPods"`
+	PodSecurity      string              `json:"podSecurity"`
+	Tolerations      []corev1.Toleration `json:"tolerations,omitempty"`
+	AgentImage       string              `json:"agentImage,omitempty"`
+	AgentPullSecrets []string            `json:"agentPullSecrets,omitempty"`
+	Kinds            []workload.Config   `json:"kinds,omitempty"`
 }
 
 // Sharing is the scheduler's policy. A HalfLife of zero turns fair share off.
