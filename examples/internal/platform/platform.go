@@ -33,6 +33,8 @@ import (
 type Flags struct {
 	namespace, store, pool, foreignPods string
 	helperImage, cacheRoot, podPatch    string
+	agentImage                          string
+	agentPullSecrets                    list
 	queue, podSecurity                  string
 	tolerations, exempt                 list
 	guard                               bool
@@ -71,6 +73,8 @@ func (f *Flags) Bind(set *flag.FlagSet) {
 	set.BoolVar(&f.guard, "guard", true, "Have the API server refuse others' pods on claimed nodes; --guard=false turns that off")
 	set.StringVar(&f.podSecurity, "pod-security", string(kubeisolation.Baseline), "The Pod Security level of the namespaces that Paddock creates: baseline, restricted or privileged")
 	set.StringVar(&f.helperImage, "helper-image", kubewarm.DefaultHelperImage, "Image that prepares and wipes caches")
+	set.StringVar(&f.agentImage, "agent-image", "", "Image with /paddock-agent, which copies caches between nodes for fill: Once")
+	set.Var(&f.agentPullSecrets, "agent-pull-secrets", "Secrets in Paddock's namespace that pull the agent's image")
 	set.StringVar(&f.podPatch, "helper-pod-patch", "", "A `file` with a strategic merge patch for each helper pod")
 	set.StringVar(&f.cacheRoot, "cache-root", kubewarm.DefaultCacheRoot, "Directory of the caches on each node")
 	set.StringVar(&f.queue, "queue", "", "Who keeps the quotas: builtin, which is the default, or kueue")
@@ -92,6 +96,7 @@ func (f *Flags) Options(manager string) (kubeengine.Options, error) {
 		},
 		Namespace: f.namespace, ExemptNamespaces: f.exempt, Store: kubeengine.Store(f.store), NoGuard: !f.guard,
 		PodSecurity: kubeisolation.PodSecurity(f.podSecurity), HelperImage: f.helperImage, CacheRoot: f.cacheRoot,
+		AgentImage: f.agentImage, AgentPullSecrets: f.agentPullSecrets,
 	}
 	err := f.validate()
 	if err != nil {
@@ -139,6 +144,7 @@ func (f *Flags) Given(manager string, isGiven func(flag string) bool) (kubeengin
 		"guard":                func() { opts.Guard, opts.NoGuard = f.guard, !f.guard },
 		"pod-security":         func() { opts.PodSecurity = all.PodSecurity },
 		"helper-image":         func() { opts.HelperImage = all.HelperImage },
+		"agent-image":          func() { opts.AgentImage, opts.AgentPullSecrets = all.AgentImage, all.AgentPullSecrets },
 		"cache-root":           func() { opts.CacheRoot = all.CacheRoot },
 		"node-type":            func() { opts.Lifecycle.Sharing.TypeLabel = all.Lifecycle.Sharing.TypeLabel },
 		"topology":             func() { opts.Lifecycle.Sharing.Topology = all.Lifecycle.Sharing.Topology },
@@ -204,6 +210,12 @@ func (f *Flags) validate() error {
 	}
 	if _, err := reference.ParseNormalizedNamed(f.helperImage); err != nil {
 		return fmt.Errorf("--helper-image is %q: %w", f.helperImage, err)
+	}
+	if _, err := reference.ParseNormalizedNamed(f.agentImage); err != nil && f.agentImage != "" {
+		return fmt.Errorf("--agent-image is %q: %w", f.agentImage, err)
+	}
+	if len(f.agentPullSecrets) > 0 && f.agentImage == "" {
+		return errors.New("--agent-pull-secrets needs --agent-image")
 	}
 	if _, err := exempt.Parse(f.exempt.String()); err != nil {
 		return fmt.Errorf("--exempt-namespaces: %w", err)

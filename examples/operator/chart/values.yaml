@@ -11,6 +11,7 @@ podSecurity: baseline  # baseline, restricted or privileged
 store: nodes           # nodes or inventory
 cacheRoot: /var/lib/paddock
 helperImage: busybox:1.37.0
+agentImage: ""         # by default the operator's own; pod.imagePullSecrets pull either
 helperPodPatch: {}     # the patch itself, not a file's name
 queue: builtin         # builtin or kueue
 nodeType: node.kubernetes.io/instance-type

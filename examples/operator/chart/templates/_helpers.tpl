@@ -20,6 +20,8 @@
 {{/* The operator's arguments. A flag whose value is empty is left out, so a topology with no level is a lone comma. */}}
 {{- define "paddock.args" }}
 {{- $v := .Values }}
+{{- $pullSecrets := list }}
+{{- range $v.pod.imagePullSecrets }}{{ $pullSecrets = append $pullSecrets .name }}{{ end }}
 {{- $flags := dict
   "namespace" .Release.Namespace
   "leader-elect" true
@@ -37,6 +39,8 @@
   "store" $v.store
   "cache-root" $v.cacheRoot
   "helper-image" $v.helperImage
+  "agent-image" ($v.agentImage | default $v.image)
+  "agent-pull-secrets" (join "," $pullSecrets)
   "helper-pod-patch" (and $v.helperPodPatch "/etc/paddock/files/helper-pod-patch.yaml")
   "queue" (include "paddock.queue" .)
   "node-type" $v.nodeType

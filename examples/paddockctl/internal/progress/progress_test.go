@@ -109,3 +109,11 @@ func TestAFrameFitsTheScreenAndReplacesTheLast(t *testing.T) {
 		assert.Equal(t, lines, strings.Count(out.String(), "\x1b[A"))
 	}
 }
+
+func TestTheSummarySaysHowFarACopyHasCome(t *testing.T) {
+	copying := &lifecycle.CopyProgress{Bytes: 43 << 29, TotalBytes: 140 << 30}
+	status := &lifecycle.Status{Phase: lifecycle.PhaseCreating, ReadyNodes: 1, Steps: []lifecycle.StepCount{{Step: "Warmup/model", Nodes: 7, Copy: copying}}}
+	assert.Equal(t, "Creating, 1 of 8 nodes ready, 7 at Warmup/model (21.5 GiB of 140.0 GiB)", summaryOf(status, 8))
+	copying.BytesPerSecond, copying.SecondsLeft = 1126<<20, 108
+	assert.Equal(t, "Creating, 1 of 8 nodes ready, 7 at Warmup/model (21.5 GiB of 140.0 GiB, 1.1 GiB/s, 1m48s left)", summaryOf(status, 8))
+}

@@ -61,7 +61,7 @@ func summaryOf(status *lifecycle.Status, nodes int) string {
 		parts = append(parts, fmt.Sprintf("%d of %d nodes ready", status.ReadyNodes, nodes))
 	}
 	for _, at := range status.Steps {
-		parts = append(parts, fmt.Sprintf("%d at %s", at.Nodes, at.Step))
+		parts = append(parts, fmt.Sprintf("%d at %s%s", at.Nodes, at.Step, describeCopy(at.Copy)))
 	}
 	if wait := status.Queue; wait != nil {
 		parts = append(parts, string(wait.Reason))
@@ -73,6 +73,25 @@ func summaryOf(status *lifecycle.Status, nodes int) string {
 		}
 	}
 	return strings.Join(parts, ", ")
+}
+
+// describeCopy returns a text such as " (21.5 GiB of 140.0 GiB, 1.1 GiB/s, 1m48s left)", or "" for nil.
+func describeCopy(c *lifecycle.CopyProgress) string {
+	switch {
+	case c == nil:
+		return ""
+	case c.BytesPerSecond == 0:
+		return fmt.Sprintf(" (%s of %s)", size(c.Bytes), size(c.TotalBytes))
+	}
+	return fmt.Sprintf(" (%s of %s, %s/s, %s left)", size(c.Bytes), size(c.TotalBytes), size(c.BytesPerSecond), time.Duration(c.SecondsLeft)*time.Second)
+}
+
+func size(bytes int64) string {
+	value, units := float64(bytes)/1024, []string{"KiB", "MiB", "GiB", "TiB"}
+	for value >= 1024 && len(units) > 1 {
+		value, units = value/1024, units[1:]
+	}
+	return fmt.Sprintf("%.1f %s", value, units[0])
 }
 
 func (v view) changesSince(before view) []string {

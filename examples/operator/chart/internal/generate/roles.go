@@ -40,8 +40,8 @@ func engineRights() (rights []right) {
 			rights = append(rights, right{rule, when, kubeengine.IsNamespaced(rule)})
 		}
 	}
-	// With an owner's kind, which the operator always gives, the engine writes Events.
-	least := kubeengine.Rules(kubeengine.Options{NoGuard: true, OwnerKind: schema.GroupVersionKind{Kind: "VirtualCluster"}})
+	// With an owner's kind, which the operator always gives, the engine writes Events. The chart always names an agent.
+	least := kubeengine.Rules(kubeengine.Options{NoGuard: true, AgentImage: "agent", OwnerKind: schema.GroupVersionKind{Kind: "VirtualCluster"}})
 	add(always, least)
 	guarded := kubeengine.Rules(kubeengine.Options{})
 	add(".Values.guard", without(guarded, least))
