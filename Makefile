@@ -50,6 +50,7 @@ bench-spark: ## Time a Spark job on a cold node and on a warm one, behind a slow
 bench: ## Measure the operator beside the floor, in the lab. For example ARGS='-rows fence -nodes 200 -profile /tmp/profiles'.
 	test/lab/install
 	go test -tags e2e -count 1 -timeout 90m -v ./test/bench -args $(ARGS)
+	$(if $(ARGS),,go test -tags e2e -count 1 -timeout 30m -v ./test/bench -args -rows once)
 
 .PHONY: demo
 demo: ## Run two labelled Jobs in the lab, or with CONTEXT=NAME a virtual cluster on a cluster of yours (see test/lab).

@@ -22,11 +22,11 @@ import (
 )
 
 var (
-	only     = flag.String("rows", "", "The rows to measure, with commas. The default is all.")
+	only     = flag.String("rows", "", "The rows to measure, with commas. The default is all but once.")
 	size     = flag.Int("nodes", 1000, "Simulated nodes in a cluster. The large rows have five times as many, and four pods on each.")
 	rounds   = flag.Int("rounds", 3, "How many measurements each median is of.")
 	restFor  = flag.Duration("rest", 30*time.Second, "How long to count requests at rest.")
-	imageMB  = flag.Int("image-mb", 200, "The size of the image in the row warm, and of the cache in the row kept.")
+	imageMB  = flag.Int("image-mb", 200, "The size of the image in the row warm, and of the cache in the rows kept and once.")
 	profiles = flag.String("profile", "", "An absolute folder for CPU profiles of the operator, named ROW-N.pprof.")
 )
 
@@ -41,6 +41,8 @@ var rows = []struct {
 	{"dead", true, (*bench).dead},
 	{"warm", true, (*bench).warm},
 	{"kept", true, (*bench).kept},
+	{onceRow, true, (*bench).once},
+	{"files", false, (*bench).files},
 	{"queue", false, (*bench).queue},
 	{"jobs", false, (*bench).jobs},
 	{"fence", false, (*bench).fence},
@@ -56,20 +58,31 @@ var rows = []struct {
 	{"memory", false, (*bench).memory},
 }
 
-func chosen(row string) bool { return *only == "" || slices.Contains(strings.Split(*only, ","), row) }
+// onceRow runs only by itself, since its many kubelets would slow the other rows.
+const onceRow = "once"
+
+func chosen(row string) bool {
+	if row == onceRow {
+		return *only == onceRow
+	}
+	return *only == "" || slices.Contains(strings.Split(*only, ","), row)
+}
 
 func TestMain(m *testing.M) {
 	flag.Parse()
-	opts := labtest.Options{Simulated: 1, Build: []string{labtest.OperatorPackage}}
+	opts := labtest.Options{Simulated: 1, Build: []string{labtest.OperatorPackage, labtest.AgentPackage}}
 	var names []string
 	for _, row := range rows {
 		if names = append(names, row.name); row.kubelets && chosen(row.name) {
 			opts.Nodes = realNodes
 		}
 	}
-	unknown := func(name string) bool { return name != "" && !slices.Contains(names, name) }
+	if chosen(onceRow) {
+		opts.Nodes = onceNodes + 1
+	}
+	unknown := func(name string) bool { return name != "" && (!slices.Contains(names, name) || !chosen(name)) }
 	if slices.ContainsFunc(strings.Split(*only, ","), unknown) || *size < smallCluster || *rounds < 1 || *imageMB < 1 {
-		fmt.Fprintf(os.Stderr, "-rows takes %s; -nodes at least %d; -rounds and -image-mb at least 1\n", strings.Join(names, ","), smallCluster)
+		fmt.Fprintf(os.Stderr, "-rows takes %s, but once only alone; -nodes at least %d; -rounds and -image-mb at least 1\n", strings.Join(names, ","), smallCluster)
 		os.Exit(2)
 	}
 	labtest.Main(m, opts)

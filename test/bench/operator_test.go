@@ -80,12 +80,6 @@ func (b *bench) settleWithin(patience time.Duration) {
 	b.t.Fatal("the lab does not come to rest")
 }
 
-func (b *bench) operatorFile(name string) string {
-	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", b.operator.PID(), name))
-	require.NoError(b.t, err)
-	return string(text)
-}
-
 func (b *bench) number(text string) int {
 	n, err := strconv.Atoi(text)
 	require.NoError(b.t, err)
@@ -110,8 +104,15 @@ func (b *bench) cpuByProgram() cpuTimes {
 }
 
 // operatorPeak returns the most memory, in MiB, that the operator has had resident.
-func (b *bench) operatorPeak() int {
-	_, rest, _ := strings.Cut(b.operatorFile("status"), "VmHWM:")
+func (b *bench) operatorPeak() int { return b.peakOf(b.operator.PID()) }
+
+// peakOf returns zero for a process that has ended.
+func (b *bench) peakOf(pid int) int {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	_, rest, found := strings.Cut(string(status), "VmHWM:")
+	if !found {
+		return 0
+	}
 	return b.number(strings.Fields(rest)[0]) >> 10
 }
 

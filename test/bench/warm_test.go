@@ -8,9 +8,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -25,23 +23,16 @@ import (
 )
 
 // serveModel returns the address of a download, and a count of the bytes that it has sent.
-func (b *bench) serveModel() (url string, sent *atomic.Int64) {
+func (b *bench) serveModel(from io.Reader) (url string, sent *atomic.Int64) {
 	sent = new(atomic.Int64)
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		n, _ := io.CopyN(w, rand.Reader, int64(*imageMB)<<20)
+	return labtest.Serve(b.t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		n, _ := io.CopyN(w, from, int64(*imageMB)<<20)
 		sent.Add(n)
-	}))
-	require.NoError(b.t, server.Listener.Close())
-	var err error
-	server.Listener, err = new(net.ListenConfig).Listen(b.t.Context(), "tcp", labtest.Host()+":0")
-	require.NoError(b.t, err)
-	server.Start()
-	b.t.Cleanup(server.Close)
-	return server.URL, sent
+	})), sent
 }
 
 func (b *bench) kept() {
-	url, sent := b.serveModel()
+	url, sent := b.serveModel(rand.Reader)
 	for i := range realNodes {
 		labtest.ThrottleLink(b.t, fmt.Sprintf("node-%d", i+1), linkRate)
 	}

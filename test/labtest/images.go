@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -66,6 +67,25 @@ func Push(t testing.TB, image Image) string {
 		args = append([]string{"--private"}, args...)
 	}
 	return Run(t, Path("test/lab/push"), args...)
+}
+
+// AgentPackage belongs in [Options.Build] of a lab that calls [AgentImage].
+const AgentPackage = "./examples/agent"
+
+// AgentImage pushes one for the operator's --agent-image, and returns its reference.
+func AgentImage(t testing.TB) string {
+	t.Helper()
+	return Push(t, Image{Name: "agent:1", Copy: Program(t, "/paddock-agent", "agent")})
+}
+
+// Program returns the [Image.Copy] that puts a [Binary] at a path. Unlike a Dockerfile's, it may be linked dynamically.
+func Program(t testing.TB, path, name string) map[string]string {
+	t.Helper()
+	files := map[string]string{path: Binary(name)}
+	for _, lib := range regexp.MustCompile(`/\S+`).FindAllString(Run(t, "sh", "-c", `ldd "$0" || true`, Binary(name)), -1) {
+		files[lib] = lib
+	}
+	return files
 }
 
 // Digest returns "sha256:..." for a reference, with a tag, that [Push] returned.

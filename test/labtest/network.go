@@ -4,6 +4,8 @@ import (
 	"context"
 	"io"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
@@ -12,6 +14,17 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/rest"
 )
+
+// Serve answers pods' requests until the test ends, and returns its URL.
+func Serve(t testing.TB, handler http.Handler) string {
+	t.Helper()
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", net.JoinHostPort(Host(), "0"))
+	require.NoError(t, err)
+	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: handler}}
+	server.Start()
+	t.Cleanup(server.Close)
+	return server.URL
+}
 
 // CutLink takes a real node off the network until restore is called or the test ends.
 func CutLink(t testing.TB, node string) (restore func()) {

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -22,11 +21,7 @@ import (
 )
 
 func operatorImage(t *testing.T) string {
-	// The tests' binary may be linked dynamically, unlike the Dockerfile's.
-	files := map[string]string{"/operator": labtest.Binary("operator")}
-	for _, lib := range regexp.MustCompile(`/\S+`).FindAllString(labtest.Run(t, "sh", "-c", `ldd "$0" || true`, files["/operator"]), -1) {
-		files[lib] = lib
-	}
+	files := labtest.Program(t, "/operator", "operator")
 	return labtest.Push(t, labtest.Image{Name: "operator:1", Copy: files, User: "65532:65532", Entrypoint: []string{"/operator"}})
 }
 

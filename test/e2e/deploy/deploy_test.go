@@ -7,7 +7,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -26,11 +25,7 @@ func TestMain(m *testing.M) {
 
 // overlay writes the kustomization that docs/operating.md shows, and returns its folder.
 func overlay(t *testing.T) string {
-	// The tests' binary may be linked dynamically, unlike the Dockerfile's.
-	files := map[string]string{"/operator": labtest.Binary("operator")}
-	for _, lib := range regexp.MustCompile(`/\S+`).FindAllString(labtest.Run(t, "sh", "-c", `ldd "$0" || true`, files["/operator"]), -1) {
-		files[lib] = lib
-	}
+	files := labtest.Program(t, "/operator", "operator")
 	image := labtest.Push(t, labtest.Image{Name: "operator:1", Copy: files, User: "65532:65532", Entrypoint: []string{"/operator"}})
 
 	dir := t.TempDir()

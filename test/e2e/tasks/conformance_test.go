@@ -13,10 +13,12 @@ import (
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/check"
 	"github.com/paddock/paddock/check/checktest"
+	"github.com/paddock/paddock/kube"
 	"github.com/paddock/paddock/prepull"
 	"github.com/paddock/paddock/prepull/prepulltest"
 	"github.com/paddock/paddock/test/labtest"
 	"github.com/paddock/paddock/warmup"
+	"github.com/paddock/paddock/warmup/kubewarm"
 	"github.com/paddock/paddock/warmup/warmuptest"
 )
 
@@ -26,6 +28,7 @@ func TestTheWarmersKeepTheirContracts(t *testing.T) {
 	h := harness{f: setUp(t), node: spare, bare: labtest.Push(t, labtest.Image{Name: "bare:1"})}
 	t.Run("images", func(t *testing.T) { prepulltest.Run(t, h) })
 	t.Run("caches", func(t *testing.T) { warmuptest.RunWarmer(t, h) })
+	t.Run("relay", func(t *testing.T) { warmuptest.RunRelay(t, relayHarness{h, labtest.AgentImage(t)}) })
 }
 
 func TestVolumesKeepTheContract(t *testing.T) {
@@ -69,6 +72,19 @@ func (harness) Namespace(*testing.T) string                      { return tenant
 func (harness) Unclaim(t *testing.T, node paddock.NodeRef)       { label(t, node.Name, "") }
 func (harness) Node(t *testing.T, name string) *corev1.Node      { return labtest.Node(t, name) }
 func (harness) DeleteNode(t *testing.T, name string)             { labtest.Kubectl(t, "delete", "node", name) }
+
+type relayHarness struct {
+	harness
+	agent string
+}
+
+func (h relayHarness) NewRelay(t *testing.T) (relay warmup.Relay) {
+	connect(t, h.f.own, &requestLog{}, func(c *kube.Client) (err error) {
+		relay, err = kubewarm.NewRelay(c, kubewarm.Options{CacheRoot: "/var/lib/" + h.f.root, AgentImage: h.agent})
+		return err
+	})
+	return relay
+}
 
 func (h harness) Claim(t *testing.T, owner paddock.Owner) (paddock.NodeRef, string) {
 	label(t, h.node, owner.Label())

@@ -37,7 +37,7 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", "8"); err != nil {
 		panic(err)
 	}
-	labtest.Main(m, labtest.Options{Nodes: 5, Simulated: 1, SmallDiskMiB: 256})
+	labtest.Main(m, labtest.Options{Nodes: 5, Simulated: 1, SmallDiskMiB: 256, Build: []string{labtest.AgentPackage}})
 }
 
 const (

@@ -21,7 +21,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	labtest.Main(m, labtest.Options{Nodes: 2, Build: []string{labtest.OperatorPackage}})
+	labtest.Main(m, labtest.Options{Nodes: 3, Build: []string{labtest.OperatorPackage, labtest.AgentPackage}})
 }
 
 // spec has a warm-up that notes each of its runs in a file named after the namespace.
