@@ -81,7 +81,7 @@ func (c *cluster) planGroups(roster *node.Roster, count int) health.Groups {
 // planNodes takes in each held node's move, and removes the cluster's tasks from other nodes.
 func (c *cluster) planNodes(p *ClusterPlan, roster *node.Roster) {
 	p.Nodes = make([]NodeState, 0, len(c.held))
-	roster.Shares = c.shares(roster.Staying)
+	roster.Shares = c.shares(roster)
 	summary := c.nodes.Round(roster, func(m base.Move, role node.Role) {
 		c.add(p, m, role == node.Stays)
 		closes := m.Record.State == allocator.Draining && m.Node.Record.State != allocator.Draining
@@ -105,7 +105,11 @@ func (c *cluster) planNodes(p *ClusterPlan, roster *node.Roster) {
 	p.Proven, p.TenantTasks = summary.Proven, summary.TenantTasks
 }
 
-func (c *cluster) shares(staying []*base.Node) *share.Round {
+func (c *cluster) shares(roster *node.Roster) *share.Round {
+	staying := roster.Staying
+	if len(staying) < len(roster.Held) { // One that lingers goes on being prepared too.
+		staying = base.Without(roster.Held, func(n *base.Node) bool { return roster.Role(n) != node.Stays && roster.Role(n) != node.Lingers })
+	}
 	scene := share.Scene{Pass: &c.Pass, Caches: c.nodes.Caches, Staying: staying, Strays: c.seen.Strays, Usable: c.nodes.Usable}
 	if c.seen.Pool != nil {
 		scene.Pool, scene.HasPool = c.seen.Pool.Nodes, true
