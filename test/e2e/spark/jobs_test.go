@@ -26,7 +26,7 @@ import (
 // One cluster serves the whole story, since each warm-up and job costs several JVMs.
 func TestJobsRunFromWarmNodes(t *testing.T) {
 	const name = "jobs"
-	conf, operator := start(t, name, labtest.InstallWebhook(t))
+	conf, operator := start(t, name, labtest.InstallWebhook(t), "--agent-image="+labtest.AgentImage(t))
 	repo := serveRepository(t, 0)
 	labtest.Create(t, &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Namespace: name, Name: "ivy"},
@@ -98,6 +98,8 @@ func TestJobsRunFromWarmNodes(t *testing.T) {
 	labtest.WaitPhase(t, name, lifecycle.PhaseReady)
 	saved := saveConf(t, name, "saved")
 	conf = edited(conf, keyPackages, "com.example:app:1.0,com.example:extra:1.0")
+	loose := "http://" + repo.address + "/public/com/example/loose/1.0/loose-1.0.jar"
+	conf["spark.submit.pyFiles"], conf["spark.archives"] = loose, strings.Replace(loose, "loose/1.0/loose", "extra/1.0/extra", 1)+"#unpacked"
 
 	step("an executor waits until an added node is warm, and has the packages of a saved placement", func(t *testing.T) {
 		waitForRequest, release := repo.hold(t)
@@ -119,6 +121,7 @@ func TestJobsRunFromWarmNodes(t *testing.T) {
 		assert.Contains(t, assertJobRan(t, name, "saved", "node-1"), "echo "+hex.EncodeToString([]byte(awkward))+".")
 	})
 	status := labtest.WaitPhase(t, name, lifecycle.PhaseReady)
+	assert.Empty(t, status.Problems, "one node has copied both caches from the other")
 	labtest.WaitWebhook(t)
 
 	for _, webhook := range []bool{false, true} {
@@ -142,6 +145,7 @@ func TestJobsRunFromWarmNodes(t *testing.T) {
 		submitInPod(t, status, conf, "first", "node-1")
 		log := assertJobRan(t, name, "first", "node-1")
 		assert.Contains(t, log, "found com.example#dep;1.5 in node")
+		assertUnpacked(t, name, "first")
 		assert.Contains(t, log, "echo "+hex.EncodeToString([]byte(awkward))+".")
 		assert.Equal(t, "networkpolicy.networking.k8s.io/first", labtest.Kubectl(t, "get", "networkpolicies", "-n", name, "-o", "name"))
 		assert.NotEmpty(t, pods(t, name, client.MatchingLabels{"paddock.dev/spark-job": "first", "spark-role": "executor"}), "the policy selects them")
@@ -251,4 +255,10 @@ func assertJobRan(t *testing.T, namespace, job, driverNode string) string {
 		assert.Contains(t, []string{"node-1", "node-2"}, pod.Spec.NodeName)
 	}
 	return log
+}
+
+func assertUnpacked(t *testing.T, namespace, job string) {
+	t.Helper()
+	executor := pods(t, namespace, client.MatchingLabels{"job": job})[0]
+	assert.Regexp(t, `Unpacking an archive spark://\S+/extra-1.0.jar#unpacked`, logs(t, &executor))
 }

@@ -21,10 +21,10 @@ import (
 	"github.com/paddock/paddock/workload"
 )
 
-// The fields of a SparkApplication's spec that run a probe of the packages app and dep.
+// The fields of a SparkApplication's spec that run a probe of the packages app and dep, and of the Python file loose.
 const (
 	inJava   = `type: Java, mainClass: Probe, mainApplicationFile: "` + probeJar + `", arguments: [app.txt, dep.txt]`
-	inPython = `type: Python, mainApplicationFile: "local:///opt/spark/examples/probe.py", arguments: [app, dep]`
+	inPython = `type: Python, mainApplicationFile: "local:///opt/spark/examples/probe.py", arguments: [app, dep, loose]`
 )
 
 var kubeflowRuns = []struct {
@@ -72,6 +72,7 @@ func runOnKubeflow(t *testing.T, status lifecycle.Status, conf spark.Conf, webho
 		waitUntilCompleted(t, app)
 		log := assertJobRan(t, status.Namespace, app.GetName(), "node-2")
 		assert.Contains(t, log, "found com.example#dep;1.5 in node")
+		assertUnpacked(t, status.Namespace, app.GetName())
 		assert.Contains(t, log, "Created local directory at /scratch/")
 		driver := getPod(t, status.Namespace, app.GetName()+"-driver")
 		assert.Equal(t, app.GetLabels()[labtest.PlaceLabel], driver.Labels[labtest.PlaceLabel], "the driver inherits the label")

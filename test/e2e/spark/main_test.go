@@ -35,7 +35,7 @@ const (
 )
 
 func TestMain(m *testing.M) {
-	labtest.Main(m, labtest.Options{Nodes: 3, Build: []string{labtest.OperatorPackage, "./examples/paddockctl"}, Before: [][]string{{sparkImageTool}}})
+	labtest.Main(m, labtest.Options{Nodes: 3, Build: []string{labtest.OperatorPackage, labtest.AgentPackage, "./examples/paddockctl"}, Before: [][]string{{sparkImageTool}}})
 }
 
 var image struct {

@@ -34,6 +34,7 @@ const (
 //
 //	app:1.0 -> dep:[1.0,2.0), which is 1.5; unpublished:1.0, which is missing
 //	extra:1.0
+//	loose:1.0, for jobs that name its URL
 type repository struct {
 	address  string
 	files    map[string][]byte
@@ -52,6 +53,7 @@ func serveRepository(t testing.TB, padding int64) *repository {
 	r.publish(t, "app", "1.0", 0, dependency("dep", "[1.0,2.0)")+dependency("unpublished", "1.0"))
 	r.publish(t, "dep", "1.5", padding, "")
 	r.publish(t, "extra", "1.0", 0, "")
+	r.publish(t, "loose", "1.0", 0, "")
 
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", net.JoinHostPort(labtest.Host(), "0"))
 	require.NoError(t, err)
