@@ -48,7 +48,7 @@ func (e *Engine) platformFaults(c *Cluster, checks health.Checks) field.ErrorLis
 	for i := range c.Spec.Warmups {
 		if c.Spec.Warmups[i].Fill == warmup.Once && b.Relay == nil {
 			f.add(field.Forbidden(specPath.Child("warmups").Index(i).Child("fill"),
-				"this platform has no agent that copies caches; remove the field, or have the administrator set --agent-image"))
+				"this platform has no agent that copies caches; give Auto or EachNode, or have the administrator set --agent-image"))
 		}
 	}
 	if len(c.Spec.Scratch) > 0 && (b.Caches == nil || b.Volumes == nil) {

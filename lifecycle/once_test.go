@@ -197,14 +197,14 @@ func TestTheStatusSaysHowFarCopiesHaveCome(t *testing.T) {
 	assert.LessOrEqual(t, c.last.RequeueAfter, 2*time.Second)
 }
 
-func TestOnceNeedsARelayAndPreferringItDoesNot(t *testing.T) {
+func TestOnceNeedsARelayAndAutoDoesNot(t *testing.T) {
 	s := newSite(t, 4)
 	c := s.create("team/run", once(counted(2)))
 	s.settle()
 	s.wantProblem(c.Status.Problems, "warmups[0].fill", "--agent-image")
 
 	prefers := keeping("b", counted(2))
-	prefers.Warmups[0].PreferOnce = true
+	prefers.Warmups[0].Fill = warmup.Auto
 	c.edit(func(spec *lifecycle.Spec) { *spec = prefers })
 	s.settle()
 	s.wantPhase(c, lifecycle.PhaseReady)

@@ -82,7 +82,7 @@ func cacheSteps(p *pass, name string) []task.Step {
 
 func (e *Engine) warmupStep(p *pass, w *warmup.Spec, k *cache.Cache) task.Step {
 	inputs := []string{k.Inputs, k.Contents, string(p.want.Tenant)}
-	once := w.Fill == warmup.Once || w.Fill == "" && w.PreferOnce && e.backends.Relay != nil
+	once := w.Fill == warmup.Once || w.Fill == warmup.Auto && e.backends.Relay != nil
 	if once {
 		// An attempt that began the other way starts again. A version that is filled stays.
 		inputs = append(inputs, string(warmup.Once))

@@ -211,7 +211,7 @@ func (f *faults) warmups(at *field.Path, warmups []warmup.Spec, names, mounts ma
 		if w.ServiceAccountName != "" {
 			f.format(at.Child("serviceAccountName"), w.ServiceAccountName, validation.IsDNS1123Subdomain)
 		}
-		oneOf(f, at.Child("fill"), cmp.Or(w.Fill, warmup.EachNode), warmup.EachNode, warmup.Once)
+		oneOf(f, at.Child("fill"), cmp.Or(w.Fill, warmup.EachNode), warmup.EachNode, warmup.Once, warmup.Auto)
 		f.positive(at.Child("timeout"), w.Timeout)
 		f.positive(at.Child("keep"), w.Keep)
 		if w.Size != nil && (w.Size.AsApproximateFloat64() < 1 || w.Size.AsApproximateFloat64() > maxCacheSize) {

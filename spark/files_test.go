@@ -11,6 +11,7 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/spark"
+	"github.com/paddock/paddock/warmup"
 )
 
 const (
@@ -43,7 +44,7 @@ func TestPackagesAndFilesAreDownloadedOnceIfThatCanBe(t *testing.T) {
 	warmups := needs(t, with(withFiles), spark.Options{}).Warmups
 	require.Len(t, warmups, 2)
 	for _, w := range warmups {
-		assert.True(t, w.PreferOnce, w.Name)
+		assert.Equal(t, warmup.Auto, w.Fill, w.Name)
 	}
 	assert.Empty(t, needs(t, with(withFiles), spark.Options{SkipWarmup: true}).Warmups)
 	for _, entry := range []string{

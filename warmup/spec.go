@@ -43,11 +43,10 @@ type Spec struct {
 	// +optional
 	Refresh string `json:"refresh,omitempty"`
 	// Fill is EachNode, the default, or Once: one node runs the command, and the others copy what it has left.
+	// Auto is Once on a platform that can copy, and otherwise EachNode.
 	// +optional
-	// +kubebuilder:validation:Enum=EachNode;Once
+	// +kubebuilder:validation:Enum=EachNode;Once;Auto
 	Fill Fill `json:"fill,omitempty"`
-	// PreferOnce makes Once the default on a platform that has a [Relay]. It is in no custom resource.
-	PreferOnce bool `json:"-"`
 	// MountPath is where the command, and later the workload, finds the cache.
 	MountPath string `json:"mountPath"`
 	// RunAsUser runs the command and owns the directory. The default is 65532.
@@ -89,6 +88,8 @@ const (
 	EachNode Fill = "EachNode"
 	// Once suits a command whose result is the same for every node. It needs a [Relay].
 	Once Fill = "Once"
+	// Auto is Once where there is a [Relay], and otherwise EachNode.
+	Auto Fill = "Auto"
 )
 
 // Files mounts a ConfigMap or a Secret of the tenant's namespace as a directory.

@@ -93,17 +93,17 @@ func Warmup(s Spec) (warmup.Spec, field.ErrorList) {
 	}
 	command := []string{"bash", "-c", script, name, cache.dir(), strings.Join(s.Packages, ","), strings.Join(s.Excludes, ",")}
 	return warmup.Spec{
-		Name:       name,
-		Image:      s.Image,
-		Command:    append(command, sources...),
-		Launcher:   sparkpod.WithUserName("bash", "-c", launchScript, name, cache.dir(), s.SettingsFile, checkJars, checkLogin),
-		Env:        slices.Clone(s.Env),
-		Files:      slices.Clone(s.Files),
-		MountPath:  path.Dir(cache.dir()),
-		RunAsUser:  &user,
-		PreferOnce: true,
-		Keep:       s.Keep,
-		Size:       s.Size,
+		Name:      name,
+		Image:     s.Image,
+		Command:   append(command, sources...),
+		Launcher:  sparkpod.WithUserName("bash", "-c", launchScript, name, cache.dir(), s.SettingsFile, checkJars, checkLogin),
+		Env:       slices.Clone(s.Env),
+		Files:     slices.Clone(s.Files),
+		MountPath: path.Dir(cache.dir()),
+		RunAsUser: &user,
+		Fill:      warmup.Auto,
+		Keep:      s.Keep,
+		Size:      s.Size,
 		Resources: &corev1.ResourceRequirements{
 			Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("256Mi")},
 			Limits:   corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("2"), corev1.ResourceMemory: resource.MustParse("1Gi")},

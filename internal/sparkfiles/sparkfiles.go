@@ -58,7 +58,7 @@ func (s Set) pathOf(url string) string {
 
 // Warmup returns one that still needs an image, and whatever else concerns its pod.
 func (s Set) Warmup() warmup.Spec {
-	w := warmup.Spec{Name: Name, MountPath: s.mountPath(), PreferOnce: true, Command: []string{"bash", "-c", launcher, Name, fetch}}
+	w := warmup.Spec{Name: Name, MountPath: s.mountPath(), Fill: warmup.Auto, Command: []string{"bash", "-c", launcher, Name, fetch}}
 	for _, url := range s.urls {
 		w.Command = append(w.Command, url, s.pathOf(url))
 	}

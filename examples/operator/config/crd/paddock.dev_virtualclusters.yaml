@@ -1020,11 +1020,13 @@ spec:
                       type: array
                       x-kubernetes-list-type: atomic
                     fill:
-                      description: 'Fill is EachNode, the default, or Once: one node
-                        runs the command, and the others copy what it has left.'
+                      description: |-
+                        Fill is EachNode, the default, or Once: one node runs the command, and the others copy what it has left.
+                        Auto is Once on a platform that can copy, and otherwise EachNode.
                       enum:
                       - EachNode
                       - Once
+                      - Auto
                       type: string
                     ignoreChanges:
                       description: |-

@@ -9,6 +9,7 @@ podSecurity: restricted
 store: inventory
 cacheRoot: /mnt/$(HOME)/a "b"
 helperImage: registry.example.com/busybox:1
+agentImage: registry.example.com/paddock-agent:1
 helperPodPatch:
   metadata: {labels: {team: platform}}
 queue: kueue
