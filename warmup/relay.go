@@ -6,7 +6,7 @@ import (
 	"github.com/paddock/paddock"
 )
 
-// ServePrefix, followed by a warm-up's name, is the step of a task that offers its version to other nodes.
+// ServePrefix is followed by a warm-up's name in the step of a task that offers its version to other nodes.
 // A task that copies one has the warm-up's own step.
 const ServePrefix = "Serve/"
 

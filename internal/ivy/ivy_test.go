@@ -52,10 +52,14 @@ func TestTheCacheLayoutNeverChanges(t *testing.T) {
 		[]string{cache.OfflineSettings(), cache.FallbackSettings(), cache.ClassPath()})
 }
 
-// The engine hashes a warm-up's JSON form. These are the hashes of released clusters.
+// The engine hashes a warm-up's JSON form, but for its fill. These are the hashes of released clusters.
 func TestAnUpgradeWarmsNoNodeAgain(t *testing.T) {
-	assert.Equal(t, "17b234ed11633e8f", digest.JSON(build(t, func(*ivy.Spec) {})))
-	assert.Equal(t, "e6b28f77b99799ee", digest.JSON(build(t, func(s *ivy.Spec) {
+	inputs := func(w warmup.Spec) string {
+		w.Fill = ""
+		return digest.JSON(w)
+	}
+	assert.Equal(t, "17b234ed11633e8f", inputs(build(t, func(*ivy.Spec) {})))
+	assert.Equal(t, "e6b28f77b99799ee", inputs(build(t, func(s *ivy.Spec) {
 		s.Excludes, s.Repositories = []string{"com.example:*"}, []string{"https://maven.example.com"}
 		s.SettingsFile, s.Files = "/etc/ivy/settings.xml", []warmup.Files{{Secret: "ivy", MountPath: "/etc/ivy"}}
 		s.Env, s.RunAsUser = []corev1.EnvVar{{Name: "PROXY", Value: "proxy.example.com"}}, 1001

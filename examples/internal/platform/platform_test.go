@@ -52,6 +52,7 @@ func TestAFollowerIsToldOnlyWhatItsFlagsGive(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, kubeengine.Options{Lifecycle: lifecycle.Options{Manager: "test"}}, silent)
 
+	require.NoError(t, set.Parse([]string{"--agent-image=paddock:1", "--agent-pull-secrets=registry"}))
 	// Each flag counts as soon as it is given, also with its default. These two have none.
 	set.VisitAll(func(f *flag.Flag) {
 		if f.Name != "queue" && f.Name != "helper-pod-patch" {

@@ -56,7 +56,9 @@ func recipe(t *testing.T, name string) pod {
 
 var absolutePath = regexp.MustCompile(`(^|[ =])/`)
 
-func (p pod) rooted(text string) string { return absolutePath.ReplaceAllString(text, "${1}"+p.root+"/") }
+func (p pod) rooted(text string) string {
+	return absolutePath.ReplaceAllString(text, "${1}"+p.root+"/")
+}
 
 func (p pod) run(env []string, command ...string) string {
 	p.Helper()

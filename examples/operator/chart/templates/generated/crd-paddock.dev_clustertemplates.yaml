@@ -711,6 +711,15 @@ spec:
                         type: object
                       type: array
                       x-kubernetes-list-type: atomic
+                    fill:
+                      description: |-
+                        Fill is EachNode, the default, or Once: one node runs the command, and the others copy what it has left.
+                        Auto is Once on a platform that can copy, and otherwise EachNode.
+                      enum:
+                      - EachNode
+                      - Once
+                      - Auto
+                      type: string
                     ignoreChanges:
                       description: |-
                         IgnoreChanges names ConfigMaps and Secrets of Env and Files that are only credentials.
@@ -752,8 +761,8 @@ spec:
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
                     parallelism:
-                      description: Parallelism is how many nodes run it at once. The
-                        default is all.
+                      description: Parallelism is how many nodes run the command at
+                        once. The default is all.
                       format: int32
                       maximum: 5000
                       minimum: 1
