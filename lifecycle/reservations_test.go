@@ -80,6 +80,17 @@ func TestAReservationInThePastSaysSo(t *testing.T) {
 	s.wantClean("n1")
 }
 
+func TestAReservationCenturiesAheadHoldsUpNoClusterThatEnds(t *testing.T) {
+	s := newSite(t, 1).withReservations()
+	start := time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
+	s.Reserve(queue.Reservation{Name: "typo", Start: start, End: start.Add(time.Hour), Names: []string{"n1"}})
+	spec := counted(1)
+	spec.Duration = duration(time.Hour)
+	s.ready("etl", spec)
+	assert.Equal(t, reservation.Upcoming, s.booking().Phase)
+	s.wantNoWritesFor(10 * time.Minute)
+}
+
 func TestTheSchedulersOfTwoPoolsAgreeOnAStatus(t *testing.T) {
 	for name, first := range map[string]int{"the one with the nodes first": 0, "the other first": 1} {
 		t.Run(name, func(t *testing.T) {

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	queuev1 "github.com/paddock/paddock/allocator/queue/v1alpha1"
 	"github.com/paddock/paddock/internal/decode"
 )
@@ -23,6 +25,10 @@ type nodeReservation struct {
 
 // reservationsByNode returns the first of each that is not over.
 func (c *connection) reservationsByNode(ctx context.Context) (map[string]*nodeReservation, error) {
+	// Discovery comes first, so that a pool with none of Paddock's resources takes no right.
+	if _, err := c.client.Discovery().ServerResourcesForGroupVersion(queuev1.GroupVersion.String()); apierrors.IsNotFound(err) {
+		return nil, nil
+	}
 	stored, err := c.list(ctx, queuev1.GroupVersion.WithResource("reservations"))
 	byNode := map[string]*nodeReservation{}
 	for i := range stored {

@@ -56,7 +56,9 @@ func waitListed(t *testing.T, pattern string) {
 	waitPrinted(t, pattern, "kubectl", "get", "reservations.paddock.dev")
 }
 
-func ctl(t *testing.T, args ...string) string { return labtest.Run(t, labtest.Binary("paddockctl"), args...) }
+func ctl(t *testing.T, args ...string) string {
+	return labtest.Run(t, labtest.Binary("paddockctl"), args...)
+}
 
 type reservationHarness struct{ config *rest.Config }
 

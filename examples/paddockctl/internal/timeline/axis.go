@@ -66,22 +66,23 @@ type tick struct {
 
 // ticks returns at most so many round times.
 func (a axis) ticks(most int) (ticks []tick) {
-	least := a.length / time.Duration(most)
-	step := (least/day + 1) * day
-	for _, minutes := range []time.Duration{720, 360, 180, 120, 60, 30, 15, 10, 5, 2, 1} {
-		if minutes*time.Minute > least {
-			step = minutes * time.Minute
+	const minutesInDay = 24 * 60
+	least := int(a.length.Minutes()) / most
+	step := (least/minutesInDay + 1) * minutesInDay
+	for _, minutes := range []int{720, 360, 180, 120, 60, 30, 15, 10, 5, 2, 1} {
+		if minutes > least {
+			step = minutes
 		}
 	}
 	// By the wall clock, on which a day may have 23 or 25 hours.
 	year, month, date := a.now.Date()
-	for minute := 0; ; minute += int(step / time.Minute) {
+	for minute := 0; ; minute += step {
 		t := time.Date(year, month, date, 0, minute, 0, 0, a.now.Location())
 		switch {
 		case t.Sub(a.now) >= a.length:
 			return ticks
 		case !t.After(a.now):
-		case minute%(24*60) != 0:
+		case minute%minutesInDay != 0:
 			ticks = append(ticks, tick{a.at(t), t.Format("15:04")})
 		case a.length > 14*day:
 			ticks = append(ticks, tick{a.at(t), t.Format("2 Jan")})

@@ -132,7 +132,7 @@ func TestTheManualsPicturesAreWhatIsDrawn(t *testing.T) {
 	for file, drawn := range map[string]string{"timeline.svg": chart.SVG(), "paddockctl.md": chart.Text(120)} {
 		stored, err := os.ReadFile(docs + file)
 		require.NoError(t, err)
-		assert.True(t, strings.Contains(string(stored), drawn), "%s lacks this, and -update rewrites the image:\n%s", file, drawn)
+		assert.Contains(t, string(stored), drawn, "-update rewrites the image; %s needs:\n%s", file, drawn)
 	}
 }
 
