@@ -25,7 +25,7 @@ type calendar struct {
 	bookings map[string]queue.Booking
 	// booked are the entries, with the statuses that follow from those.
 	booked []reservation.Entry
-	// reports store the statuses that have changed. No decision rests on one.
+	// reports store the statuses that have changed. No promise rests on one.
 	reports []base.Write
 	// next is when one of them starts or ends, or zero.
 	next time.Time
@@ -40,7 +40,9 @@ func (e *Engine) readCalendar(ctx context.Context) (c calendar, err error) {
 	}
 	c.now = e.now()
 	for i := range c.entries {
-		switch entry := &c.entries[i]; entry.Phase(c.now) {
+		entry := c.entries[i]
+		entry.Had = entry.Status.Nodes
+		switch entry.Phase(c.now) {
 		case reservation.Upcoming:
 			c.inForce, c.next = append(c.inForce, entry.Reservation), compare.Earlier(c.next, entry.Start)
 		case reservation.Active:

@@ -27,7 +27,7 @@ func (r *round) grant(w *waiter, stay timeline.Stay, later []*waiter) (granted b
 	if most < w.need.Count {
 		return false
 	}
-	free := r.timeline.FreeBy(timeline.Now, w.need.Nodes)
+	free := r.timeline.FreeBy(timeline.Now, w.need.Nodes).Without(r.barred(w.cluster, stay.Until))
 	need := choose.Need{Least: w.need.Count, Most: most, Nodes: r.claimable(w.cluster, free), Domains: w.need.Domains, Caps: r.timeline.Caps(w.need, stay)}
 	if !need.Possible() {
 		return false
@@ -55,7 +55,7 @@ func (r *round) offer(w *waiter, nodes []int, stay timeline.Stay) {
 	if limit := w.need.Limit; w.need.Queue != "" && limit < timeline.Unlimited {
 		grant.Limit = &limit
 	}
-	grant.TypeLimits = w.grantedTypeLimits(r.setOf(nodes))
+	grant.TypeLimits, grant.Types = w.grantedTypeLimits(r.setOf(nodes)), r.typesWith(w.cluster, r.setOf(nodes))
 	r.edit(w.cluster).Grant = grant
 	r.timeline.Take(nodes, w.payer(), stay)
 }
@@ -68,7 +68,7 @@ func (r *round) backfill() {
 		r.aheadOfPromise(w, func() bool { return r.fill(w, behind[i+1:]) })
 	}
 	for _, w := range r.line {
-		if w.waits() && !w.borrows && w.mayBorrowTypes() && !w.preempts && !w.heir {
+		if w.waits() && !w.borrows && w.mayBorrowTypes() && !w.preempts && !w.heir && !w.awaitsBookings {
 			r.aheadOfPromise(w, func() bool { return r.borrowTypes(w) })
 		}
 	}

@@ -71,6 +71,9 @@ func (r *round) enter(c *cluster) {
 		r.timeline.Hold(node, payer, min(end, r.leaves(node)))
 	}
 	r.timeline.Charge(c.queue.Name, max(unfilled, 0), end)
+	if c.Notice == nil {
+		r.keepLostTypes(c, end)
+	}
 	r.timeline.Charge(c.queue.Name, c.withheld, timeline.Soon)
 
 	if c.Request.Standby && c.Grant.Pending() {

@@ -15,7 +15,8 @@ import (
 // waiter is a cluster that needs nodes, for the length of a round.
 type waiter struct {
 	*cluster
-	// open are the usable nodes that no reservation bars to it now, or nil if those are too few.
+	// open are the usable nodes that no reservation bars to it now, if those are enough.
+	// Otherwise they are all the usable ones, or nil if it has no end.
 	open nodeset.Set
 	// need is its request, as the timeline is asked about it. That is widest, unless it could borrow types and need not.
 	need, widest timeline.Request
@@ -32,6 +33,8 @@ type waiter struct {
 	promise *timeline.Promise
 	// leads says that it is a head for nodes, and preempts that its promise has victims.
 	leads, preempts bool
+	// awaitsBookings says that it leads for some of its nodes, and the others are reserved.
+	awaitsBookings bool
 	// behind says that it pre-empts from behind another head, or has tried to.
 	behind   bool
 	standing Standing
@@ -76,11 +79,20 @@ func (r *round) newWaiter(c *cluster) *waiter {
 	if w.open != nil {
 		w.need = w.limitedTo(r.typeLimits(w))
 	}
+	if w.need.Nodes == nil && reach.usable != nil && w.canOutwaitBookings() {
+		w.open = reach.usable
+		w.need = w.limitedTo(r.typeLimits(w))
+	}
 	w.widest = w.need
 	if r.Admissions == nil {
 		w.priority = c.Terms.Priority
 	}
 	return w
+}
+
+// canOutwaitBookings reports whether a waiter could fit between two reservations.
+func (w *waiter) canOutwaitBookings() bool {
+	return w.until != timeline.Unknown && w.Started.IsZero() && !w.Request.Standby
 }
 
 // canStart reports whether the end of other clusters is all that a waiter needs. If not, it blocks nobody, and its standing says why.

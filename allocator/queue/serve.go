@@ -83,13 +83,17 @@ func (r *round) serve() {
 }
 
 // head promises a waiter the earliest time that it can have on some nodes, unless it must wait for quota first.
-// It reports whether reservations would by then leave it too few. It then holds up nobody until they are over.
+// It reports whether reservations leave it too few to be promised anything. It then holds up nobody.
 func (r *round) head(w *waiter, need timeline.Request, hasQuota bool) (isBarred bool) {
 	need.Nodes = need.Nodes.Without(r.earmarked)
-	p, need := r.planAroundBookings(w, need, timeline.Unknown)
-	if need.Nodes == nil {
-		return true
+	p, open := r.planAroundBookings(w, need, timeline.Unknown)
+	if open.Nodes == nil {
+		if hasQuota && w.canOutwaitBookings() && need.Narrow(need.Nodes) != nil {
+			r.promiseAfterBookings(w, need)
+		}
+		return !w.leads
 	}
+	need = open
 	if !hasQuota && len(p.victims) == 0 {
 		if keepsPromise := w.isPromised() && r.getsQuota(w, need); !keepsPromise {
 			return false

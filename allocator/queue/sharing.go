@@ -42,6 +42,8 @@ type Reservation struct {
 	Selector *metav1.LabelSelector
 	Count    int
 	Queues   []string
+	// Had are the nodes of its last [Booking], if that is known. With a Count, it keeps them while they suit it.
+	Had []string
 }
 
 // Booking is how a [Reservation] stands.

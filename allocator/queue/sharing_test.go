@@ -8,7 +8,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/allocator/queue"
+	"github.com/paddock/paddock/lifecycle/reason"
 )
 
 func TestAQuotaForAType(t *testing.T) {
@@ -66,7 +68,30 @@ func TestAQuotaForAType(t *testing.T) {
 			},
 			want: verdicts{"hurt": "gets n02"},
 		},
-		"but not for that of a node of another type": {
+		"and keeps that room once the node is gone": {
+			given: func(p *pool) {
+				p.holds("hurt", 1, in("a")).label("gpu", "h100")
+				p.idle(2).label("gpu", "h100")
+				hurt := p.ticket("hurt")
+				hurt.Size, hurt.Grant = 2, &queue.Grant{State: queue.Claimed, Types: map[string]int{"h100": 2}}
+				p.waits("sibling", 1, in("a"))
+			},
+			want: verdicts{"sibling": "#1 OverQuota"},
+		},
+		"only once": {
+			given: func(p *pool) {
+				held := p.holds("hurt", 4, in("a")).label("gpu", "h100")
+				held[:1].label("gpu", "a100")[0].Ready = false
+				held[1:2].drain()
+				held[1].Ready = false
+				p.idle(1).label("gpu", "h100")
+				hurt := p.ticket("hurt")
+				hurt.Size, hurt.Grant = 3, &queue.Grant{State: queue.Claimed, Types: map[string]int{"h100": 2, "a100": 1}}
+				hurt.Request = queue.Request{Count: 1, Replacement: true}
+			},
+			want: verdicts{"hurt": "#1"},
+		},
+		"and not for that of a node of another type": {
 			given: func(p *pool) {
 				held := p.holds("hurt", 3, in("a")).label("gpu", "h100")
 				held[:1].label("gpu", "a100")[0].Ready = false
@@ -313,6 +338,13 @@ func TestSegments(t *testing.T) {
 			},
 			want: verdicts{"hurt": "gets n01"},
 		},
+		"in whichever rack has a spare": {
+			given: func(p *pool) {
+				p.racks("a", 0, 1)
+				p.waits("hurt", 1, inSegmentsOf(2), replacement).Request.Segment.Lacking = map[string]int{"a0": 1, "a1": 1}
+			},
+			want: verdicts{"hurt": "gets n00"},
+		},
 		"pre-empt only those that complete one": {
 			given: func(p *pool) {
 				p.racks("a", 1, 1)
@@ -344,7 +376,7 @@ func TestAReservation(t *testing.T) {
 				p.waits("long", 1, lasts(time.Hour))
 				p.waits("brief", 1, lasts(59*time.Minute))
 			},
-			want: verdicts{"endless": "#1", "long": "#2", "brief": "gets n00"},
+			want: verdicts{"long": "#1", "endless": "#2", "brief": "gets n00"},
 			then: func(t *testing.T, d decided) {
 				assert.Equal(t, `reservation "r" has nodes that would do, from 2026-01-01T13:00:00Z until 2026-01-01T14:00:00Z`, d.Standings["long"].Message)
 			},
@@ -354,7 +386,7 @@ func TestAReservation(t *testing.T) {
 				p.idle(3)
 				forTeam(p.reserve("r", 0, time.Hour, "n02"))
 				p.holds("has", 1)
-				p.waits("head", 3)
+				p.waits("head", 3, lasts(time.Hour))
 				p.waits("member", 1, in("team"))
 			},
 			want: verdicts{"head": "#1", "member": "gets n02"},
@@ -367,6 +399,69 @@ func TestAReservation(t *testing.T) {
 				p.waits("head", 1, lasts(time.Hour))
 			},
 			want: verdicts{"head": "#1 in 3h1m0s"},
+		},
+		"does not starve one that needs its nodes afterwards": {
+			given: func(p *pool) {
+				p.idle(3)[0].Record = allocator.Record{State: allocator.Quarantined, Reason: reason.Maintenance}
+				p.reserve("r", 0, time.Hour, "n00")
+				p.waits("all", 3, lasts(time.Hour))
+				p.waits("long", 1, lasts(72*time.Hour))
+				p.waits("brief", 1, lasts(time.Minute))
+			},
+			want: verdicts{"all": "#1", "long": "#2 in 2h1m0s", "brief": "gets n01"},
+		},
+		"keeps its nodes until an older one that overlaps begins": {
+			given: func(p *pool) {
+				p.idle(1)
+				p.reserve("older", 6*time.Hour, time.Hour, "n00").Queues = []string{queue.Default}
+				forTeam(p.reserve("r", 0, 7*time.Hour, "n00"))
+				p.waits("outsider", 1, lasts(time.Hour))
+			},
+			want: verdicts{"outsider": "#1"},
+		},
+		"ends no job that could not be gone before it is over": {
+			given: func(p *pool) {
+				p.holds("soft", 1, preemptible)
+				p.reserve("r", -time.Hour, time.Hour+time.Second, "n00")
+			},
+			want: verdicts{},
+			then: booked("r", "[n00] [soft] []"),
+		},
+		"shares one notice with another that starts with it": {
+			given: func(p *pool) {
+				p.holds("soft", 3, preemptible, shrinksTo(1))
+				p.reserve("r", time.Minute, time.Hour, "n01")
+				p.reserve("other", time.Minute, time.Hour, "n02")
+			},
+			want: verdicts{"soft": "loses n01 n02"},
+		},
+		"by count ends the least of those that have agreed": {
+			given: func(p *pool) {
+				p.holds("large", 3, preemptible, priority(9))
+				p.holds("small", 1, preemptible)
+				forTeam(p.reserve("r", time.Minute, time.Hour)).Count = 1
+			},
+			want: verdicts{"small": "loses all"},
+		},
+		"by count keeps what it had, and leaves a waiter the nodes that were freed for it": {
+			given: func(p *pool) {
+				p.idle(1).label("gpu", "h100")
+				p.idle(1)
+				r := forTeam(p.reserve("r", time.Hour, time.Hour))
+				r.Count, r.Had = 1, []string{"n01"}
+				p.waits("heir", 1, on("h100"))
+			},
+			want: verdicts{"heir": "gets n00"},
+		},
+		"by count avoids another team's later nodes, and those that nobody can claim": {
+			given: func(p *pool) {
+				p.idle(3)[1].Marked = true
+				later := p.reserve("later", 30*time.Hour, time.Hour)
+				later.Count, later.Queues = 1, []string{queue.Default}
+				forTeam(p.reserve("r", 0, time.Hour)).Count = 1
+			},
+			want: verdicts{},
+			then: booked("r", "[n02] [] []"),
 		},
 		"ends nothing when it is over": {
 			given: func(p *pool) { p.idle(1); p.reserve("r", -time.Hour, time.Hour, "n00"); p.waits("next", 1) },

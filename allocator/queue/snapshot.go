@@ -129,6 +129,9 @@ func (s *snapshot) readNodes(byOwner map[types.UID]*cluster) {
 	})
 }
 
+// forMaintenance is the reason of a quarantine that ends with its reservation.
+const forMaintenance = "Maintenance"
+
 func isHealthy(n Node) bool {
 	if n.Unreadable != "" || n.Unusable() != "" {
 		return false
@@ -136,7 +139,10 @@ func isHealthy(n Node) bool {
 	if slices.ContainsFunc(n.Record.Checks, func(r allocator.CheckResult) bool { return r.Reaction.Quarantine }) {
 		return false
 	}
-	return n.Record.State != allocator.Quarantined && n.Record.State != allocator.Retiring
+	if n.Record.State == allocator.Quarantined {
+		return n.Record.Reason == forMaintenance
+	}
+	return n.Record.State != allocator.Retiring
 }
 
 // isHeld reports whether a record counts against a quota.

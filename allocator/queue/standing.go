@@ -89,7 +89,7 @@ func (r *round) forecast() {
 		if need.Nodes == nil {
 			continue
 		}
-		if at > timeline.Soon && at != timeline.Unknown {
+		if at > timeline.Soon && at != timeline.Unknown && !w.awaitsBookings {
 			w.standing.Estimate = r.Now.Add(at)
 		}
 		for _, node := range r.timeline.Soonest(need, at) {

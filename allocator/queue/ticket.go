@@ -184,6 +184,8 @@ type Grant struct {
 	Limit *int `json:"limit,omitempty"`
 	// TypeLimits is the same for each type of these nodes that has a limit.
 	TypeLimits map[string]int `json:"typeLimits,omitempty"`
+	// Types counts by type all the nodes that the cluster is to have with these. So it is known what it has lost once a node is gone.
+	Types map[string]int `json:"types,omitempty"`
 }
 
 // RollCall asks a cluster that holds others up whether its manager still runs. Unless the

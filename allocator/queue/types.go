@@ -81,11 +81,74 @@ func (r *round) typeLimits(w *waiter) []timeline.Quota {
 		return quotas
 	}
 	quotas = slices.Clone(quotas)
-	lost := r.setOf(w.held).Where(r.isLost)
+	lost := r.lostTypes(w.cluster)
 	for i, q := range quotas {
-		quotas[i].Limit = max(q.Limit, r.timeline.Use(q.Account, timeline.Now)) + lost.Shared(q.Nodes)
+		quotas[i].Limit = min(max(q.Limit, r.timeline.Use(q.Account, timeline.Now))+lost[w.queue.types.names[i]], timeline.Unlimited)
 	}
 	return quotas
+}
+
+// countTypes counts nodes by their types. It returns nil if none has one.
+func (s *snapshot) countTypes(nodes nodeset.Set) (counts map[string]int) {
+	for node := range nodes.All() {
+		if name := s.Nodes[node].Labels[s.Policy.TypeLabel]; name != "" {
+			if counts == nil {
+				counts = map[string]int{}
+			}
+			counts[name]++
+		}
+	}
+	return counts
+}
+
+// sound returns the nodes that a cluster keeps and would not replace, with those of its pending grant.
+func (s *snapshot) sound(c *cluster) nodeset.Set {
+	kept := s.setOf(c.held).Where(func(node int) bool { return !s.isLeaving(node) && !s.isLost(node) })
+	return kept.Or(s.setOf(s.granted(c)))
+}
+
+// lostTypes counts by type the nodes that a cluster has lost, and may replace.
+func (s *snapshot) lostTypes(c *cluster) map[string]int {
+	sound := s.sound(c)
+	if c.Grant == nil || c.Grant.Types == nil {
+		return s.countTypes(s.setOf(c.held).Without(sound).Where(func(node int) bool { return !s.isLeaving(node) }))
+	}
+	room := c.size() - sound.Count()
+	if c.Grant.Pending() && !c.Request.Replacement {
+		room += len(c.Grant.Nodes)
+	}
+	lost, has := map[string]int{}, s.countTypes(sound)
+	for _, name := range slices.Sorted(maps.Keys(c.Grant.Types)) {
+		lost[name] = max(min(c.Grant.Types[name]-has[name], room), 0)
+		room -= lost[name]
+	}
+	return lost
+}
+
+// keepLostTypes charges a cluster's queue for the lost nodes that it no longer holds, so that their replacements find room.
+func (r *round) keepLostTypes(c *cluster, until timeline.Time) {
+	if len(c.queue.Types) == 0 || len(c.held) >= c.size() && !slices.ContainsFunc(c.held, r.isLeaving) {
+		return
+	}
+	lost, stillHeld := r.lostTypes(c), r.countTypes(r.setOf(c.held).Where(func(node int) bool { return !r.isLeaving(node) && r.isLost(node) }))
+	for i, name := range c.queue.types.names {
+		r.timeline.Charge(c.queue.types.max[i].Account, max(lost[name]-stillHeld[name], 0), until)
+	}
+}
+
+// typesWith returns the [Grant.Types] for a grant of some nodes.
+func (s *snapshot) typesWith(c *cluster, nodes nodeset.Set) map[string]int {
+	types := s.countTypes(s.sound(c).Or(nodes))
+	if types == nil || c.Request.Standby {
+		return nil
+	}
+	granted := s.countTypes(nodes)
+	for name, lost := range s.lostTypes(c) {
+		if lost > granted[name] {
+			types[name] += lost - granted[name]
+		}
+	}
+	return types
 }
 
 // isLost reports whether a held node is one that its cluster would replace.

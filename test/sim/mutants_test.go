@@ -9,10 +9,13 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/paddock/paddock/allocator/queue/internal/nodeset"
 )
 
 // mutants are faults planted in the engine, by replacing one piece of a file. Its path starts from package lifecycle.
@@ -24,7 +27,7 @@ var mutants = []struct{ name, file, old, with string }{
 	{"overlook a reboot", "internal/plan/base/node.go", " || n.Record.BootID != n.BootID", ""},
 	{"abandon the pods of a live node", "internal/plan/node/pods.go", "p.FailStranded && !d.Node.UnreachableSince.IsZero()", "p.FailStranded"},
 	{"pass a type's quota", "../allocator/queue/internal/timeline/fit.go", "caps := t.typeCaps(r, stay)", "var caps []nodeset.Cap"},
-	{"grant a node that is reserved", "../allocator/queue/line.go", "w.open.Shared(barred) > 0 {", "w.open.Shared(barred) < 0 {"},
+	{"grant a node that is reserved", "../allocator/queue/reserve.go", "bars[i+1] = bars[i].Or(b.nodes)", "bars[i+1] = bars[i]"},
 	{"evict under BlockIfRunning", "internal/plan/node/pods.go", "case p.ScaleIn == isolation.Drain,", "case p.ScaleIn != isolation.Force,"},
 	{"release without a wipe", "internal/plan/debt/debt.go", `case r.Unwiped != "" || cache.HasDoomed(r):`, "case false:"},
 	{"count pods from the cache", "confirm.go", "Namespace: namespace, Fresh: true", "Namespace: namespace"},

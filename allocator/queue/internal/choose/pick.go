@@ -53,12 +53,15 @@ func (p picker) pickGreedily(nodes nodeset.Set, count int, caps []nodeset.Cap) [
 		picked, caps, nodes = append(picked, group...), spend(caps, group), without(nodes, group)
 	}
 	domains, size := p.segments.Domains, p.segments.Size
+	leavesGap := false
 	for _, domain := range slices.Sorted(maps.Keys(p.segments.Lacking)) {
 		lack := min(p.segments.Lacking[domain], count-len(picked))
 		group := p.pickSingly(domains.Within(domain, nodes), lack, caps)
-		if take(group); len(group) < lack {
-			return picked
-		}
+		take(group)
+		leavesGap = leavesGap || len(group) < lack
+	}
+	if leavesGap {
+		return picked
 	}
 	for _, domain := range p.segmentDomains(nodes, caps) {
 		for len(picked) < count {

@@ -262,6 +262,9 @@ func (t *Timeline) Soonest(r Request, at Time) []int {
 	}
 	nodes, count := r.Nodes, r.Count
 	soonest := make([]int, 0, count)
+	if count == 0 {
+		return soonest
+	}
 	for _, m := range t.moments {
 		for _, node := range m.nodes {
 			if !nodes.Has(node) {

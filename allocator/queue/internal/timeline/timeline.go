@@ -102,8 +102,10 @@ func (t *Timeline) Follow(node int, payer Payer, until Time) {
 	was.add(1, was.until)
 }
 
-// Charge uses some of a queue's quota, without any node. It is not rolled back.
-func (t *Timeline) Charge(queue string, count int, until Time) { t.usageOf(queue).add(count, until) }
+// Charge uses some of an account's quota, without any node. It is not rolled back.
+func (t *Timeline) Charge(account string, count int, until Time) {
+	t.usageOf(account).add(count, until)
+}
 
 // Try runs a function that holds and moves nodes, and rolls that back unless it returns true. Tries do not nest.
 func (t *Timeline) Try(changes func() (keep bool)) (kept bool) {

@@ -223,6 +223,8 @@ func (ms *Members) Request() queue.Request {
 		r.Count = ms.Wanted()
 	case ms.Lacking() > 0:
 		r.Count, r.Extra = ms.Lacking(), len(ms.overdue)
+	case r.Segment != nil && r.Segment.Lacking == nil:
+		r.Count = ms.Wanted() // Whole groups are stuck.
 	case ms.Wanted() > ms.Growth.Nodes:
 		r.Count, r.Extra = 1, ms.Wanted()-ms.Growth.Nodes-1
 	default:

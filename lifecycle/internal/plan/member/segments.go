@@ -56,7 +56,7 @@ func (ms *Members) keepSegments() {
 		}
 	}
 	if hasTooMany := len(ms.Sound()) > ms.Count; !hasTooMany {
-		rest = slices.DeleteFunc(rest, ms.c.choseIt)
+		rest = slices.DeleteFunc(rest, func(n *base.Node) bool { return ms.c.choseIt(n) && base.Staying(&n.Record) })
 	}
 	ms.fit = slices.DeleteFunc(ms.fit, sets.New(slices.DeleteFunc(rest, ms.c.ClaimedByGrant)...).Has)
 }
