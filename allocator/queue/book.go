@@ -147,6 +147,8 @@ func (s *snapshot) bookSome(b *booking, nodes, others nodeset.Set) nodeset.Set {
 	if b.start == timeline.Now {
 		take(nodes, isInUse)
 	}
+	// If it moved to a node that its own team has just had to give up, that team would get another, and lose that too.
+	take(had, isOwn)
 	for _, from := range []nodeset.Set{had.Without(others), nodes.Without(others), had, nodes} {
 		take(from, isFree)
 	}

@@ -72,6 +72,7 @@ func (r *round) newWaiter(c *cluster) *waiter {
 	if c.Request.Standby {
 		w.until = timeline.Soon // Anybody may take its nodes.
 	}
+	r.watchBookings(w)
 	w.open = reach.usable
 	if barred := r.barred(c, w.until); w.open.Shared(barred) > 0 {
 		w.open = reach.answering(c.Request.least(), w.open.Without(barred))

@@ -35,6 +35,16 @@ func (s *snapshot) barred(c *cluster, until timeline.Time) nodeset.Set {
 	return s.bars[queue][s.begunBefore(until)]
 }
 
+// watchBookings has the decision made again when a waiter can no longer be gone before the next reservation that concerns it.
+func (r *round) watchBookings(w *waiter) {
+	for _, b := range r.bookings[r.begunBefore(w.until):] {
+		if w.Started.IsZero() && !b.isFor(w.Terms.Queue) && w.reach.usable.Shared(b.nodes) > 0 {
+			r.again(b.start - w.until + timeline.Soon)
+			return
+		}
+	}
+}
+
 // begunBefore counts the bookings that start before a time.
 func (s *snapshot) begunBefore(at timeline.Time) int {
 	return sort.Search(len(s.bookings), func(i int) bool { return s.bookings[i].start >= at })

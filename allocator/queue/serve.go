@@ -74,12 +74,22 @@ func (r *round) serve() {
 
 	// Those that only lack quota head a line from the next round on, if nobody else wants their nodes.
 	for _, w := range r.heads {
-		if need := a.rest(w); !w.leads && w.promise.At != timeline.Unknown && need.Nodes != nil {
+		if need := a.rest(w); !w.leads && w.promise.At != timeline.Unknown && need.Nodes != nil && r.hasTypesFor(w, need) {
 			r.setPromised(w, true)
 			r.stayBehind(w)
 			a.nodes = a.nodes.Or(w.need.Nodes)
 		}
 	}
+}
+
+// hasTypesFor reports whether a waiter with a promise of quota would get that at a known time even with only some of its nodes.
+func (r *round) hasTypesFor(w *waiter, need timeline.Request) bool {
+	if len(need.Types) == 0 {
+		return true
+	}
+	r.timeline.Withdraw(w.promise)
+	defer r.timeline.Promise(w.promise)
+	return r.timeline.QuotaAt(need) != timeline.Unknown
 }
 
 // head promises a waiter the earliest time that it can have on some nodes, unless it must wait for quota first.
@@ -113,8 +123,6 @@ func (r *round) planAroundBookings(w *waiter, need timeline.Request, before time
 		p, until := r.plan(w, need, before), w.until
 		if p.at != timeline.Unknown {
 			until = w.endIfStarted(p.at)
-		} else if next := r.begunBefore(until); next < len(r.bookings) && w.Started.IsZero() {
-			r.again(r.bookings[next].start - until + timeline.Soon)
 		}
 		barred := r.barred(w.cluster, until)
 		if need.Nodes.Shared(barred) == 0 {

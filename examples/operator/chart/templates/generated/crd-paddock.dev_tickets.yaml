@@ -160,6 +160,13 @@ spec:
                     description: TypeLimits is the same for each type of these nodes
                       that has a limit.
                     type: object
+                  types:
+                    additionalProperties:
+                      type: integer
+                    description: Types counts by type all the nodes that the cluster
+                      is to have with these. So it is known what it has lost once
+                      a node is gone.
+                    type: object
                 type: object
               hopeless:
                 items:
