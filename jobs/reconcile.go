@@ -79,7 +79,7 @@ func (p *pass) observe(ctx context.Context, get getter) error {
 		return nil
 	}
 	stored, err := get(ctx, p.opts.ClusterKind, p.clusterKey())
-	if stored != nil && stored.GetAnnotations()[jobAnnotation] == p.pair.String() {
+	if stored != nil && stored.GetAnnotations()[jobAnnotation] == p.String() {
 		p.cluster = clusterOf(stored)
 	}
 	return err
