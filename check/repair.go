@@ -16,13 +16,14 @@ const RepairPrefix = "Repair/"
 
 // Rung is one way to repair a node. Each is tried once for one fault, and the check runs after it.
 type Rung struct {
-	// Pod is run on the node.
+	// Pod is run on the node, as a check's is. It also gets CHECK_NAME and CHECK_MESSAGE.
 	// +optional
 	Pod *Pod `json:"pod,omitempty"`
 	// Reboots says that the pod reboots the node. The rung is over when the node is back, however the pod ends.
 	// +optional
 	Reboots bool `json:"reboots,omitempty"`
-	// Replace gives the machine back to the provisioner that made it. It is the last rung.
+	// Replace gives the machine back to the provisioner that made it. It is the last rung. It is skipped on a machine that
+	// Paddock did not buy.
 	// +optional
 	Replace bool `json:"replace,omitempty"`
 	// Timeout ends the wait for the pod, or for the reboot. The default is 10m.

@@ -29,20 +29,25 @@ type Spec struct {
 	// Custom runs the check on a backend of the platform's own.
 	// +optional
 	Custom *Custom `json:"custom,omitempty"`
-	// Condition runs nothing, and takes its verdict from a condition that another tool sets on the Node.
+	// Condition runs nothing, and takes its verdict from a condition that another tool sets on the Node. It excludes
+	// Every, ValidFor, Group and AfterRelease.
 	// +optional
 	Condition *NodeCondition `json:"condition,omitempty"`
 	// Group runs the check on several nodes together, to test what lies between them.
 	// +optional
 	Group *Group `json:"group,omitempty"`
-	// Required applies the check to every cluster and, with Every, to idle nodes.
+	// Required applies the check to the clusters of every manager and, with Every or Condition, to idle nodes.
 	// +optional
 	Required bool `json:"required,omitempty"`
-	// When lists the moments at which it runs. The default is BeforeOpen, unless Every is set.
+	// When lists the moments at which it runs. The default is BeforeOpen, unless Every is set. BeforeOpen runs before the
+	// pull, once for each claim and boot, and keeps the node closed until it passes. It is repeated after 2s, doubling up
+	// to 5m. AfterRelease runs after the wipe, and any verdict lets the release go on, an inconclusive one after a second
+	// try.
 	// +optional
 	// +listType=set
 	When []When `json:"when,omitempty"`
-	// Every repeats it on open and idle nodes, spread over the interval. At least 1s.
+	// Every repeats it on open and idle nodes, spread over the interval. At least 1s. At most 100 run at once on nodes
+	// that no cluster holds. Runs go on while a node is cordoned, but not while it is not ready.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$`
@@ -55,7 +60,9 @@ type Spec struct {
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$`
 	Timeout *metav1.Duration `json:"timeout,omitempty"`
-	// ValidFor lets a pass on the node's current boot stand for BeforeOpen, for this long. By default each claim needs its own.
+	// ValidFor lets a pass on the node's current boot stand for BeforeOpen, for this long. By default each claim needs its
+	// own. On standby a pass stands anyway, and with this the check runs again before it lapses, unless it is a group
+	// check.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$`
@@ -63,12 +70,14 @@ type Spec struct {
 	// Reactions follow from a fail, within the pool's budget.
 	// +optional
 	Reactions Reactions `json:"reactions,omitzero"`
-	// RecoverAfter is how many passes in a row end a quarantine. The default is 3.
+	// RecoverAfter is how many passes in a row end a quarantine. The default is 3. An inconclusive run starts the count
+	// again. In quarantine a check with no interval runs after 10s, growing to 5m.
 	// +optional
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=10000
 	RecoverAfter int32 `json:"recoverAfter,omitempty"`
-	// Repair is tried rung by rung on a node that the check has quarantined, once it is empty.
+	// Repair is tried rung by rung on a node that the check has quarantined, once it is empty. It needs
+	// Reactions.Quarantine.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=10
@@ -80,14 +89,16 @@ type Spec struct {
 // NodeCondition is a check that fails once a Node has had a condition for long enough. After that it passes
 // only when the condition has the opposite status: one that is Unknown or missing is no recovery.
 type NodeCondition struct {
-	// Type is the condition's, such as KernelDeadlock.
+	// Type is the condition's, such as KernelDeadlock. For Ready, use a cluster's nodes.replaceAfter instead.
 	// +kubebuilder:validation:MaxLength=316
 	Type string `json:"type"`
 	// Status is the one that means a fault. The default is True.
 	// +optional
 	// +kubebuilder:validation:Enum="True";"False";Unknown
 	Status corev1.ConditionStatus `json:"status,omitempty"`
-	// For is how long it must have lasted. The default is no time.
+	// For is how long it must have lasted. The default is no time. It counts from the condition's lastTransitionTime, or
+	// from when Paddock first saw that status if that is earlier. A condition that goes and comes back while no manager
+	// runs counts as having lasted.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$`
@@ -137,7 +148,8 @@ const (
 
 // Reactions say what to do about a node that failed.
 type Reactions struct {
-	// SetCondition puts a condition on the Node.
+	// SetCondition gives the Node the condition paddock.dev/NAME with the status False, until the next pass or the end of
+	// its quarantine.
 	// +optional
 	SetCondition bool `json:"setCondition,omitempty"`
 	// Quarantine closes, drains and wipes the node, and sets it aside.
@@ -159,7 +171,9 @@ type Pod struct {
 	// +optional
 	// +listType=atomic
 	Env []corev1.EnvVar `json:"env,omitempty"`
-	// Resources, such as GPUs, replace the small defaults.
+	// Resources, such as GPUs, replace the defaults: requests of 10m CPU and 16Mi, and limits of 1 CPU and 512Mi. With
+	// them, or in a group, /dev/shm is an emptyDir that can grow to the memory limit, as NCCL needs, so kubectl drain
+	// needs --delete-emptydir-data during a run.
 	// +optional
 	Resources *corev1.ResourceRequirements `json:"resources,omitempty"`
 	// ResourceClaimTemplates name ResourceClaimTemplates in Paddock's namespace. The container gets
@@ -173,7 +187,8 @@ type Pod struct {
 	// HostNetwork gives the pod the node's own network.
 	// +optional
 	HostNetwork bool `json:"hostNetwork,omitempty"`
-	// HostMounts show the container paths of the node.
+	// HostMounts show the container paths of the node. The runtime may create a missing path as a directory, so mount a
+	// device's parent.
 	// +optional
 	// +listType=atomic
 	HostMounts []HostMount `json:"hostMounts,omitempty"`
@@ -198,21 +213,23 @@ type HostMount struct {
 
 // Slurm is a check that passes if its job ends COMPLETED, and fails if it ends FAILED.
 type Slurm struct {
-	// Script starts with "#!". Its #SBATCH lines have no effect.
+	// Script starts with "#!". Its #SBATCH lines have no effect. It starts in /tmp, and is never requeued. In a group it
+	// has at most 120 KiB, and its interpreter reads it from /dev/fd/3.
 	Script string `json:"script"`
 	// Partition is Slurm's default if empty.
 	// +optional
 	Partition string `json:"partition,omitempty"`
-	// Array, such as "0-3", runs the script as an array job. All tasks must pass.
+	// Array, such as "0-3", "1,4", "0-8:2" or "0-7%2", runs the script as an array job on the one node. All tasks must
+	// pass. It excludes a group.
 	// +optional
 	Array string `json:"array,omitempty"`
 	// GRES asks each node for generic resources, as in "gpu:8". Where Slurm confines devices, a job sees no others.
 	// +optional
 	GRES string `json:"gres,omitempty"`
-	// Exclusive asks for the whole node.
+	// Exclusive asks for the whole node, so the job waits until no other runs there.
 	// +optional
 	Exclusive bool `json:"exclusive,omitempty"`
-	// Env is the job's environment.
+	// Env is the job's environment, beside a default PATH and NODE_NAME, which is the Kubernetes name.
 	// +optional
 	Env map[string]string `json:"env,omitempty"`
 }

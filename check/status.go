@@ -29,7 +29,8 @@ const (
 
 // Status is how a check stands.
 type Status struct {
-	// Phase is InProgress, Complete, Degraded or Failed.
+	// Phase is InProgress while a run is under way and no node has failed, and Complete once none is. It is Degraded if
+	// some nodes have failed or gave no verdict, and Failed if all have or the definition is refused.
 	// +optional
 	Phase Phase `json:"phase,omitempty"`
 	// LastRunTime is when the latest run on any node ended.
@@ -41,7 +42,7 @@ type Status struct {
 	// FailedNodes counts the nodes that have not passed since they last failed.
 	// +optional
 	FailedNodes int32 `json:"failedNodes,omitempty"`
-	// Failures are the latest runs that did not pass, at most 10.
+	// Failures are the latest runs that did not pass and the broken links, at most 10.
 	// +optional
 	// +listType=atomic
 	Failures []Failure `json:"failures,omitempty"`

@@ -14,14 +14,16 @@ import (
 
 // Spec describes a virtual cluster. It is made to be embedded in a custom resource.
 type Spec struct {
-	// DesiredState is Active, Standby or Released, and can go back and forth.
+	// DesiredState is Active, Standby or Released, and can go back and forth. Standby keeps the nodes prepared and closed.
+	// Released gives everything back, and keeps the object.
 	// +optional
 	// +kubebuilder:default=Active
 	DesiredState DesiredState `json:"desiredState,omitempty"`
-	// Paused makes Paddock observe and report but change nothing, also on deletion.
+	// Paused makes Paddock observe and report but change nothing, also on deletion. A duration and a pre-emption still
+	// bind. A paused cluster is not in the line.
 	// +optional
 	Paused bool `json:"paused,omitempty"`
-	// TTL releases the cluster this long after its creation.
+	// TTL releases the cluster this long after its creation, under its scale-in policy. A longer one brings it back.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$`
@@ -33,12 +35,14 @@ type Spec struct {
 	// Priority orders the clusters that wait, the highest first.
 	// +optional
 	Priority int32 `json:"priority,omitempty"`
-	// Duration is a hard end, counted from its start. Pods that are left then are deleted.
+	// Duration is a hard end, counted from the first grant of nodes. Pods that are left then are deleted. The default is
+	// the queue's maxDuration.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$`
 	Duration *metav1.Duration `json:"duration,omitempty"`
-	// Preemptible consents to losing nodes to other clusters, in return for borrowed quota and an earlier start.
+	// Preemptible consents to losing nodes to other clusters, in return for borrowed quota and an earlier start. An empty
+	// one takes the defaults.
 	// +optional
 	Preemptible *Preemptible `json:"preemptible,omitempty"`
 	// PrepareDeadline gives the nodes back, until the spec is edited, if the cluster
@@ -53,27 +57,31 @@ type Spec struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=63
 	Namespace string `json:"namespace,omitempty"`
-	// DeleteNamespace deletes an owned namespace as the last step of a release.
+	// DeleteNamespace deletes a namespace that the cluster has created, with all that is in it, as the last step of a
+	// release. That includes the pods on a node that was quarantined as unreachable.
 	// +optional
 	DeleteNamespace bool `json:"deleteNamespace,omitempty"`
-	// ServiceAccountName gives the tenant's account a name that manifests can rely on.
-	// One that does not exist is created, and removed on release.
+	// ServiceAccountName gives the tenant's account a name that manifests can rely on. One that does not exist is created,
+	// and removed on release. By default each cluster has an account of its own.
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
 	ServiceAccountName string `json:"serviceAccountName,omitempty"`
-	// Nodes says which nodes to claim.
+	// Nodes says which nodes to claim, by names or by count.
 	Nodes Nodes `json:"nodes"`
-	// ScaleInPolicy says what happens to the tenant's pods on a node that leaves.
+	// ScaleInPolicy says what happens to the tenant's pods on a node that leaves. BlockIfRunning waits for them, with no
+	// deadline. Drain evicts them, and honours disruption budgets. Force deletes them, each with its grace period.
 	// +optional
 	// +kubebuilder:default=BlockIfRunning
 	ScaleInPolicy isolation.ScaleInPolicy `json:"scaleInPolicy,omitempty"`
-	// DrainAfter turns BlockIfRunning into Drain on a node that has waited this long.
+	// DrainAfter turns BlockIfRunning into Drain on a node that has waited this long. The default is never.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$`
 	DrainAfter *metav1.Duration `json:"drainAfter,omitempty"`
-	// FailStrandedPods deletes the tenant's pods on a node that leaves and cannot be reached, and marks
-	// them as failed, so that their job goes on elsewhere. The scale-in policy Force implies it.
+	// FailStrandedPods deletes the tenant's pods on a node that leaves and cannot be reached, and marks them as failed, so
+	// that their job goes on elsewhere. The scale-in policy Force implies it. They get the condition DisruptionTarget. A
+	// node that is only cut off may still run them, so it stays in quarantine until it has stopped them and is wiped. Its
+	// volumes stay attached.
 	// +optional
 	FailStrandedPods bool `json:"failStrandedPods,omitempty"`
 	// EndsOwnPods says that the tenant ends its pods itself when it gets notice, as by suspending its job. None is
@@ -83,7 +91,7 @@ type Spec struct {
 	// PrePull lists the images that each node holds before it opens.
 	// +optional
 	PrePull prepull.Spec `json:"prePull,omitzero"`
-	// Warmups run on each node in this order, after the pull.
+	// Warmups fill caches. They run on each node in this order, after the pull, as pods that pass Pod Security restricted.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=20
@@ -92,7 +100,7 @@ type Spec struct {
 	// A node that joins can only be filled from the new contents, so all then move to those.
 	// +optional
 	PinCaches bool `json:"pinCaches,omitempty"`
-	// Scratch are writable directories on each node.
+	// Scratch are writable directories on each node. They start empty, outlive a pod, and are wiped on release.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=8
@@ -156,28 +164,35 @@ type Nodes struct {
 	// Autoscale, with Count, adds nodes for placed pods that find no room, and gives up nodes that stay empty.
 	// +optional
 	Autoscale *Autoscale `json:"autoscale,omitempty"`
-	// Selector narrows the pool, with Count. After an edit, nodes that do not match leave.
+	// Selector narrows the pool, with Count. After an edit, nodes that do not match leave. A node whose own labels change
+	// stays.
 	// +optional
 	Selector *metav1.LabelSelector `json:"selector,omitempty"`
-	// SameTopologyKey is a label on whose value all nodes agree, with Count.
+	// SameTopologyKey is a label on whose value all nodes agree, with Count. Adding it keeps the domain that has most of
+	// them.
 	// +optional
 	SameTopologyKey string `json:"sameTopologyKey,omitempty"`
-	// Segment, with Count, asks for whole groups of nodes that each lie within one domain.
+	// Segment, with Count, asks for whole groups of nodes that each lie within one domain. The cluster shrinks by whole
+	// groups, and pre-emption never shrinks it. A lost node is replaced only from its group's domain. It excludes
+	// Autoscale.
 	// +optional
 	Segment *Segment `json:"segment,omitempty"`
-	// MinReady is how many ready nodes make the cluster Available. The default is all.
+	// MinReady is how many ready nodes make the cluster Available, and how far pre-emption may shrink it. The default is
+	// all.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=5000
 	MinReady *int32 `json:"minReady,omitempty"`
-	// ReplaceAfter, with Count, replaces a node that has been cordoned, not ready,
-	// or stuck on a step that its peers passed, for this long. The default is never.
+	// ReplaceAfter, with Count, replaces a node that has been cordoned, not ready, or stuck on a step that its peers
+	// passed, for this long. The default is never. The node is kept until a replacement is free, and the cluster chooses
+	// it last from then on.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$`
 	ReplaceAfter *metav1.Duration `json:"replaceAfter,omitempty"`
-	// Tolerations name the pool's taints that the tenant's pods may pass, and go into
-	// the placement. Once there are any, a node with another taint is not used.
+	// Tolerations name the pool's taints that the tenant's pods may pass, and go into the placement. Each needs a key.
+	// Once there are any, a node with another taint is not used. With none, a tainted node is used with a warning, unless
+	// the taint marks it as unwell or for removal, or came after the claim.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=32

@@ -13,7 +13,11 @@ import (
 // Status is how a cluster stands. It is made to be embedded in a custom
 // resource. Losing it is safe.
 type Status struct {
-	// Phase is Pending, Creating, Ready, Scaling, Standby, Releasing, Released or Failed.
+	// Phase sums up the cluster. Pending: it holds no nodes, and waits for them. Creating: it prepares its first nodes.
+	// Ready: it has exactly the nodes asked for, each ready and with every step done. Scaling: it follows an edit or has a
+	// node that is not ready, and its other nodes can be used. Standby: all of its nodes are prepared and closed.
+	// Releasing and Released: it gives, or has given, everything back. Failed: the spec is refused, the prepareDeadline
+	// was missed, or a step fails and is being retried while open nodes stay open.
 	// +optional
 	Phase Phase `json:"phase,omitempty"`
 	// ObservedGeneration is the generation of the spec that this status is about.
@@ -46,14 +50,15 @@ type Status struct {
 	// EndsAt is when the duration is over or, once notice has been given for all nodes, when that is.
 	// +optional
 	EndsAt *metav1.Time `json:"endsAt,omitempty"`
-	// Placement is what a workload needs to land on them.
+	// Placement is what a workload needs to land on the cluster's nodes.
 	// +optional
 	Placement paddock.Placement `json:"placement,omitzero"`
 	// Problems say what holds the cluster up, at most 20.
 	// +optional
 	// +listType=atomic
 	Problems []Problem `json:"problems,omitempty"`
-	// Conditions are Ready and Available, and Reconciling or Stalled while true.
+	// Conditions are Ready and Available, and Reconciling or Stalled while true, as kstatus expects. A change of Ready,
+	// Available or Stalled is written at once, and mere progress at most once a second.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -105,9 +110,11 @@ type QueueStatus struct {
 	// Position starts at 1. It is absent for a cluster that cannot start as things are.
 	// +optional
 	Position int32 `json:"position,omitempty"`
-	// Reason is WaitingForNodes, OverQuota or Unsatisfiable.
+	// Reason says when it will start. WaitingForNodes: when it is its turn and enough nodes are free. OverQuota: when its
+	// queue holds fewer nodes. Unsatisfiable: only after a change to its spec, its queue or the pool.
 	Reason queue.Reason `json:"reason"`
-	// EstimatedStart is absent unless the ends of those ahead are known.
+	// EstimatedStart is absent unless the ends of those ahead are known. Behind the first three in line, it and the
+	// position are saved only when they have changed by a tenth.
 	// +optional
 	EstimatedStart *metav1.Time `json:"estimatedStart,omitempty"`
 }

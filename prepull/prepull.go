@@ -64,7 +64,7 @@ type Spec struct {
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$`
 	Timeout *metav1.Duration `json:"timeout,omitempty"`
-	// Parallelism is how many nodes pull at once. The default is 100.
+	// Parallelism is how many nodes pull at once, not counting those in back-off. The default is 100.
 	// +optional
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=5000

@@ -42,35 +42,41 @@ type Spec struct {
 	// Refresh makes a new version whenever it changes, as for content behind a tag or a URL.
 	// +optional
 	Refresh string `json:"refresh,omitempty"`
-	// Fill is EachNode, the default, or Once: one node runs the command, and the others copy what it has left.
-	// Auto is Once on a platform that can copy, and otherwise EachNode.
+	// Fill is EachNode, the default, or Once: one node runs the command, and the others copy what it has left. Auto is
+	// Once on a platform that can copy, and otherwise EachNode. A platform with no agent image refuses Once. A copy keeps
+	// owners, modes, times and links, and leaves out sockets, pipes, extended attributes, and setuid and setgid bits.
 	// +optional
 	// +kubebuilder:validation:Enum=EachNode;Once;Auto
 	Fill Fill `json:"fill,omitempty"`
-	// MountPath is where the command, and later the workload, finds the cache.
+	// MountPath is where the command, and later the workload, finds the cache. It is absolute, and differs for each
+	// warm-up.
 	MountPath string `json:"mountPath"`
-	// RunAsUser runs the command and owns the directory. The default is 65532.
+	// RunAsUser runs the command and owns the directory. It cannot be 0. The default is 65532, or another user if
+	// admission demands one, who may then only write through group 0: set it for a command that must own the directory, as
+	// tar may.
 	// +optional
 	// +kubebuilder:validation:Minimum=1
 	RunAsUser *int64 `json:"runAsUser,omitempty"`
-	// Resources replace the small defaults.
+	// Resources replace the defaults: requests of 10m CPU and 16Mi, and limits of 1 CPU and 512Mi.
 	// +optional
 	Resources *corev1.ResourceRequirements `json:"resources,omitempty"`
 	// ServiceAccountName gives the command that account's token. By default it has none.
 	// +optional
 	ServiceAccountName string `json:"serviceAccountName,omitempty"`
-	// Timeout ends one attempt on one node. The default is 10m.
+	// Timeout ends one attempt on one node, and also one copy from another node. The default is 10m.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$`
 	Timeout *metav1.Duration `json:"timeout,omitempty"`
-	// Keep leaves the cache on each node for this long after its release, for the next
-	// cluster of the same namespace.
+	// Keep leaves the cache on each node for this long after its release, for the next cluster of the same namespace. The
+	// platform caps it, at 7d by default.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$`
 	Keep *metav1.Duration `json:"keep,omitempty"`
-	// Size is how much disk the cache needs. A node with less free does not start the warm-up.
+	// Size is how much disk the cache needs. A node with less free does not start the warm-up. Kept caches are first
+	// deleted to make room, the least recently used first, if that would be enough. Add the kubelet's eviction threshold
+	// to a size that comes near the disk's. It is no limit on what the command writes.
 	// +optional
 	Size *resource.Quantity `json:"size,omitempty"`
 	// Parallelism is how many nodes run the command at once. The default is all.

@@ -33,15 +33,17 @@ type Status struct {
 	// Manager is the one whose scheduler says so.
 	// +optional
 	Manager string `json:"manager,omitempty"`
-	// Phase is Upcoming, Active, Over or Invalid.
+	// Phase is Upcoming, Active, Over or Invalid. One that is Over or Invalid reserves nothing, and stays until it is
+	// deleted.
 	// +optional
 	Phase Phase `json:"phase,omitempty"`
 	// End is when it is over.
 	// +optional
 	End *metav1.Time `json:"end,omitempty"`
-	// Count is how many nodes it has, and Nodes are their names, sorted.
+	// Count is how many nodes it has.
 	// +optional
 	Count int32 `json:"count"`
+	// Nodes are their names, sorted.
 	// +optional
 	// +listType=atomic
 	Nodes []string `json:"nodes,omitempty"`
@@ -49,7 +51,8 @@ type Status struct {
 	// +optional
 	// +listType=atomic
 	InTheWay []string `json:"inTheWay,omitempty"`
-	// Problems say why it has fewer nodes than it asks for.
+	// Problems say what is wrong with it, such as too few matching nodes, an overlap with another, or a queue that does
+	// not exist.
 	// +optional
 	// +listType=atomic
 	Problems []string `json:"problems,omitempty"`

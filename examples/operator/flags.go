@@ -41,9 +41,9 @@ type settings struct {
 func (s *settings) bind(f *flag.FlagSet) {
 	s.platform.Bind(f)
 	f.BoolVar(&s.exclusive, "exclusive", false, "Close the pool's idle nodes too, so that no pod uses them outside a quota.")
-	f.BoolVar(&s.releaseOrphans, "release-orphans", false, "Release the nodes of clusters that vanished without being released.")
+	f.BoolVar(&s.releaseOrphans, "release-orphans", false, "Release the nodes of clusters that vanished without being released, or were restored with a new UID. Running pods are waited for.")
 	f.Var(duration.Flag(&s.stuckTimeout, 5*time.Minute), "stuck-timeout", "How long a release waits for a dead node, a stuck pod or a wipe before it quarantines the node.")
-	f.StringVar(&s.reactionBudget, "reaction-budget", "10%", "How many nodes failed checks may act on at a time: a count or a percentage of the pool.")
+	f.StringVar(&s.reactionBudget, "reaction-budget", "10%", "How many nodes failed checks may act on at a time: a count, or a percentage of the pool that is rounded down to at least one.")
 	f.StringVar(&s.nodeClaimFile, "karpenter-nodeclaim", "", "A `file` with a Karpenter NodeClaim. The pool grows by copies of it for clusters that lack nodes.")
 	f.IntVar(&s.provisioning.Max, "provision-max", 0, "How many machines the pool may grow by, counting those on their way in or out. --karpenter-nodeclaim needs it.")
 	f.Var(duration.Flag(&s.provisioning.Idle, 10*time.Minute), "provision-idle", "How long such a machine must have been idle and empty to be retired.")
@@ -51,9 +51,9 @@ func (s *settings) bind(f *flag.FlagSet) {
 	f.StringVar(&s.slurm.URL, "slurm-url", "", "slurmrestd's address, such as https://slurm.example.com:6820 or unix:///run/slurmrestd.socket.")
 	f.StringVar(&s.slurm.TokenFile, "slurm-token-file", "", "A file with a JWT for slurmrestd. It is read again when it changes.")
 	f.BoolVar(&s.leaderElect, "leader-elect", true, "Act only while holding a Lease, so that replicas take turns.")
-	f.StringVar(&s.metricsAddress, "metrics-bind-address", "0", "Where to serve /metrics, such as :8080. 0 is nowhere.")
+	f.StringVar(&s.metricsAddress, "metrics-bind-address", "0", "Where to serve /metrics, with no authentication, such as :8080. 0 is nowhere.")
 	f.StringVar(&s.probeAddress, "health-probe-bind-address", "0", "Where to serve /healthz and /readyz, such as :8081. 0 is nowhere.")
-	f.StringVar(&s.pprofAddress, "pprof-bind-address", "0", "Where to serve /debug/pprof, such as 127.0.0.1:6060. 0 is nowhere.")
+	f.StringVar(&s.pprofAddress, "pprof-bind-address", "0", "Where to serve /debug/pprof, with no authentication, such as 127.0.0.1:6060. 0 is nowhere.")
 	f.StringVar(&s.webhookAddress, "webhook-bind-address", "0", "Where to serve the webhook that queues labelled jobs and places pods, such as :9443. 0 is nowhere.")
 	f.StringVar(&s.kindsFile, "kinds", "", "A `file` that describes kinds of job beyond the built-in ones.")
 }

@@ -24,8 +24,15 @@ func clustersCommand(s *settings) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "clusters",
 		Short: "Show the clusters of every manager that hold nodes or wait for them",
-		Long:  "Clusters lists the holders, and then the waiters in their order.",
-		Args:  cobra.NoArgs,
+		Long: `Clusters lists the holders, and then the waiters in their order. To see waiters, you must be allowed to read
+all that the operator reads.
+
+  STATE             Holding, Waiting, Standby, Ending, Ended, or Empty if it neither holds nor wants nodes
+  NODES, WANTS      how many nodes it holds, and how many more it waits for
+  POSITION, STARTS  its place in line, and its estimated start if the holders' ends are known
+  ENDS              when its duration or its notice is over
+  CAUSE             why it waits or gives up nodes`,
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return s.connect(func(ctx context.Context, c *connection) error {
 				nodes, err := c.nodes(ctx)

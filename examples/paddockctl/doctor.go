@@ -21,8 +21,17 @@ func doctorCommand(s *settings) *cobra.Command {
 	return &cobra.Command{
 		Use:   "doctor",
 		Short: "Find what would keep Paddock from working",
-		Long: "Doctor checks your rights, the pool, what runs on it and around it, and Paddock's objects. It changes nothing.\n" +
-			"To check an operator's rights, add --as system:serviceaccount:NAMESPACE:NAME.",
+		Long: `Doctor changes nothing. It prints a remedy for each finding, and exits with 1 if
+
+  - rights are missing, or the flags differ from the pool's settings;
+  - the pool is empty, or Paddock's namespace refuses privileged pods;
+  - a DaemonSet that belongs on the pool lacks Paddock's tolerations, or the guard would refuse it;
+  - a tenant's namespace allows hostPath;
+  - a cluster or a check cannot be decoded, or a required check is refused;
+  - a restored cluster waits for the nodes of its namesake.
+
+It warns of unwell nodes, taints, orphans, system pods on the pool, and what autoscalers, OpenShift and CRI-O
+need. To check an operator's rights, add --as system:serviceaccount:NAMESPACE:NAME.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return s.connect(func(ctx context.Context, c *connection) error {

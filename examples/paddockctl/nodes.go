@@ -27,7 +27,19 @@ func nodesCommand(s *settings) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "nodes",
 		Short: "Show who holds each node of the pool, and how it stands",
-		Args:  cobra.NoArgs,
+		Long: `Nodes lists the pool, and every other node that has a record.
+
+  STATE, AGE      where the node is in its life, and for how long
+  OWNER, MANAGER  the cluster that holds it, and the program that manages that cluster
+  STEPS           the steps in its record: finished, or with the reason that they failed
+  VERDICT         the last check to run, and its result
+  KEEPS           each cache as NAMESPACE/NAME, with the time until it expires
+  NOTE            why it is quarantined or cannot be claimed, or else its next reservation
+
+The table has three further states. Standby is Preparing for a standby cluster, Occupied is Idle with foreign
+pods that Paddock may not evict, and Reserved is Idle in a reservation. JSON and YAML have the fields standby,
+occupiedBy and reservation for those.`,
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return s.connect(func(ctx context.Context, c *connection) error {
 				nodes, err := c.nodes(ctx)

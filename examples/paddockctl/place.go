@@ -24,8 +24,17 @@ func placeCommand(s *settings) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "place CLUSTER -f FILE",
 		Short: "Print a manifest with its workloads placed on a cluster",
-		Long: "Place gives each pod, workload and Spark object of a manifest the cluster's namespace, nodes and caches, and prints\n" +
-			"the whole manifest. Other objects get only the namespace. It writes nothing to Kubernetes. Name a TenantCluster as NAMESPACE/NAME.",
+		Long: `Place gives each pod, workload and Spark object of a manifest the cluster's namespace, nodes and caches, and
+prints the whole manifest. Other objects get only the namespace. It writes nothing to Kubernetes. Name a
+TenantCluster as NAMESPACE/NAME. It needs get on the cluster's object, or on the ConfigMap paddock-spec-NAME.
+
+If one object is refused, nothing is printed. It refuses an object that names another namespace, cluster or a
+node, one that mounts something inside a cache or has a volume with a cache's name, and an unknown kind that
+has containers without the label paddock.dev/place.
+
+It warns of a pod that fits no node of the cluster, of packages that are not cached, and of each
+ServiceAccount, Secret, ConfigMap and claim that the namespace lacks. Unknown fields are kept, and so are the
+comments and the order of keys in a document of up to 10,000 values.`,
 		Example: "  paddockctl place etl -f job.yaml | kubectl apply -f -",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 {

@@ -19,8 +19,9 @@ func purgeCommand(s *settings) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "purge (NODE... | --all)",
 		Short: "Delete the caches that nodes keep, and wait until they are gone",
-		Long: "Purge deletes kept caches before they expire. It takes none from a cluster that is using it.\n" +
-			"It fails unless the nodes are left with none.",
+		Long: `Purge deletes kept caches before they expire. It takes none from a cluster that is using it, and fails unless
+the nodes are left with none. It needs no running manager. Where there is none, nothing else deletes the
+expired caches of idle nodes.`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if all == (len(args) > 0) {
 				return errors.New("give the names of nodes, or --all; paddockctl nodes shows what each keeps")

@@ -41,8 +41,11 @@ func unquarantineCommand(s *settings) *cobra.Command {
 	return &cobra.Command{
 		Use:   "unquarantine NODE",
 		Short: "Return a quarantined node to the pool",
-		Long: "Unquarantine takes back paddockctl quarantine, and overrules the checks that failed on a node. The program that\n" +
-			"set the node aside then returns it. If that was paddockctl, the node is wiped and returned now.",
+		Long: `Unquarantine takes back paddockctl quarantine, and overrules the checks that failed on a node. The program
+that set the node aside then returns it. If that was paddockctl, the node is wiped and returned now.
+
+A machine of the inventory whose Node is gone is let go unwiped and unchecked, so that it can be retired. It
+is swept if it comes back.`,
 		Args: oneNode,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return s.actOnNode(cmd, args[0], func(ctx context.Context, c *connection, n *allocator.Node) (string, error) {

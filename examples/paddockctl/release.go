@@ -19,8 +19,16 @@ func releaseCommand(s *settings) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "release (NAME | --orphaned [--manager MANAGER])",
 		Short: "Give a cluster's nodes back to the pool",
-		Long: "Release drains and wipes a cluster's nodes, under its scale-in policy, and returns them to the pool.\n" +
-			"With --orphaned it removes all that is left of a manager's clusters that no longer exist.",
+		Long: `Release drains and wipes a cluster's nodes, under its scale-in policy, and returns them to the pool. After a
+timeout or Ctrl-C, the next release or up finishes it. An up does so under its own manifest's policy, and
+deletes the namespace only if both specs say so.
+
+With --orphaned it releases a manager's clusters that no longer exist, and runs no check after that. If the
+manager has no cluster left, and does not hold the operator's Lease, it also removes its guards, tickets,
+check results and published settings. That needs an administrator's rights, and the manager's own flags unless
+its settings are still published. With --store inventory, run it before you delete the NodeInventories.
+
+Tenants' namespaces, kept caches, pool labels, images, drains in Slurm and the guard's policies stay.`,
 		SuggestFor: []string{"down", "delete"},
 		Args: func(cmd *cobra.Command, args []string) error {
 			switch {

@@ -48,8 +48,23 @@ func submitCommand(s *settings) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "submit CLUSTER -- ARGS",
 		Short: "Run a job, print its driver's log, and exit as the driver does",
-		Long: "Submit runs spark-submit with ARGS in a pod on the cluster, over the cluster's own conf. It needs no Spark on this machine.\n" +
-			"Ctrl-C and SIGTERM stop the job, and so does --timeout if the driver has not started by then. Name a TenantCluster as NAMESPACE/NAME.",
+		Long: `Submit runs spark-submit with ARGS in a pod on the cluster, over the cluster's own conf. It needs no Spark on
+this machine. Name a TenantCluster as NAMESPACE/NAME.
+
+--properties-file and pod templates are read from this machine. The application must be in the image
+(local://) or at a URL. A k8s:// master is ignored, and any other is refused, as is client mode.
+
+Ctrl-C and SIGTERM stop the job, and so does --timeout if the driver has not started by then. Only the pod of
+a failed driver stays. If the command is killed, the job runs on, and its objects have the label
+paddock.dev/spark-submitter.
+
+A later run with the same --id ignores its own arguments and exits as the first did, until you delete the pod
+of a failed driver, or the receipt of a success: a Secret with the label paddock.dev/spark-receipt. A job that
+was stopped, or never had a driver, is submitted anew.
+
+In the cluster's namespace you need to create and delete pods, Secrets, ServiceAccounts, Roles, their bindings
+and, from Spark 4.2, NetworkPolicies; to list pods and read their logs; and the submitter's rights. --id also
+needs get and update on Secrets, and update on Roles.`,
 		Example: "  paddockctl spark submit etl -- --class com.example.Load local:///opt/load.jar",
 		Args:    clusterThenDash,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -133,8 +148,12 @@ func confCommand(s *settings) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "conf CLUSTER [-- OPTIONS]",
 		Short: "Write the conf and the pod templates for a spark-submit of your own",
-		Long: "Conf writes spark-defaults.conf and both pod templates to a directory, and prints the conf's path.\n" +
-			"OPTIONS are those of spark-submit that set the conf, such as --conf, --packages and --properties-file.",
+		Long: `Conf writes spark-defaults.conf and both pod templates to a directory, and prints the conf's path. It
+overwrites only files that it wrote.
+
+OPTIONS are those of spark-submit that set the conf, such as --conf, --packages and --properties-file. Give
+packages, images, Python files, archives and pod templates here and not to spark-submit, since the placement
+is made to fit them.`,
 		Example: `  spark-submit --properties-file "$(paddockctl spark conf etl)" --class com.example.Load local:///opt/load.jar`,
 		Args:    clusterThenDash,
 		RunE: func(cmd *cobra.Command, args []string) error {

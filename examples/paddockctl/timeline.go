@@ -22,7 +22,9 @@ func timelineCommand(s *settings) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "timeline",
 		Short: "Draw who holds which nodes until when, who starts when, and the reservations",
-		Args:  cobra.NoArgs,
+		Long: `Timeline draws each cluster as if it ran for all of its duration, in your own time zone. A waiter with no
+estimate has its cause in place of a bar. It needs the rights that paddockctl clusters needs.`,
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			switch {
 			case output != "" && output != "svg":

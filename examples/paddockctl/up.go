@@ -27,8 +27,21 @@ func upCommand(s *settings) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "up -f FILE",
 		Short: "Create or edit the clusters of a manifest, and wait until they are ready",
-		Long: "Up creates or edits each VirtualCluster of a manifest, waits until it is ready, and prints its placement.\n" +
-			"Run it again to resume after an interruption, to repair a cluster, or to apply an edit.",
+		Long: `Up creates or edits each VirtualCluster of a manifest, waits until it is ready, and prints its placement.
+Progress goes to standard error. Run it again to resume after an interruption, to repair a cluster, or to
+apply an edit. A waiter keeps its place after Ctrl-C, so release one that you no longer want.
+
+The clusters come up side by side, and if one is refused, none is touched. An unknown, repeated or mistyped
+field is refused, and so is what only the operator runs: spec.checks, spec.spark.standalone, an ActiveCheck
+and a TenantCluster. Other objects are skipped. A file may have 32 MiB, 10,000 documents and a million values,
+and a document 200,000 values and 100 levels.
+
+--for belongs in every later up too. It adds an application's images, pull secrets and Spark packages, and to
+a cluster of count nodes its tolerations and the node selectors that all of its pods share. --dry-run plans
+each cluster by itself, so two may show the same node.
+
+Credentials in spec.spark.conf go to the Secret paddock-spec-NAME. Up then needs create and update on it, and
+the spark commands need get.`,
 		SuggestFor: []string{"apply", "create"},
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {

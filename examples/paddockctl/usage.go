@@ -19,7 +19,9 @@ func usageCommand(s *settings) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "usage",
 		Short: "Show how long each queue and namespace has held nodes",
-		Args:  cobra.NoArgs,
+		Long: `Usage prints node-hours up to now. The columns of -o csv are day,queue,namespace,type,node_seconds. There, a
+name that a spreadsheet would take for a formula, a number or a date has an apostrophe in front.`,
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if since < 0 {
 				return errors.New("--since must not be negative; give a time such as 30d")

@@ -49,14 +49,14 @@ func newMetrics(manager string) *metrics {
 		pass:  prometheus.NewHistogramVec(seconds("pass_duration_seconds", "Time that a pass over a cluster or the pool took.", 0.001), []string{"scope"}),
 		nodes: prometheus.NewGaugeVec(prometheus.GaugeOpts(opts("nodes", "Nodes that are in the pool or have a record.")), []string{"state"}),
 
-		troubled:  prometheus.NewGaugeVec(prometheus.GaugeOpts(opts("troubled_clusters", "Clusters that have failed, or have a node that is held up.")), []string{"trouble"}),
+		troubled:  prometheus.NewGaugeVec(prometheus.GaugeOpts(opts("troubled_clusters", "Clusters that have failed, or are stalled: a problem holds up one of their nodes. A wait for nodes or for a job is neither.")), []string{"trouble"}),
 		orphans:   prometheus.NewGauge(prometheus.GaugeOpts(opts("orphans", "Clusters that are gone and still hold nodes."))),
-		conflicts: prometheus.NewCounter(prometheus.CounterOpts(opts("conflicts_total", "Conditional writes that lost to another writer."))),
-		writes:    prometheus.NewCounterVec(prometheus.CounterOpts(opts("actions_total", "Writes to backends.")), []string{"verb", "result"}),
+		conflicts: prometheus.NewCounter(prometheus.CounterOpts(opts("conflicts_total", "Conditional writes that lost to another writer. Some are normal."))),
+		writes:    prometheus.NewCounterVec(prometheus.CounterOpts(opts("actions_total", "Writes to backends, whose result is ok or error.")), []string{"verb", "result"}),
 		runs:      prometheus.NewCounterVec(prometheus.CounterOpts(opts("check_verdicts_total", "Runs of checks that have ended.")), []string{"check", "verdict"}),
-		caches:    prometheus.NewCounterVec(prometheus.CounterOpts(opts("kept_caches_total", "Kept caches that a claimed node held already, or had to fill.")), []string{"result"}),
+		caches:    prometheus.NewCounterVec(prometheus.CounterOpts(opts("kept_caches_total", "Kept caches that a claimed node held already (hit), or had to fill (miss).")), []string{"result"}),
 		repairs:   prometheus.NewCounterVec(prometheus.CounterOpts(opts("repairs_total", "Repairs that were begun, by the check that had failed.")), []string{"check"}),
-		machines:  prometheus.NewGaugeVec(prometheus.GaugeOpts(opts("machines", "Machines that the provisioner has made.")), []string{"state"}),
+		machines:  prometheus.NewGaugeVec(prometheus.GaugeOpts(opts("machines", "Machines that the provisioner has made: joining or joined.")), []string{"state"}),
 
 		buyingStopped:  prometheus.NewGauge(prometheus.GaugeOpts(opts("buying_stopped", "One while no machine is bought, because too many in a row have failed."))),
 		usageNotStored: prometheus.NewGauge(prometheus.GaugeOpts(opts("usage_not_stored", "One while the ledger of usage cannot be read or written."))),
@@ -65,7 +65,7 @@ func newMetrics(manager string) *metrics {
 			share:   prometheus.NewGaugeVec(prometheus.GaugeOpts(opts("queue_recent_share", "Part of the use that fair share goes by, from 0 to 1.")), byQueue),
 			nodes:   prometheus.NewGaugeVec(prometheus.GaugeOpts(opts("queue_nodes", "Nodes that the clusters of all managers hold.")), byQueue),
 			waiters: prometheus.NewGaugeVec(prometheus.GaugeOpts(opts("queue_waiters", "Clusters of all managers that wait for nodes.")), byQueue),
-			used:    prometheus.NewCounterVec(prometheus.CounterOpts(opts("queue_node_seconds_total", "Time for which the clusters of all managers have held nodes.")), byQueue),
+			used:    prometheus.NewCounterVec(prometheus.CounterOpts(opts("queue_node_seconds_total", "Time for which the clusters of all managers have held nodes. It restarts with the process, so bill from paddockctl usage.")), byQueue),
 			waited:  prometheus.NewHistogramVec(seconds("queue_wait_seconds", "Time that a cluster of this manager waited for nodes.", 4), byQueue),
 		},
 	}

@@ -75,7 +75,7 @@ type ReservedNodes struct {
 	// +kubebuilder:validation:items:MinLength=1
 	// +kubebuilder:validation:items:MaxLength=253
 	Names []string `json:"names,omitempty"`
-	// Selector goes by the Nodes' labels.
+	// Selector goes by the Nodes' labels. An empty one has the whole pool.
 	// +optional
 	Selector *metav1.LabelSelector `json:"selector,omitempty"`
 	// Count takes only so many of them, and replaces those that fail. It needs queues.

@@ -55,8 +55,8 @@ func (q *Queue) UnmarshalJSON(data []byte) error {
 // QueueSpec has the limits of a queue. Nodes count from their claim to their release.
 // +kubebuilder:validation:XValidation:rule="!has(self.guaranteed) || !has(self.max) || self.guaranteed <= self.max",message="guaranteed is above max; lower guaranteed, or raise max",fieldPath=".guaranteed"
 type QueueSpec struct {
-	// Guaranteed is how many nodes the queue may hold without borrowing. Only preemptible
-	// clusters borrow. The default is max.
+	// Guaranteed is how many nodes the queue may hold without borrowing. Only preemptible clusters borrow. The default is
+	// max. Keep the sum of the guarantees within the pool.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	Guaranteed *int32 `json:"guaranteed,omitempty"`
@@ -81,10 +81,11 @@ type QueueSpec struct {
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$`
 	MaxDuration *metav1.Duration `json:"maxDuration,omitempty"`
-	// MaxPriority is the highest priority that a cluster may ask for. The default is no limit.
+	// MaxPriority is the highest priority that a cluster may ask for. The default is no limit. Priorities are compared
+	// across queues, so set it on each.
 	// +optional
 	MaxPriority *int32 `json:"maxPriority,omitempty"`
-	// Namespaces are those whose TenantClusters may use the queue.
+	// Namespaces are those whose jobs and TenantClusters may use the queue. A VirtualCluster may use any queue.
 	// +optional
 	// +listType=set
 	// +kubebuilder:validation:items:MaxLength=63

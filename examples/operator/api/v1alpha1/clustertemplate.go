@@ -15,7 +15,8 @@ type ClusterTemplate struct {
 	// +optional
 	metav1.ObjectMeta `json:"metadata,omitzero"`
 
-	// Spec is a cluster's, without what the job decides: its size, its queue and how long it lives.
+	// Spec is a cluster's, without what the job decides: its size, queue, namespace, desiredState, paused and ttl. Under
+	// spark it has the settings for an application's packages, such as keep.
 	// +optional
 	Spec VirtualClusterSpec `json:"spec,omitzero"`
 }

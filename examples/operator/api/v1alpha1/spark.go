@@ -30,7 +30,8 @@ const ConditionSparkReady = "SparkReady"
 
 // Spark prepares a cluster's nodes for Spark.
 type Spark struct {
-	// Conf has Spark's properties. Every value is a string, so numbers and booleans need quotes.
+	// Conf has Spark's properties. Every value is a string, so numbers and booleans need quotes. Paddock reads images and
+	// packages from it before any job runs, so those cannot have a variable such as ${env:REGISTRY}.
 	// +optional
 	Conf map[string]string `json:"conf,omitempty"`
 	// Version replaces {{SPARK_VERSION}} in image names.
@@ -55,7 +56,8 @@ type Spark struct {
 	// Size is how much disk the packages need. A node with less free does not download them.
 	// +optional
 	Size *resource.Quantity `json:"size,omitempty"`
-	// RunAsUser is the image's user. The default is 185.
+	// RunAsUser is the image's user. The default is 185. Hadoop's login needs a name for it: from /etc/passwd, or else
+	// through the image's nss_wrapper or /opt/entrypoint.sh.
 	// +optional
 	// +kubebuilder:validation:Minimum=1
 	RunAsUser int64 `json:"runAsUser,omitempty"`
@@ -71,7 +73,8 @@ type Spark struct {
 	// Refresh resolves the packages again whenever it changes, as for a new snapshot.
 	// +optional
 	Refresh string `json:"refresh,omitempty"`
-	// Standalone runs a Spark master and workers on the cluster's nodes.
+	// Standalone runs a Spark master and workers on the cluster's nodes. The condition SparkReady says how they stand, and
+	// has the master's address.
 	// +optional
 	Standalone *Standalone `json:"standalone,omitempty"`
 }
@@ -90,7 +93,8 @@ type Standalone struct {
 	// MasterResources bound the master.
 	// +optional
 	MasterResources corev1.ResourceRequirements `json:"masterResources,omitzero"`
-	// WorkerTemplate is a pod template for the workers. Its container named "worker" runs Spark, and any other is a sidecar.
+	// WorkerTemplate is a pod template for the workers. Its container named "worker" runs Spark, and any other is a
+	// sidecar. A volume named "work" replaces the one that holds the applications' logs.
 	// +optional
 	// +kubebuilder:pruning:PreserveUnknownFields
 	WorkerTemplate *runtime.RawExtension `json:"workerTemplate,omitempty"`

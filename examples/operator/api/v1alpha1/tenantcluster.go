@@ -7,9 +7,8 @@ import (
 	"github.com/paddock/paddock/lifecycle"
 )
 
-// TenantCluster is a VirtualCluster that a team makes for itself. Its workloads run in its
-// own namespace, and it gets nodes only through a queue that lists that namespace.
-// It cannot be on standby, which no quota bounds. An operator with no queue does not serve it.
+// TenantCluster is a VirtualCluster that a team makes for itself. Its workloads run in its own namespace, and it gets
+// nodes only through a queue that lists that namespace. It cannot be on standby, which no quota bounds.
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Namespaced,shortName=tc,categories=paddock
 // +kubebuilder:subresource:status
