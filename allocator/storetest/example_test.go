@@ -14,10 +14,10 @@ import (
 // The store under test is package fake's. Put yours, and the world that it acts on, in its place.
 func Example() {
 	// In a test file this is func TestConformance(t *testing.T).
-	_ = func(t *testing.T) {
-		storetest.Run(t, harness{fake.New(fake.Options{})})
-	}
+	_ = func(t *testing.T) { storetest.Run(t, harness{fake.New(fake.Options{})}) }
 }
+
+func TestTheExampleConforms(t *testing.T) { storetest.Run(t, harness{fake.New(fake.Options{})}) }
 
 type harness struct{ k *fake.Kubernetes }
 

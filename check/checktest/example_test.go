@@ -16,6 +16,8 @@ func ExampleRunReporter() {
 	_ = func(t *testing.T) { checktest.RunReporter(t, harness{fake.New(fake.Options{})}) }
 }
 
+func TestTheExampleConforms(t *testing.T) { checktest.RunReporter(t, harness{fake.New(fake.Options{})}) }
+
 type harness struct{ k *fake.Kubernetes }
 
 func (h harness) NewReporter(*testing.T) check.Reporter { return h.k.Reporter() }

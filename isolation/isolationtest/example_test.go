@@ -13,10 +13,10 @@ import (
 // The isolator under test is package fake's. Put yours, and the world that it acts on, in its place.
 func Example() {
 	// In a test file this is func TestConformance(t *testing.T).
-	_ = func(t *testing.T) {
-		isolationtest.Run(t, harness{fake.New(fake.Options{Inventory: true})})
-	}
+	_ = func(t *testing.T) { isolationtest.Run(t, harness{fake.New(fake.Options{Inventory: true})}) }
 }
+
+func TestTheExampleConforms(t *testing.T) { isolationtest.Run(t, harness{fake.New(fake.Options{Inventory: true})}) }
 
 type harness struct{ k *fake.Kubernetes }
 

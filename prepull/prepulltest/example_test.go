@@ -12,15 +12,19 @@ import (
 // The warmer under test is package fake's. Put yours, and the world that it acts on, in its place.
 func Example() {
 	// In a test file this is func TestConformance(t *testing.T).
-	_ = func(t *testing.T) {
-		h := harness{fake.New(fake.Options{})}
-		_, missing := h.Images()
-		h.k.SetOutcome(fake.Outcome{Image: missing, Result: fake.Stall, Reason: "ErrImagePull", Message: missing + ": not found"})
-		prepulltest.Run(t, h)
-	}
+	_ = func(t *testing.T) { prepulltest.Run(t, newHarness()) }
 }
 
+func TestTheExampleConforms(t *testing.T) { prepulltest.Run(t, newHarness()) }
+
 type harness struct{ k *fake.Kubernetes }
+
+func newHarness() harness {
+	h := harness{fake.New(fake.Options{})}
+	_, missing := h.Images()
+	h.k.SetOutcome(fake.Outcome{Image: missing, Result: fake.Stall, Reason: "ErrImagePull", Message: missing + ": not found"})
+	return h
+}
 
 func (h harness) NewWarmer(*testing.T) prepull.ImageWarmer { return h.k.Images() }
 func (h harness) Step()                                    { h.k.Step() }
