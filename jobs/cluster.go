@@ -48,20 +48,27 @@ func (c *cluster) isCurrent() bool { return c.status.ObservedGeneration == c.Get
 // isReady reports whether a job may start. A status that is older than the operator's restart may have outlasted the duration.
 func (c *cluster) isReady(now time.Time) bool {
 	hasTime := c.status.EndsAt == nil || now.Before(c.status.EndsAt.Time)
-	return c.isPrepared() && c.isCurrent() && hasTime && !c.isPreempted()
+	return c.isPrepared() && c.isCurrent() && hasTime && !c.has(reason.Preempted)
 }
 
 // isPrepared does not wait for a dead node that has been replaced. That keeps the cluster from Ready for minutes.
 func (c *cluster) isPrepared() bool {
 	s := &c.status
 	onlyDrains := len(s.Steps) == 1 && s.Steps[0].Step == step.Drain
-	available := meta.IsStatusConditionTrue(s.Conditions, lifecycle.ConditionAvailable)
-	return s.Phase == lifecycle.PhaseReady || s.Phase != lifecycle.PhaseFailed && available && onlyDrains
+	return s.Phase == lifecycle.PhaseReady || s.Phase != lifecycle.PhaseFailed && c.isAvailable() && onlyDrains
 }
 
-// isPreempted reports whether the cluster is losing its nodes, or has lost them, and waits again.
+func (c *cluster) isAvailable() bool {
+	return meta.IsStatusConditionTrue(c.status.Conditions, lifecycle.ConditionAvailable)
+}
+
+// isPreempted reports whether the cluster is losing nodes that its job needs, or has lost them and waits again.
+// One that has grown may give up empty nodes, and that costs the job nothing.
 func (c *cluster) isPreempted() bool {
-	return c.has(reason.Preempted) || c.status.Phase == lifecycle.PhasePending && c.status.StartedAt == nil
+	if c.has(reason.Preempted) {
+		return !c.isAvailable() || c.has(reason.PodsRunning)
+	}
+	return c.status.Phase == lifecycle.PhasePending && c.status.StartedAt == nil
 }
 
 // isOver reports whether the cluster will never have nodes again. One that was not prepared in time tries again after an edit.

@@ -17,5 +17,7 @@
 //	           +-------------------------- Expired
 //	                its user resumes it
 //
+// A Started job also waits again after an edit for which its controller would run it again, as Spark's does.
+//
 // A job has a cluster while it is Waiting, and while it is Started and runs. Any other cluster that names a job is deleted.
 package jobs

@@ -57,11 +57,13 @@ spec:
 )
 
 // pool is an [Engine] with four nodes of 8 CPUs, two of the type a and two of the type b.
-type pool struct{}
+type pool struct{ settings kubeengine.Options }
 
 func (pool) AwaitTurn(context.Context) error { return nil }
 
-func (pool) Resolved(context.Context) (kubeengine.Resolved, error) { return kubeengine.Resolved{}, nil }
+func (p pool) Resolved(context.Context) (kubeengine.Resolved, error) {
+	return kubeengine.Resolved{Options: p.settings}, nil
+}
 
 func (pool) Nodes(context.Context) (nodes []allocator.Node, _ error) {
 	for i := range 4 {
@@ -163,12 +165,13 @@ func (w *world) create(patch string) {
 }
 
 // store applies a user's merge patch to the job, and edit then lets the controller act.
-func (w *world) store(patch string) {
+func (w *world) store(patch string) (warnings []string) {
 	job := w.job()
 	w.merge(job, patch)
 	answer := w.send(job, w.job())
 	require.True(w, answer.Allowed, answer.Result)
 	require.NoError(w, w.api.Update(w.Context(), job))
+	return answer.Warnings
 }
 
 func (w *world) edit(patch string) {

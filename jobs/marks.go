@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/internal/digest"
+	"github.com/paddock/paddock/workload"
 )
 
 // What a user writes on a job.
@@ -58,6 +59,27 @@ const (
 )
 
 func stateOf(job metav1.Object) State { return State(job.GetAnnotations()[StateAnnotation]) }
+
+// standing is a job's state and its suspend field, which always change in one write.
+type standing struct {
+	state     State
+	suspended bool
+}
+
+var (
+	inWait  = standing{Waiting, true}
+	started = standing{Started, false}
+	expired = standing{Expired, true}
+)
+
+func standingOf(job *workload.Workload) standing {
+	return standing{stateOf(job.Object), job.Suspended()}
+}
+
+func (s standing) setOn(job *workload.Workload) error {
+	annotate(job.Object, StateAnnotation, string(s.state))
+	return job.SetSuspended(s.suspended)
+}
 
 func annotate(obj metav1.Object, key, value string) {
 	obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{key: value}))

@@ -5,11 +5,11 @@ package jobs
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,6 +25,7 @@ import (
 	"github.com/paddock/paddock/internal/digest"
 	"github.com/paddock/paddock/internal/duration"
 	"github.com/paddock/paddock/lifecycle"
+	"github.com/paddock/paddock/lifecycle/kubeengine"
 	"github.com/paddock/paddock/workload"
 	"github.com/paddock/paddock/workload/needs"
 )
@@ -169,20 +170,19 @@ func (c *Controller) specFor(ctx context.Context, o order) (spec lifecycle.Spec,
 	if err != nil {
 		return spec, refuse(reasonInvalidJob, "%v", err)
 	}
-	for _, set := range need.Pods {
-		if set.Template.Spec.NodeName != "" {
-			return spec, refuse(reasonInvalidJob, "%s: %v", set.Name, errNodeName)
-		}
+	if err := checkPods(o.job, need.Pods); err != nil {
+		return spec, err
 	}
-	pool, err := c.poolFor(ctx, o)
+	pool, platform, err := c.poolFor(ctx, o)
 	if err != nil {
 		return spec, err
 	}
 	spec.Nodes.Count = o.nodes
-	if spec.Nodes, err = need.Size(pool, spec.Nodes); err != nil {
-		// Some of these end with a remedy that only this package can spell out.
-		message := strings.Replace(err.Error(), "say how many", "say in the annotation "+NodesAnnotation+" how many", 1)
-		return spec, refuse(reasonDoesNotFit, "%s", message)
+	switch spec.Nodes, err = need.Size(pool, spec.Nodes); {
+	case errors.Is(err, needs.ErrNeedsCount):
+		return spec, refuse(reasonDoesNotFit, "%v, in the annotation %s", err, NodesAnnotation)
+	case err != nil:
+		return spec, refuse(reasonDoesNotFit, "%v", err)
 	}
 	secrets, err := c.accountSecrets(ctx, o.job.Object.GetNamespace(), need.Pods)
 	if err != nil {
@@ -196,7 +196,26 @@ func (c *Controller) specFor(ctx context.Context, o order) (spec lifecycle.Spec,
 	spec.FailStrandedPods, spec.EndsOwnPods, spec.PinCaches = true, true, true
 	// The label changes nothing about who the pods are.
 	spec.ServiceAccountName = cmp.Or(spec.ServiceAccountName, defaultAccount)
+	if platform.Queue == kubeengine.QueueKueue {
+		// Kueue admits nothing that it may not evict. A job survives that, as it does under Kueue alone.
+		spec.Preemptible = cmp.Or(spec.Preemptible, &lifecycle.Preemptible{})
+	}
 	return spec, nil
+}
+
+// checkPods refuses a job whose pods would run outside its cluster.
+func checkPods(job *workload.Workload, sets []workload.PodSet) error {
+	for _, set := range sets {
+		switch {
+		case set.Template.Spec.NodeName != "":
+			return refuse(reasonInvalidJob, "%s: %v", set.Name, errNodeName)
+		case set.Template.Labels[ClusterKey] != pairOfJob(job.Object).Cluster:
+			// The API server drops, with no word, what a definition's schema does not list.
+			return refuse(reasonInvalidJob, "%s has lost the label %s, and would run on any node; install a version of the CRD of %s that keeps its pods' labels, and create the job again",
+				set.Name, ClusterKey, job.Kind.Kind)
+		}
+	}
+	return nil
 }
 
 // accountSecrets returns the pull secrets that pods get from the ServiceAccounts which they name.

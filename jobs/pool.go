@@ -21,7 +21,8 @@ import (
 
 var queueKind = schema.GroupKind{Group: queueapi.GroupVersion.Group, Kind: "Queue"}
 
-func (c *Controller) poolFor(ctx context.Context, o order) (needs.Pool, error) {
+// poolFor returns the pool as one job sees it, and the platform's settings.
+func (c *Controller) poolFor(ctx context.Context, o order) (needs.Pool, kubeengine.Options, error) {
 	// A cache that cannot be filled would block for ever.
 	ctx, cancel := context.WithTimeout(ctx, tryAgain)
 	defer cancel()
@@ -35,13 +36,13 @@ func (c *Controller) poolFor(ctx context.Context, o order) (needs.Pool, error) {
 		c.builtIn.List(ctx, &limitRanges, client.InNamespace(o.job.Object.GetNamespace())),
 	)
 	if err != nil {
-		return needs.Pool{}, fmt.Errorf("read the pool: %w", err)
+		return needs.Pool{}, kubeengine.Options{}, fmt.Errorf("read the pool: %w", err)
 	}
 	platform := &settings.Options.Lifecycle
 	return needs.Pool{
 		Nodes: nodes, DaemonSets: daemonSets.Items, LimitRanges: limitRanges.Items,
 		TypeLabel: platform.Sharing.TypeLabel, MostOfType: mostOfType, Tolerations: platform.Tolerations,
-	}, nil
+	}, settings.Options, nil
 }
 
 // mostOfType returns a queue's limits. The cluster's status tells of a queue that is missing or not valid.

@@ -186,6 +186,11 @@ func (p *pass) updateCluster(ctx context.Context) (current bool, err error) {
 }
 
 func (p *pass) start(ctx context.Context) error {
+	// A cache may still show the cluster that the last pass has deleted, and some jobs fail if their first pod is refused.
+	stored, err := p.fresh(ctx, p.opts.ClusterKind, p.clusterKey())
+	if stored == nil || stored.GetResourceVersion() != p.cluster.GetResourceVersion() {
+		return err
+	}
 	p.news, p.again = p.cluster.started(), 0
 	original := asWritten(p.job)
 	edited := original.Copy()
@@ -199,8 +204,7 @@ func (p *pass) start(ctx context.Context) error {
 	}
 	return p.patch(ctx, p.job.Object, func() error {
 		p.job.Object.Object = edited.Object.Object
-		annotate(p.job.Object, StateAnnotation, string(Started))
-		return p.job.SetSuspended(false)
+		return started.setOn(p.job)
 	})
 }
 
@@ -229,10 +233,7 @@ func (p *pass) keepRunning(ctx context.Context) error {
 }
 
 func (p *pass) suspend(ctx context.Context, state State) error {
-	return p.patch(ctx, p.job.Object, func() error {
-		annotate(p.job.Object, StateAnnotation, string(state))
-		return p.job.SetSuspended(true)
-	})
+	return p.patch(ctx, p.job.Object, func() error { return standing{state, true}.setOn(p.job) })
 }
 
 // release deletes the cluster, and sees to it that the pods which a job has left behind do not keep its nodes.

@@ -19,6 +19,7 @@ import (
 	"github.com/paddock/paddock/allocator/queue"
 	"github.com/paddock/paddock/isolation"
 	"github.com/paddock/paddock/lifecycle"
+	"github.com/paddock/paddock/lifecycle/kubeengine"
 	"github.com/paddock/paddock/lifecycle/reason"
 	"github.com/paddock/paddock/workload"
 )
@@ -118,6 +119,52 @@ func TestWhatBecomesOfARunningJob(t *testing.T) {
 		assert.Equal(t, c.standing, w.standing(), name)
 		assert.Contains(t, w.events(), c.event, name)
 	}
+}
+
+func TestAJobWhoseClusterGivesUpWhatItHasGrownByStopsOnlyIfItHasPodsThere(t *testing.T) {
+	w, status := startedWorld(t), troubled(lifecycle.PhaseScaling, reason.Preempted)
+	status.Conditions = []metav1.Condition{{Type: lifecycle.ConditionAvailable, Status: metav1.ConditionTrue}}
+	w.report(status)
+	assert.Equal(t, running, w.standing())
+	status.Problems = append(status.Problems, lifecycle.Problem{Reason: reason.PodsRunning})
+	w.report(status)
+	assert.Equal(t, waiting, w.standing())
+}
+
+func TestNoJobStartsOnAClusterThatOnlyACacheStillShows(t *testing.T) {
+	w := startedWorld(t)
+	stale := w.cluster().Unstructured
+	w.edit("{spec: {suspend: true}}")
+	w.cached = func(ctx context.Context, kind schema.GroupKind, key client.ObjectKey) (*unstructured.Unstructured, error) {
+		if kind == clusterKind.GroupKind() {
+			return stale.DeepCopy(), nil
+		}
+		return w.fresh(ctx, kind, key)
+	}
+	w.edit("{spec: {suspend: false}}")
+	assert.Equal(t, "Waiting, suspended", w.standing())
+}
+
+func TestAJobWhosePodsHaveLostTheirLabelDoesNotStart(t *testing.T) {
+	w := newWorld(t)
+	w.create("{}")
+	pruned := w.job()
+	unstructured.RemoveNestedField(pruned.Object, "spec", "template", "metadata")
+	require.NoError(t, w.api.Update(t.Context(), pruned))
+	w.report(ready())
+	assert.Equal(t, "Waiting, suspended", w.standing())
+	assert.Contains(t, w.events()["InvalidJob"], "has lost the label")
+}
+
+func TestWhereKueueDecidesTheLabelIsEnough(t *testing.T) {
+	w := newWorld(t)
+	w.create("{}")
+	assert.Nil(t, w.cluster().spec.Preemptible)
+
+	w = newWorld(t)
+	w.opts.Engine = pool{kubeengine.Options{Queue: kubeengine.QueueKueue}}
+	w.create("{}")
+	assert.NotNil(t, w.cluster().spec.Preemptible)
 }
 
 func TestARunningJobsClusterFollowsOnlyItsDuration(t *testing.T) {

@@ -1,16 +1,13 @@
 package jobs
 
-// This file admits jobs.
+// This file admits jobs. Their edits are in edit.go, and their pods in pods.go.
 
 import (
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
-	"slices"
-	"strings"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -51,17 +48,17 @@ func (c *Controller) admit(ctx context.Context, req admission.Request) admission
 		}
 		return admission.Allowed("")
 	case hasQueue(old) && old.GetAnnotations()[ClusterKey] != "" && job != nil:
-		err = c.admitEdit(ctx, job, c.open(ctx, old))
-	case !hasQueue(obj) || hasQueue(old):
+		before := c.open(ctx, old)
+		err = c.admitEdit(ctx, job, before)
+		warnings = deferredEdits(job, before)
+	case !hasQueue(obj) || hasQueue(old), job != nil && job.Kind.HandsDownLabels():
 		return admission.Allowed("")
 	case job == nil || !job.Kind.IsJob():
 		err = cannotWait(obj.GetKind())
 	case req.Operation == admissionv1.Update:
 		err = fmt.Errorf("the label %s can only be given to a new job; delete this one, and create it with the label", QueueLabel)
 	default:
-		if job.Suspended() {
-			warnings = []string{"the job need not be created suspended; to apply that manifest again while it runs would stop it"}
-		}
+		warnings = rivalSuspensions(job)
 		err = adopt(job, newClusterName(obj, string(req.UID)))
 	}
 	if err != nil {
@@ -71,7 +68,7 @@ func (c *Controller) admit(ctx context.Context, req admission.Request) admission
 	if err != nil {
 		return admission.Errored(http.StatusInternalServerError, err)
 	}
-	return admission.PatchResponseFromRaw(req.Object.Raw, edited).WithWarnings(append(warnings, c.warnings(ctx, obj)...)...)
+	return admission.PatchResponseFromRaw(req.Object.Raw, edited).WithWarnings(append(warnings, c.annotationFaults(ctx, obj)...)...)
 }
 
 func cannotWait(kind string) error {
@@ -107,59 +104,4 @@ func checkPart(part *workload.Workload) error {
 
 func errOnlyOnAPart(ownerKind string) error {
 	return fmt.Errorf("the label %s is on a part of a %s; put it in the metadata of the job as a whole", QueueLabel, ownerKind)
-}
-
-// admitEdit keeps what the job was given at its creation, which a manifest that is applied again lacks.
-// A user who resumes a job has it wait.
-func (c *Controller) admitEdit(ctx context.Context, job, old *workload.Workload) error {
-	if _, ended := old.Ended(); !hasQueue(job.Object) && !ended {
-		return fmt.Errorf("the label %s cannot be removed, since the job's pods can only run on its cluster; delete the job instead", QueueLabel)
-	}
-	suspended, asked := job.Suspended(), stateOf(job.Object)
-	if err := adopt(job, old.Object.GetAnnotations()[ClusterKey]); err != nil {
-		return err
-	}
-	state := stateOf(old.Object)
-	switch {
-	case suspended && asked == Expired, suspended && !old.Suspended() && asked == Waiting:
-		state = asked
-	case suspended || !old.Suspended():
-	case state == Waiting && asked == Started:
-		// This is how the controller starts a job, and anybody could write the same.
-		stored, err := c.fresh(ctx, c.opts.ClusterKind, pairOfJob(job.Object).clusterKey())
-		if err != nil {
-			return err
-		}
-		if suspended = stored == nil || !clusterOf(stored).isReady(c.clock.Now()); !suspended {
-			state = Started
-		}
-	default:
-		state, suspended = Waiting, true
-	}
-	annotate(job.Object, StateAnnotation, string(state))
-	return job.SetSuspended(suspended)
-}
-
-// warnings tells at once of a fault that will keep the job waiting. The job is stored all the same, and its Events repeat it.
-func (c *Controller) warnings(ctx context.Context, job metav1.Object) (warnings []string) {
-	_, badDuration := durationOf(job)
-	_, badNodes := nodesOf(job)
-	var badTemplate error
-	if _, named := job.GetAnnotations()[TemplateAnnotation]; named {
-		_, badTemplate = c.templateOf(ctx, job, c.fresh)
-	}
-	for _, err := range []error{badDuration, badNodes, badTemplate} {
-		if refused := (*refusal)(nil); errors.As(err, &refused) {
-			warnings = append(warnings, refused.message)
-		}
-	}
-	// A misspelt annotation would otherwise have no effect, in silence.
-	known := []string{TemplateAnnotation, DurationAnnotation, NodesAnnotation}
-	for _, key := range slices.Sorted(maps.Keys(job.GetAnnotations())) {
-		ours := slices.Contains([]string{ClusterKey, StateAnnotation, undoAnnotation}, key)
-		if strings.HasPrefix(key, "paddock.dev/") && !ours && !slices.Contains(known, key) {
-			warnings = append(warnings, fmt.Sprintf("the annotation %s means nothing; a job can have %s", key, strings.Join(known, ", ")))
-		}
-	}
-	return warnings
 }

@@ -9,6 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/paddock/paddock/workload"
 )
 
 func TestNoTwoJobsHaveOneClusterName(t *testing.T) {
@@ -57,6 +59,74 @@ func TestTheWebhookPassesTheControllersOwnSuspensions(t *testing.T) {
 		w.store(fmt.Sprintf("{metadata: {annotations: {paddock.dev/state: %s}}, spec: {suspend: true}}", state))
 		assert.Equal(t, state, stateOf(w.job()))
 	}
+}
+
+func TestAnEditThatARunningJobsClusterDoesNotFollowDrawsAWarning(t *testing.T) {
+	for patch, want := range map[string]string{
+		"{metadata: {labels: {paddock.dev/queue: other}}}":      "its new queue",
+		`{metadata: {annotations: {paddock.dev/nodes: "4"}}}`:   "the new value of paddock.dev/nodes",
+		"{spec: {parallelism: 4}}":                              "its further pods",
+		"{spec: {parallelism: 2}}":                              "",
+		"{metadata: {annotations: {paddock.dev/duration: 6h}}}": "",
+	} {
+		w := newWorld(t)
+		w.create("{}")
+		assert.Empty(t, w.store(patch), "while it waits: %s", patch)
+		if warnings := startedWorld(t).store(patch); want == "" {
+			assert.Empty(t, warnings, patch)
+		} else {
+			assert.Contains(t, strings.Join(warnings, "\n"), want)
+		}
+	}
+}
+
+func TestWhatWouldSurpriseANewJobsUserDrawsAWarning(t *testing.T) {
+	for patch, want := range map[string]string{
+		"{spec: {suspend: true}}": "need not be created suspended",
+		"{spec: {suspend: true}, metadata: {labels: {kueue.x-k8s.io/queue-name: default}}}": "both Kueue and Paddock",
+		"{metadata: {labels: {paddock.dev/duration: 6h}}}":                                  "move it to the annotations",
+	} {
+		w := newWorld(t)
+		job := w.parse(train)
+		w.merge(job, patch)
+		warnings := w.send(job, nil).Warnings
+		require.Len(t, warnings, 1, patch)
+		assert.Contains(t, warnings[0], want)
+	}
+}
+
+func TestAStartedApplicationWaitsAgainOnlyAfterAnEditThatMakesSparkRunItAgain(t *testing.T) {
+	w := newWorld(t)
+	written := w.parse(`{apiVersion: sparkoperator.k8s.io/v1beta2, kind: SparkApplication,
+		metadata: {namespace: research, name: etl, labels: {paddock.dev/queue: research}}, spec: {image: "spark:1", deps: {packages: [a], jars: [b]}}}`)
+	require.True(t, w.send(written, nil).Allowed)
+	placed := w.open(t.Context(), written.DeepCopy())
+	w.merge(placed.Object, "{spec: {deps: {packages: null}, sparkConf: {spark.jars.ivy: /cache}}}")
+	require.NoError(t, noteChanges(written, placed.Object))
+	require.NoError(t, started.setOn(placed))
+
+	for _, state := range []string{"RUNNING", "COMPLETED"} {
+		w.merge(placed.Object, "{status: {applicationState: {state: "+state+"}}}")
+		edited := func(patch string) *workload.Workload {
+			app := placed.Copy()
+			w.merge(app.Object, patch)
+			require.True(t, w.send(app.Object, placed.Object).Allowed)
+			return app
+		}
+		assert.Equal(t, placed.Object, edited("{spec: {deps: {packages: [a]}}}").Object, "its manifest is applied again")
+		assert.Equal(t, started, standingOf(edited("{spec: {timeToLiveSeconds: 60}}")), state)
+		assert.Equal(t, inWait, standingOf(edited(`{spec: {image: "spark:2"}}`)), state)
+		assert.Equal(t, inWait, standingOf(edited("{spec: {deps: {packages: [c]}}}")), state)
+		assert.Equal(t, standing{Started, true}, standingOf(edited(`{spec: {image: "spark:2", suspend: true}}`)), state)
+	}
+}
+
+func TestASchedulerOfApplicationsMayHaveTheLabelToHandItDown(t *testing.T) {
+	w := newWorld(t)
+	answer := w.send(w.parse(`{apiVersion: sparkoperator.k8s.io/v1beta2, kind: ScheduledSparkApplication,
+		metadata: {namespace: research, name: nightly, labels: {paddock.dev/queue: research}}, spec: {template: {}}}`), nil)
+	assert.True(t, answer.Allowed)
+	assert.Empty(t, answer.Patches)
 }
 
 func TestWhatCannotHaveTheLabelIsRefusedWithTheRemedy(t *testing.T) {

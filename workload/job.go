@@ -4,6 +4,8 @@ package workload
 
 import (
 	"fmt"
+	"maps"
+	"reflect"
 	"slices"
 	"strconv"
 
@@ -21,6 +23,9 @@ type Ended struct {
 
 // IsJob reports whether the kind has a field that stops its pods, so that it can wait for nodes.
 func (k *Kind) IsJob() bool { return k.suspend != "" }
+
+// HandsDownLabels reports whether an object of the kind starts jobs that get its own labels.
+func (k *Kind) HandsDownLabels() bool { return k.handsDown }
 
 // SuspendPatch returns a JSON merge patch that sets a job's suspend field, and nothing else.
 func (k *Kind) SuspendPatch(suspended bool) []byte {
@@ -54,6 +59,19 @@ func (w *Workload) Adopt() error {
 		return nil
 	}
 	return w.Kind.adopt(w.root().get("spec"))
+}
+
+// RunsAgainAfter reports whether the job's controller will run it again from the start, since it was edited from old.
+func (w *Workload) RunsAgainAfter(old *Workload) bool {
+	if w.Kind.editedInPlace == nil {
+		return false
+	}
+	before, after := maps.Clone(child(old.Object.Object, "spec")), maps.Clone(child(w.Object.Object, "spec"))
+	for _, name := range w.Kind.editedInPlace {
+		delete(before, name)
+		delete(after, name)
+	}
+	return !reflect.DeepEqual(before, after)
 }
 
 // Ended reports whether a job is over for good, and how, in its controller's own word.

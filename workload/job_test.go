@@ -92,6 +92,8 @@ func TestAPartOfAWorkloadIsToldFromWhatIsOnlyStartedByOne(t *testing.T) {
 		"apiVersion: ray.io/v1, kind: RayService, controller: true":            true,
 		"apiVersion: jobset.x-k8s.io/v1alpha2, kind: JobSet":                   false,
 		"apiVersion: batch/v1, kind: CronJob, controller: true":                false,
+		"apiVersion: batch/v1, kind: Job, controller: true":                    false,
+		"apiVersion: v1, kind: Pod, controller: true":                          false,
 		"apiVersion: example.com/v1, kind: Pipeline, controller: true":         false,
 	} {
 		assert.Equal(t, want, Kinds{}.MadeByWorkload(parse(t, "metadata: {ownerReferences: [{"+owner+"}]}")), owner)

@@ -30,8 +30,12 @@ type Kind struct {
 	ended   Ended
 	// adopt, if there is one, makes a job fit to be suspended, or says why it cannot be.
 	adopt func(spec location) error
-	// starts says that each workload which it makes stands by itself.
+	// editedInPlace, if there are any, are the only fields of its spec whose edit does not make its controller run it again.
+	editedInPlace []string
+	// starts says that a workload which it owns, other than a pod, stands by itself.
 	starts bool
+	// handsDown says that each job which it starts gets its labels.
+	handsDown bool
 }
 
 const (
@@ -47,7 +51,7 @@ var (
 )
 
 var builtIn = []*Kind{
-	row("batch", "Job", Kind{pods: within("spec", namedJob), suspend: "spec.suspend", ended: endOfJob}),
+	row("batch", "Job", Kind{pods: within("spec", namedJob), suspend: "spec.suspend", ended: endOfJob, starts: true}),
 	row("jobset.x-k8s.io", "JobSet", Kind{
 		pods: within("spec", jobSet), suspend: "spec.suspend", ended: Ended{Conditions: []string{"Completed", "Failed"}},
 	}),
@@ -62,12 +66,13 @@ var builtIn = []*Kind{
 	row(kubeflowSparkGroup, "SparkApplication", Kind{
 		pods: optional("spec.driver.template", "spec.executor.template"), podSets: kubeflowSpark("spec", "driver"),
 		labels: []string{"spec.driver.labels", "spec.executor.labels"}, suspend: "spec.suspend",
+		editedInPlace: []string{"suspend", "timeToLiveSeconds"},
 		// The operator goes on from SUBMISSION_FAILED to FAILED when no retry is left.
 		ended: Ended{Field: "status.applicationState.state", Values: []string{"COMPLETED", "FAILED"}},
 	}),
 
 	// The rest can be placed on a cluster, and cannot own one.
-	row("", "Pod", Kind{pods: podTemplate}),
+	row("", "Pod", Kind{pods: podTemplate, starts: true}),
 	row("", "PodTemplate", Kind{pods: template("template")}),
 	row("", "ReplicationController", Kind{pods: replicas}),
 	row("apps", "DaemonSet", Kind{pods: template("spec.template")}),
@@ -95,7 +100,7 @@ var builtIn = []*Kind{
 	// Spark makes its pods from its conf too, so these need no template. Package spark places them.
 	row(kubeflowSparkGroup, "ScheduledSparkApplication", Kind{
 		pods:    optional("spec.template.driver.template", "spec.template.executor.template"),
-		podSets: kubeflowSpark("spec.template", "driver"), starts: true,
+		podSets: kubeflowSpark("spec.template", "driver"), starts: true, handsDown: true,
 	}),
 	row(kubeflowSparkGroup, "SparkConnect", Kind{
 		pods: optional("spec.server.template", "spec.executor.template"), podSets: kubeflowSpark("spec", "server"),
@@ -148,8 +153,8 @@ func (t Kinds) Open(obj *unstructured.Unstructured, lookup Lookup) (w *Workload,
 	return &Workload{Kind: kind, Object: obj, lookup: lookup}, true
 }
 
-// MadeByWorkload reports whether an object is a part of another workload, as a Job is of its JobSet. It may have
-// inherited that one's labels, and its pods are counted there. What a CronJob or a workflow starts is no such part.
+// MadeByWorkload reports whether an object, other than a pod, is a part of another workload, as a Job is of its JobSet. It may have
+// inherited that one's labels, and its pods are counted there. What a CronJob, a workflow or a launcher's own code starts is no such part.
 func (t Kinds) MadeByWorkload(obj metav1.Object) bool {
 	owner := metav1.GetControllerOfNoCopy(obj)
 	if owner == nil {

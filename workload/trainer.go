@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
@@ -37,7 +38,8 @@ func trainJob(spec location, e editor) error {
 	if len(jobs) == 0 {
 		return errNoPod(trainingRuntime, "spec.template.spec.replicatedJobs.*."+podOfJob+".spec")
 	}
-	others := slices.DeleteFunc(spec.all("runtimePatches.*"), func(p location) bool { return p.text("manager") == patchManager })
+	all := spec.all("runtimePatches.*")
+	others := slices.DeleteFunc(slices.Clone(all), func(p location) bool { return p.text("manager") == patchManager })
 
 	ended := endedBefore(jobs)
 	var jobPatches []any
@@ -53,7 +55,8 @@ func trainJob(spec location, e editor) error {
 			setTrainer(before, "resources", spec.get("trainer.resourcesPerNode"))
 		}
 		after := location{before.at, runtime.DeepCopyJSONValue(before.value)}
-		if err := podTemplate(after, e.inJobSet(job, ended).times(trainerCount(job, spec, trainingRuntime))); err != nil {
+		inner := e.inJobSet(job, ended).changing(labelsOfPatches(job, all))
+		if err := podTemplate(after, inner.times(trainerCount(job, spec, trainingRuntime))); err != nil {
 			return err
 		}
 		patch := additions(before, after)
@@ -75,20 +78,40 @@ func trainJob(spec location, e editor) error {
 // patchedPod returns the pod template of one of a runtime's jobs, as Trainer would patch it.
 func patchedPod(job location, patches []location) (location, error) {
 	pod := job.get(podOfJob)
-	for _, patch := range patches {
-		for _, jobPatch := range patch.all("trainingRuntimeSpec.template.spec.replicatedJobs.*") {
-			podPatch := jobPatch.get(podOfJob)
-			if jobPatch.text("name") != job.text("name") || podPatch.fields() == nil {
-				continue
-			}
-			merged, err := strategicpatch.StrategicMergeMapPatch(pod.fields(), runtime.DeepCopyJSON(podPatch.fields()), corev1.PodTemplateSpec{})
-			if err != nil {
-				return pod, fmt.Errorf("%s cannot be applied: %w", podPatch.at, err)
-			}
-			pod.value = object(merged)
+	for _, patch := range podPatches(job, patches) {
+		merged, err := strategicpatch.StrategicMergeMapPatch(pod.fields(), runtime.DeepCopyJSON(patch.fields()), corev1.PodTemplateSpec{})
+		if err != nil {
+			return pod, fmt.Errorf("%s cannot be applied: %w", patch.at, err)
 		}
+		pod.value = object(merged)
 	}
 	return pod, nil
+}
+
+// podPatches returns the parts of a TrainJob's patches that are for the pod of one of its runtime's jobs.
+func podPatches(job location, patches []location) (found []location) {
+	for _, patch := range patches {
+		for _, jobPatch := range patch.all("trainingRuntimeSpec.template.spec.replicatedJobs.*") {
+			if pod := jobPatch.get(podOfJob); jobPatch.text("name") == job.text("name") && pod.fields() != nil {
+				found = append(found, pod)
+			}
+		}
+	}
+	return found
+}
+
+// labelsOfPatches lets a reader see the labels that an earlier edit gave. An editor starts without them.
+func labelsOfPatches(job location, patches []location) func(*corev1.PodTemplateSpec) error {
+	return func(pod *corev1.PodTemplateSpec) error {
+		for _, patch := range podPatches(job, patches) {
+			var added labels.Set
+			if err := read(patch.get("metadata.labels"), &added); err != nil {
+				return err
+			}
+			pod.Labels = labels.Merge(pod.Labels, added)
+		}
+		return nil
+	}
 }
 
 // isTrainer reports whether one of a runtime's jobs takes its settings from spec.trainer. Under MPI that is the launcher.

@@ -22,9 +22,13 @@ import (
 // mostNodes is the most that a cluster may have.
 const mostNodes = 5000
 
+// ErrNeedsCount ends the error of a workload whose size cannot be worked out. The caller knows where a user gives one.
+var ErrNeedsCount = errors.New("say how many nodes it needs")
+
 // Size returns the fewest nodes of one type that hold all of the pods at once, beside the DaemonSets, or says why
 // no node could. The result is within, with a count, the pods' tolerations, and a selector that admits only nodes that
 // would do. It autoscales if the pods may come to need more. A count that within has is kept, even if the pods must then take turns.
+// Under a segment the count is of whole groups, and does not autoscale.
 //
 // A type of which the cluster can have enough comes before any other. Of types that take equally many nodes, the smallest wins.
 // The answer follows the pool, so ask once for a job.
@@ -49,15 +53,18 @@ func (n Needs) Size(pool Pool, within lifecycle.Nodes) (lifecycle.Nodes, error) 
 		// There is nothing to judge by: the nodes may have yet to be bought, and devices are not among a node's resources.
 		return sized, nil
 	case claimant >= 0:
-		return within, fmt.Errorf("%s has resourceClaims, from which no size can be worked out; say how many nodes it needs, and select them", groups[claimant].Name)
+		return within, fmt.Errorf("%s has resourceClaims, from which no size can be worked out; select its nodes, and %w", groups[claimant].Name, ErrNeedsCount)
 	case len(groups) == 0 && !given:
-		return within, errors.New("it runs no pod at first, so it has no size; say how many nodes it needs")
+		return within, fmt.Errorf("it runs no pod at first, so it has no size; %w", ErrNeedsCount)
 	}
 
 	typeLabel := cmp.Or(pool.TypeLabel, corev1.LabelInstanceTypeStable)
 	offers := offersOf(groups, selected, typeLabel, pool.MostOfType)
 	if len(offers) == 0 {
 		return within, pool.whyNone(groups, within)
+	}
+	for i := range offers {
+		offers[i].needed = inWholeGroups(offers[i].needed, within.Segment)
 	}
 	given := int(ptr.Deref(within.Count, 0))
 	best := slices.MinFunc(offers, func(a, b offer) int { return compare(a, b, given) })
@@ -71,10 +78,19 @@ func (n Needs) Size(pool Pool, within lifecycle.Nodes) (lifecycle.Nodes, error) 
 	sized.Count = ptr.To(int32(best.needed))
 	if sized.Autoscale != nil {
 		sized.Autoscale.Max = max(sized.Autoscale.Max, *sized.Count)
-	} else if most := mostNeeded(groups, best); most > best.needed {
+	} else if most := mostNeeded(groups, best); most > best.needed && sized.Segment == nil {
 		sized.Autoscale = &lifecycle.Autoscale{Max: int32(most)}
 	}
 	return sized, nil
+}
+
+// inWholeGroups rounds a number of nodes up. The segment may be nil, and the engine names one that is not valid.
+func inWholeGroups(nodes int, segment *lifecycle.Segment) int {
+	if segment == nil || segment.Size < 1 {
+		return nodes
+	}
+	size := int(segment.Size)
+	return (nodes + size - 1) / size * size
 }
 
 // mostNeeded returns how many nodes the pods may come to need. A workload may scale itself. And the scheduler spreads pods
@@ -206,7 +222,7 @@ func (p Pool) whyNone(groups []group, within lifecycle.Nodes) error {
 	case len(nodes) == 0 && within.Selector != nil:
 		return fmt.Errorf("no node of the pool matches the selector %s", metav1.FormatLabelSelector(within.Selector))
 	case len(nodes) == 0:
-		return errors.New("the pool has no node to work out a size from; if its nodes are bought on demand, say how many it needs")
+		return fmt.Errorf("the pool has no node to work out a size from; if nodes are bought on demand, %w", ErrNeedsCount)
 	}
 	// Each pod fits some node, so a later one rules out all that the earlier ones leave.
 	i := 0

@@ -140,6 +140,9 @@ func TestAJobGetsTheFewestNodesOfOneType(t *testing.T) {
 		"a count that one type has":   {job(pods(9, "cpu: 8")), "{count: 3}", "3" + small},
 		"a count of nodes to buy":     {job(pods(1, "", "nodeSelector: {new: kind}")), "{count: 2}", "2 of []"},
 		"sizes that go in pairs":      {jobSet(pods(2, "cpu: 14"), pods(4, "cpu: 9")), "{}", "2" + large},
+		"whole segments":              {job(pods(3, "cpu: 32")), "{segment: {key: rack, size: 2}}", "4" + large},
+		"the smallest for a segment":  {job(pods(3, "cpu: 4")), "{segment: {key: rack, size: 2}}", "2" + small},
+		"a segment for mixed sizes":   {jobSet(pods(2, "cpu: 14"), pods(4, "cpu: 9")), "{segment: {key: rack, size: 2}}", "2" + large},
 		"stages": {
 			strings.Replace(jobSet(pods(1, "cpu: 4"), pods(2, "cpu: 32")), "name: j1", "name: j1, dependsOn: [{name: j0, status: Complete}]", 1), "{}", "2" + large,
 		},

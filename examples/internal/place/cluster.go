@@ -5,6 +5,7 @@ package place
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -24,6 +25,9 @@ import (
 
 // Label asks the operator's webhook to place a pod, a workload or a Spark object. Its value is the cluster's name.
 const Label = "paddock.dev/place"
+
+// ErrNoPlacementYet is in [Cluster.Unusable] until the operator has caught up with a new or edited resource.
+var ErrNoPlacementYet = errors.New("has no placement for its spec yet")
 
 // Selector returns the label selector of the pods that name a cluster, or "" if no label can hold its name.
 func Selector(cluster string) string {
@@ -109,7 +113,7 @@ func FromResource(obj *unstructured.Unstructured) Cluster {
 	case phase == lifecycle.PhaseStandby, phase == lifecycle.PhaseReleasing, phase == lifecycle.PhaseReleased:
 		c.Unusable = c.takesNoPods(string(phase))
 	case c.Placement.ServiceAccountName == "", !refused && !mountsAll(c.Placement, &given.Spec):
-		c.Unusable = fmt.Errorf("cluster %q is %s, and has no placement for its spec yet; wait until it is Ready", c.Name, phase)
+		c.Unusable = fmt.Errorf("cluster %q is %s, and %w; wait until it is Ready", c.Name, phase, ErrNoPlacementYet)
 	case phase != lifecycle.PhaseReady:
 		c.Warning = fmt.Sprintf("cluster %q is %s, so pods may wait for a node, or find a cache that is still being filled", c.Name, phase)
 	}

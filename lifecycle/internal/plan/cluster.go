@@ -102,7 +102,7 @@ func (c *cluster) planActive(p *ClusterPlan) {
 
 	// 2. Claim what it has been granted.
 	isGranted := c.members.Grant().Pending() || c.members.Grant().Is(queue.Lapsed)
-	c.workspace.plan(p, isGranted || c.Nodes.Count == 0 || len(c.held) > 0)
+	c.workspace.plan(p, isGranted || c.Nodes.Count == 0 || len(c.held) > 0 || c.workspace.expectsPods())
 	c.workspace.planVolumes(p)
 	c.workspace.planGuard(p)
 	c.planClaims(p)

@@ -43,6 +43,12 @@ func (c *workspace) complete() bool {
 	return w.Current && w.Refused == nil && c.caches.Mountable() && c.guardChange() == nil
 }
 
+// expectsPods reports whether pods may be placed on a cluster that waits. They need its account and claims to exist. A tenant
+// that ends its own pods holds them back too, and a long line of such must not use up its namespace's quota of claims.
+func (c *workspace) expectsPods() bool {
+	return c.seen.Workspace.NamespaceUID != "" && !c.EndsOwnPods
+}
+
 // plan makes the workspace only once it is needed, so that a cluster that waits has no namespace yet.
 func (c *workspace) plan(p *ClusterPlan, needed bool) {
 	switch w := &c.seen.Workspace; {

@@ -101,7 +101,10 @@ spec: {replicatedJobs: [{name: workers, replicas: 2, template: {spec: {completio
 			assert.Equal(t, "default", pod.Spec.ServiceAccountName)
 		}
 	}
-	team.WaitDescribed(t, "job/train", `(?s)Preparing .*NodesReady +.* starts on node-1, node-2, and may run until .*NodesReleased .* is Complete`)
+	// kubectl puts the Events of one second in any order.
+	for _, event := range []string{"Preparing ", "NodesReady .* starts on node-1, node-2, and may run until ", "NodesReleased .* is Complete"} {
+		team.WaitDescribed(t, "job/train", event)
+	}
 	assert.NotContains(t, team.Kubectl(t, "get", "events"), "FailedCreate", "no pod was refused")
 	labtest.WaitCleanPool(t)
 }

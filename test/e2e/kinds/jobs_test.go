@@ -102,10 +102,8 @@ func TestEachJobsCRDHasTheFieldsThatTheTableNames(t *testing.T) {
 			sets, err := w.PodSets()
 			require.NoError(t, err)
 			require.NotEmpty(t, sets)
-			if kind.Kind != "TrainJob" { // Its label is in a patch, which reading leaves out.
-				for _, set := range sets {
-					assert.Equal(t, kind.Kind, set.Template.Labels[jobLabel], set.Name)
-				}
+			for _, set := range sets {
+				assert.Equal(t, kind.Kind, set.Template.Labels[jobLabel], set.Name)
 			}
 			if ends[kind.Kind] == "" {
 				return

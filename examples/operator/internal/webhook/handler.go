@@ -51,7 +51,7 @@ func (h *handler) Handle(ctx context.Context, req admission.Request) admission.R
 		return patchTo(obj, req)
 	}
 
-	cluster, err := h.findCluster(ctx, req.Namespace, name)
+	cluster, err := h.awaitCluster(ctx, req.Namespace, name)
 	switch {
 	case err != nil:
 		return admission.Errored(http.StatusInternalServerError, err)

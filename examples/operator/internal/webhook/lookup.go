@@ -2,12 +2,15 @@ package webhook
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -18,6 +21,18 @@ import (
 
 // lookup returns nil if it does not find the cluster.
 type lookup func(ctx context.Context, namespace, name string) (*place.Cluster, error)
+
+// awaitCluster is [handler.findCluster] with patience for one that was applied in the same file as its pods.
+// That is well within the 10 s which the API server gives a webhook.
+func (h *handler) awaitCluster(ctx context.Context, namespace, name string) (cluster *place.Cluster, err error) {
+	const pause, patience = 200 * time.Millisecond, 5 * time.Second
+	// When patience is over, the last answer stands.
+	_ = wait.PollUntilContextTimeout(ctx, pause, patience, true, func(context.Context) (bool, error) {
+		cluster, err = h.findCluster(ctx, namespace, name)
+		return cluster == nil || !errors.Is(cluster.Unusable, place.ErrNoPlacementYet), nil
+	})
+	return cluster, err
+}
 
 // findCluster returns the cluster of this name that serves the namespace, or nil. A
 // cluster of another namespace must look exactly like none, so nothing of it is returned.

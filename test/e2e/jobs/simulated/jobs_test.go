@@ -140,6 +140,28 @@ spec:
 	labtest.WaitCleanPool(t)
 }
 
+func TestPodsThatAreAppliedWithTheirClusterWaitWithItAndAreNeverRefused(t *testing.T) {
+	team, _ := start(t, "early")
+	team.Apply(t, holder(team))
+	labtest.WaitPhase(t, "early/holder", "Ready")
+	const pod = `{restartPolicy: Never, containers: [{name: main, image: "trainer:1"}]}`
+	team.Apply(t, labtest.ClusterManifest("early/etl", "{queue: early, nodes: {count: 1}, scratch: [{name: work, mountPath: /work}]}")+`
+---
+{apiVersion: v1, kind: Pod, metadata: {name: bare, labels: {paddock.dev/place: etl}}, spec: `+pod+`}
+---
+{apiVersion: batch/v1, kind: Job, metadata: {name: load, labels: {paddock.dev/place: etl}}, spec: {template: {spec: `+pod+`}}}`)
+	team.WaitPods(t, labtest.PlaceLabel, corev1.PodPending, 2)
+	labtest.WaitPhase(t, "early/etl", "Pending")
+
+	labtest.DeleteCluster(t, "early/holder")
+	for _, pod := range team.WaitPods(t, labtest.PlaceLabel, corev1.PodSucceeded, 2) {
+		assert.Contains(t, fmt.Sprint(pod.Spec.Containers[0].VolumeMounts), "/work")
+	}
+	assert.NotContains(t, team.Kubectl(t, "get", "events"), "FailedCreate")
+	team.Kubectl(t, "delete", "job/load", "pod/bare", "tenantcluster/etl")
+	labtest.WaitCleanPool(t)
+}
+
 func definition(kind, version string) string {
 	return fmt.Sprintf(`
 apiVersion: apiextensions.k8s.io/v1

@@ -48,7 +48,8 @@ webhooks:
         expression: >-
           oldObject == null || object.?spec != oldObject.?spec ||
           object.metadata.?labels[?'paddock.dev/queue'] != oldObject.metadata.?labels[?'paddock.dev/queue'] ||
-          ['paddock.dev/job-cluster', 'paddock.dev/state'].exists(key, object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])
+          ['paddock.dev/job-cluster', 'paddock.dev/state', 'paddock.dev/template', 'paddock.dev/duration', 'paddock.dev/nodes'].exists(key,
+          object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])
 
   # Places each pod of such a job.
   - name: pods.jobs.paddock.dev
