@@ -115,6 +115,46 @@ func TestANewVersionIsDownloadedOnceAndAChangeOfFillMakesNone(t *testing.T) {
 	assert.Empty(t, s.took("close"))
 }
 
+// An upgrade is such a change for Spark's packages, which fill Auto.
+func TestAWarmupThatEndsJustBeforeItsFillChangesDoesNotRunAgain(t *testing.T) {
+	for _, fills := range [][2]warmup.Fill{{warmup.EachNode, warmup.Once}, {warmup.Once, warmup.EachNode}} {
+		s := newSite(t, 1)
+		downloads := withRelay(s)
+		spec := keeping("a", counted(1))
+		spec.Warmups[0].Fill = fills[0]
+		c := s.create("team/run", spec)
+		s.until(func() bool { return s.runs("n1", "Warmup/model") })
+		for s.runs("n1", "Warmup/model") {
+			s.Step()
+		}
+		c.edit(func(spec *lifecycle.Spec) { spec.Warmups[0].Fill = fills[1] })
+		s.restart()
+		s.settle()
+		s.wantFilled(c, "n1")
+		assert.Len(t, downloads.nodes, 1, "from %s to %s", fills[0], fills[1])
+	}
+}
+
+func TestANodeOnWhichTheCommandCannotStartHoldsUpNoOther(t *testing.T) {
+	s := newSite(t, 3)
+	downloads := withRelay(s)
+	s.SetOutcome(fake.Outcome{Node: "n1", Step: "Warmup/model", Result: fake.Stall, Reason: "CreateContainerError"})
+	c := s.create("team/run", once(counted(3)))
+	s.wait(time.Minute)
+	assert.EqualValues(t, 2, c.Status.ReadyNodes)
+	assert.Equal(t, []string{"n1", "n2"}, downloads.nodes)
+}
+
+func TestAPairWhoseAgentCannotStartSaysSo(t *testing.T) {
+	s := newSite(t, 2)
+	withRelay(s)
+	s.SetOutcome(fake.Outcome{Step: "Serve/model", Result: fake.Stall, Reason: "ErrImagePull"})
+	c := s.create("team/run", once(counted(2)))
+	s.wait(5 * time.Minute)
+	s.wantFilled(c, "n1", "n2")
+	s.wantProblem(c.Status.Problems, "NotCopied", "1 of 2 nodes", "ErrImagePull")
+}
+
 func TestAFailedCopyCostsOnlyItsOwnRetry(t *testing.T) {
 	s := newSite(t, 4)
 	downloads := withRelay(s)

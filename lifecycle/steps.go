@@ -81,14 +81,9 @@ func cacheSteps(p *pass, name string) []task.Step {
 }
 
 func (e *Engine) warmupStep(p *pass, w *warmup.Spec, k *cache.Cache) task.Step {
-	inputs := []string{k.Inputs, k.Contents, string(p.want.Tenant)}
 	once := w.Fill == warmup.Once || w.Fill == warmup.Auto && e.backends.Relay != nil
-	if once {
-		// An attempt that began the other way starts again. A version that is filled stays.
-		inputs = append(inputs, string(warmup.Once))
-	}
 	return task.Step{
-		Name: step.WarmupPrefix + w.Name, Inputs: digest.Of(inputs...), Once: once,
+		Name: step.WarmupPrefix + w.Name, Inputs: digest.Of(k.Inputs, k.Contents, string(p.want.Tenant)), Once: once,
 		Runner: base.Runner{Kind: base.CacheWarmer},
 		Work:   base.Work{Cache: &warmup.Request{Run: w, ClaimName: k.Filling.ClaimName, PullSecrets: p.Spec.PrePull.PullSecrets}},
 

@@ -14,8 +14,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/paddock/paddock/allocator/queue/internal/nodeset"
 )
 
 // mutants are faults planted in the engine, by replacing one piece of a file. Its path starts from package lifecycle.
@@ -60,6 +58,7 @@ var mutants = []struct{ name, file, old, with string }{
 	{"count a claim from when it is seen", "../allocator/usage/count.go", "span{Holding{account, 1}, claimed}", "span{Holding{account, 1}, c.now}"},
 	{"copy another tenant's version", "internal/plan/cache/holders.go", "k.Contents == c.Contents && s.isVersionOf(c, k)", "k.Name == c.Name"},
 	{"copy a version that is not filled", "internal/plan/cache/holders.go", "return filled(k) && ", "return "},
+	{"download what another cluster has left", "internal/plan/share/round.go", "case !f.HasPool:", "case false:"},
 	{"let two schedulers pass a quota", "../allocator/queue/mend.go", "\ts.mendQuotas()\n", ""},
 	{"backfill past the head's estimate", "../allocator/queue/internal/timeline/fit.go", "p.At != Unknown && s.Until <= p.At", "p.At != Unknown"},
 	{"evict a cluster whose duration is not over", "internal/plan/ticket/terms.go", "!end.IsZero() && d.reached(end);", "!end.IsZero();"},
@@ -78,6 +77,7 @@ var mutants = []struct{ name, file, old, with string }{
 var hints = map[string]string{
 	"keep half a grant":                      "EveryFault/half-a-grant",
 	"forget an undo in quarantine":           "EveryFault/custom-steps",
+	"download what another cluster has left": "EveryFault/once",
 	"let two schedulers pass a quota":        "EveryFault/two-schedulers",
 	"retire a machine that runs a pod":       "EveryFault/slow-machine",
 	"buy a machine that is on its way again": "EveryFault/slow-machine",
@@ -90,13 +90,22 @@ var hints = map[string]string{
 	"open both ends of a broken link":        "EveryFault/broken-link",
 }
 
+// sampled names the mutants that -short plants. A different judge catches each, and soon.
+var sampled = []string{"open before warm", "keep half a grant", "let two schedulers pass a quota", "repeat a rung"}
+
 var objection = regexp.MustCompile("(" + strings.Join([]string{
-	exclusive, prepared, unasked, noLeak, wholeCache, othersStay, takeEffect, namesCause, reactions, keeps, noWait,
+	exclusive, prepared, unasked, noLeak, wholeCache, fillsOnce, othersStay, takeEffect, namesCause, reactions, keeps, noWait,
 	granted, usableFree, withinQuota, onTime, noLoop, repairs, retires, "livelock", "lost wake-up",
 }, "|") + "): .*")
 
 // TestTheOracleCatchesEachMutant leaves out the comparison of transcripts, which any change would fail.
 func TestTheOracleCatchesEachMutant(t *testing.T) {
+	names := make([]string, len(mutants))
+	for i, m := range mutants {
+		names[i] = m.name
+	}
+	require.Subset(t, names, sampled)
+
 	for _, m := range mutants {
 		t.Run(m.name, func(t *testing.T) {
 			path, err := filepath.Abs(filepath.Join("../../lifecycle", m.file))
@@ -104,6 +113,9 @@ func TestTheOracleCatchesEachMutant(t *testing.T) {
 			source, err := os.ReadFile(path)
 			require.NoError(t, err)
 			require.Equal(t, 1, strings.Count(string(source), m.old), "bring this mutant up to date with %s", m.file)
+			if testing.Short() && !slices.Contains(sampled, m.name) {
+				t.Skip("it is up to date, and not in the sample")
+			}
 
 			dir := t.TempDir()
 			mutated, overlay := filepath.Join(dir, "mutant.go"), filepath.Join(dir, "overlay.json")

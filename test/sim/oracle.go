@@ -205,6 +205,7 @@ const (
 	unasked     = "no job dies unasked"
 	noLeak      = "nothing leaks"
 	wholeCache  = "a pod gets a whole cache"
+	fillsOnce   = "a version that the pool holds is copied"
 	othersStay  = "others' changes stay"
 	takeEffect  = "every edit takes effect"
 	namesCause  = "a stall names its cause"
@@ -247,6 +248,7 @@ func (o *oracle) judgeWrite(p *pass, call world.Call, err error) {
 		o.noteClaim(p, before, after)
 		o.judgeReactions(p, before, after)
 		o.judgeExcuse(p, before, after)
+		o.judgeDownloads(p, before, after)
 		if !o.sim.options.inventory {
 			o.judgeFence(p, before, after)
 		}

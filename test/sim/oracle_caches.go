@@ -143,3 +143,46 @@ func (o *oracle) judgeRelayTask(p *pass, m *world.Machine, r warmup.RelayRequest
 	i := slices.IndexFunc(p.cluster.Spec.Warmups, func(w warmup.Spec) bool { return warmup.StepPrefix+w.Name == r.Key.Step })
 	o.readAtStart[r.Key], _ = o.history[p.fresh].Reading(namespace, &p.cluster.Spec.Warmups[i])
 }
+
+// judgeDownloads makes sure that a node decides to run the command of a warm-up that fills once only
+// if the pool has no source. One that falls back to it says so in the status, and is not judged here.
+func (o *oracle) judgeDownloads(p *pass, before, after *world.Machine) {
+	for _, version := range after.Record.Kept {
+		name := warmup.StepPrefix + version.Name
+		decides := after.Record.Steps[name].By == allocator.ByCommand && before.Record.Steps[name].By != allocator.ByCommand
+		if !decides || version.Attempt == "" || version.Doomed {
+			continue
+		}
+		for _, other := range o.truth().Machines {
+			lapsed := o.ever(p.cached, other.Name, func(s *world.State, m *world.Machine) bool { return !isSource(p, s, m, version) })
+			if !lapsed && !o.ever(0, other.Name, foundDamaged) {
+				o.broken(fillsOnce, p, "has %s download %s, which %s holds", after.Name, version.Name, other.Name)
+			}
+		}
+	}
+}
+
+// isSource reports whether a machine holds the like of a version, and is not one that the pass's cluster may give up.
+func isSource(p *pass, s *world.State, m *world.Machine, want allocator.Kept) bool {
+	r, spec := &m.Record, &p.cluster.Spec
+	switch {
+	case !m.Up() || m.Node.Terminating || !m.Pooled:
+		return false
+	case r.State != allocator.Idle && r.State != allocator.Preparing && r.State != allocator.Open:
+		return false
+	case r.Owner.UID == p.key:
+		held := holds(s, p.key)
+		mayChoose := len(held) > wanted(spec) || spec.Nodes.SameTopologyKey != "" || !r.StuckSince.IsZero()
+		if mayChoose || !slices.Contains(fitFor(spec, held), m) {
+			return false
+		}
+	}
+	return slices.ContainsFunc(r.Kept, func(k allocator.Kept) bool {
+		same := warmup.TenantOf(k.Path) == warmup.TenantOf(want.Path) && k.Name == want.Name && k.Inputs == want.Inputs && k.Contents == want.Contents
+		return same && k.BootID != "" && !k.Doomed && k.Hidden.IsZero()
+	})
+}
+
+func foundDamaged(_ *world.State, m *world.Machine) bool {
+	return slices.ContainsFunc(m.Tasks, func(t world.Task) bool { return t.Relay != nil && t.Reason == warmup.ReasonDamaged })
+}

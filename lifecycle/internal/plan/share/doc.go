@@ -5,7 +5,7 @@
 //  1. If its copies keep failing, it runs the command, and a problem says so.
 //  2. If some node of the pool holds that version for the tenant, it copies from a server on that holder, which it starts if need be.
 //  3. If no server will run anywhere, it runs the command as in 1.
-//  4. If no other node runs the command, it does.
+//  4. If no other node runs the command, it does. A problem says so if there is a holder on which no server starts.
 //  5. It waits.
 //
 // The copiers of one server pass the data on among themselves; that is the backend's concern.

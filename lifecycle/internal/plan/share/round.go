@@ -116,15 +116,18 @@ func (r *Round) Arrange(d *base.Draft, g *task.Progress) (runs bool) {
 		return f.fallBack(d, g, g.Stored.Reason, g.Stored.Message)
 	}
 	source := f.sourceFor(d.Node, g.Stored.Failures)
-	switch hopeless := f.hopeless(); {
-	case hopeless != nil && (source == nil || !source.ready()):
-		return f.fallBack(d, g, hopeless.Reason, hopeless.Node+": "+hopeless.Message)
+	switch faults := f.agentFaults(); {
+	case len(faults) >= mostFaults && (source == nil || !source.ready()):
+		return f.fallBackAfter(d, g, faults[0])
 	case source != nil:
 		f.copyFrom(source, d, g)
 	case f.running:
 	case !f.HasPool:
 		r.NeedsPool = true
 	default:
+		if i := slices.IndexFunc(faults, f.isOnAHolder); i >= 0 {
+			return f.fallBackAfter(d, g, faults[i])
+		}
 		return f.run(d, g)
 	}
 	return false
@@ -137,6 +140,7 @@ func copiesKeepFailing(s *allocator.Step) bool {
 	return s.CopyFailed && s.Failures >= mostFailures
 }
 
+// run reports whether the node can run the command at once. An attempt that the record calls a copy has to be given up first.
 func (f *fill) run(d *base.Draft, g *task.Progress) (now bool) {
 	if g.Copies() {
 		g.Abandon(d)
@@ -146,12 +150,17 @@ func (f *fill) run(d *base.Draft, g *task.Progress) (now bool) {
 	return true
 }
 
+// fallBack is run for a node that should have copied, and has its record say why it could not.
 func (f *fill) fallBack(d *base.Draft, g *task.Progress, why, message string) (now bool) {
 	if !f.run(d, g) {
 		return false
 	}
 	g.FallBack(why, message)
 	return true
+}
+
+func (f *fill) fallBackAfter(d *base.Draft, g *task.Progress, fault base.Problem) (now bool) {
+	return f.fallBack(d, g, fault.Reason, fault.Node+": "+fault.Message)
 }
 
 // copyFrom starts the copy, or the server that it needs.

@@ -121,13 +121,14 @@ func (f *fill) faultOf(t *base.Task) (why string) {
 	return t.Reason
 }
 
-// hopeless returns the last fault, if there are so many that no server is expected to work.
-func (f *fill) hopeless() *base.Problem {
-	faults := base.Without(f.faults, func(p base.Problem) bool { return p.Reason == warmup.ReasonDamaged })
-	if len(faults) < mostFaults {
-		return nil
-	}
-	return &faults[len(faults)-1]
+// agentFaults returns the faults for which the holder's version is not to blame.
+func (f *fill) agentFaults() []base.Problem {
+	return base.Without(f.faults, func(p base.Problem) bool { return p.Reason == warmup.ReasonDamaged })
+}
+
+// isOnAHolder reports whether the node of a fault is still up, and has the version.
+func (f *fill) isOnAHolder(fault base.Problem) bool {
+	return slices.ContainsFunc(f.Pool, func(n *base.Node) bool { return n.Name == fault.Node && f.serverOn(n) != nil })
 }
 
 // Keeps reports whether a task is a server that is still needed.
@@ -157,7 +158,7 @@ func (f *fill) sourceFor(n *base.Node, failures int) *server {
 	c, made := f.choices[alike]
 	if !made {
 		if c = f.choose(f.Staying, alike); len(c.lines) == 0 {
-			c = f.choose(slices.DeleteFunc(slices.Clone(f.Pool), f.isNoOutsider), alike)
+			c = f.choose(f.outsiders(), alike)
 		}
 		f.choices[alike] = c
 	}
@@ -167,10 +168,15 @@ func (f *fill) sourceFor(n *base.Node, failures int) *server {
 	return c.byHolder[c.holderOf(n.Name)]
 }
 
-// isNoOutsider also rules out a node that is being cleaned, or that is not to be trusted.
-func (f *fill) isNoOutsider(n *base.Node) bool {
-	r := &n.Record
-	return r.Owner.UID == f.Owner.UID || !n.InPool || r.State != allocator.Idle && !base.Staying(r)
+// outsiders returns the pool's other nodes, but for those that are being cleaned or are not to be trusted.
+func (f *fill) outsiders() (nodes []*base.Node) {
+	for _, n := range f.Pool {
+		settled := n.Record.State == allocator.Idle || base.Staying(&n.Record)
+		if settled && n.InPool && n.Record.Owner.UID != f.Owner.UID {
+			nodes = append(nodes, n)
+		}
+	}
+	return nodes
 }
 
 func (f *fill) choose(nodes []*base.Node, alike copiers) choice {

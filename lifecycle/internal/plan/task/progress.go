@@ -33,10 +33,23 @@ type Progress struct {
 // On finds where a node with record r stands with an owner's step. After a change of inputs the
 // attempt goes up, which puts all earlier work out of reach, even if its inputs come back.
 func (s *Step) On(owner types.UID, n *base.Node, r *allocator.Record) Progress {
+	g := s.latestAttempt(owner, n, r)
+	if g.Outdated && s.Fills != "" {
+		// A cache that was filled the other way is as good, so only an attempt that is unfinished starts again.
+		otherWay := *s
+		otherWay.Once = !s.Once
+		if before := otherWay.latestAttempt(owner, n, r); before.Unrecorded() {
+			return before
+		}
+	}
+	return g
+}
+
+func (s *Step) latestAttempt(owner types.UID, n *base.Node, r *allocator.Record) Progress {
 	g := Progress{Step: s, Stored: r.Steps[s.Name]}
 	g.Key = paddock.TaskKey{
 		Owner: owner, Node: n.Name, Namespace: s.Namespace, Step: s.Name,
-		Fingerprint: Fingerprint(n, r, s.Inputs), Attempt: g.Stored.Attempt,
+		Fingerprint: s.fingerprint(n, r), Attempt: g.Stored.Attempt,
 	}
 	if g.Stored.Fingerprint != "" {
 		g.Outdated = g.Stored.Fingerprint != g.Key.Fingerprint
@@ -129,21 +142,33 @@ func (g *Progress) Follow(d *base.Draft) {
 		g.fail(d, cmp.Or(t.Reason, string(t.State)), t.Message)
 	case d.Reached(t.Started.Add(g.Timeout)):
 		g.fail(d, reason.Timeout, TimedOut(t, g.Timeout))
-	case t.Reason != "" && g.Copies(): // There are other ways to the version, so this one is not waited for long.
-		if d.WakeAt(t.Started.Add(Slow)); d.Reached(t.Started.Add(Slow)) {
-			g.fail(d, t.Reason, t.Message)
-		} else {
-			d.Report(g.Name, t.Reason, t.Message)
-		}
 	case t.Reason != "":
 		d.WakeAt(t.Started.Add(g.Timeout))
-		d.Stall(g.Name, t.Reason, t.Message)
-		d.Notes.Failing = true
+		g.followHeldUp(d)
 	default:
 		d.WakeAt(t.Started.Add(g.Timeout))
 		ReportSlowStart(d, t)
 		g.ReportLastFailure(d)
 	}
+}
+
+// followHeldUp deals with a task that says why it cannot start.
+func (g *Progress) followHeldUp(d *base.Draft) {
+	t := g.Task
+	// A copy has other ways to the version, and all nodes wait for the one that runs the command for them.
+	if g.Copies() || g.Stored.By == allocator.ByCommand {
+		if d.Reached(t.Started.Add(Slow)) {
+			g.fail(d, t.Reason, t.Message)
+			return
+		}
+		d.WakeAt(t.Started.Add(Slow))
+	}
+	if g.Copies() {
+		d.Report(g.Name, t.Reason, t.Message)
+		return
+	}
+	d.Stall(g.Name, t.Reason, t.Message)
+	d.Notes.Failing = true
 }
 
 // Due reports whether the step itself is ready for its next attempt.

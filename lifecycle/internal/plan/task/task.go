@@ -71,9 +71,17 @@ func Fingerprint(n *base.Node, r *allocator.Record, inputs string) string {
 	return digest.Of(inputs, r.Claim, string(n.UID), n.BootID)
 }
 
+// fingerprint differs with Once, since the record of an attempt that began without it does not say that it runs the command.
+func (s *Step) fingerprint(n *base.Node, r *allocator.Record) string {
+	if s.Once {
+		return Fingerprint(n, r, s.Inputs+" once")
+	}
+	return Fingerprint(n, r, s.Inputs)
+}
+
 // RunAgain puts all that was done for a step out of reach.
 func (s *Step) RunAgain(d *base.Draft) {
-	d.SetStep(s.Name, allocator.Step{Fingerprint: Fingerprint(d.Node, d.Record, s.Inputs), Attempt: d.Record.Steps[s.Name].Attempt + 1})
+	d.SetStep(s.Name, allocator.Step{Fingerprint: s.fingerprint(d.Node, d.Record), Attempt: d.Record.Steps[s.Name].Attempt + 1})
 }
 
 // MayBeRunning counts a task that was aborted, as when somebody deleted its pod, until it is removed and gone.
