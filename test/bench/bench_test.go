@@ -44,6 +44,7 @@ var rows = []struct {
 	{onceRow, true, (*bench).once},
 	{"files", false, (*bench).files},
 	{"queue", false, (*bench).queue},
+	{"next", false, (*bench).next},
 	{"jobs", false, (*bench).jobs},
 	{"fence", false, (*bench).fence},
 	{"standby", false, (*bench).standby},

@@ -51,6 +51,7 @@ func (c *cluster) ready() bool {
 func newBench(t *testing.T) *bench {
 	labtest.InstallOperator(t)
 	labtest.AddToPool(t)
+	labtest.ApplyQueue(t, "default", fmt.Sprintf("{max: %d}", 2*largeFactor**size)) // So that every row pays for a quota.
 	labtest.Namespace(t, floorNamespace)
 	labtest.Kubectl(t, "create", "clusterrolebinding", "floor", "--clusterrole", "cluster-admin", "--serviceaccount", floorNamespace+":default")
 	config := labtest.ConfigFor(t, floorNamespace, "default")

@@ -33,7 +33,48 @@ func (b *bench) queue() {
 		labtest.GrantOperator(b.t, "kueue")
 		kueue = b.lines("kueue")
 	})
-	b.compare(fmt.Sprintf("%d clusters through %d nodes, built-in queue", *queuedClusters, queuedNodes), builtin, "Kueue", kueue, "1")
+	b.compare(fmt.Sprintf("%d clusters through %d nodes, built-in queue", *queuedClusters, queuedNodes), builtin, "Kueue", kueue, "0.5")
+}
+
+// next times the way from a release to the next start, behind a short line and a long one.
+func (b *bench) next() {
+	const queues, shortFactor, turnsPerRound = 4, 10, 5
+	b.makeQueuedPool()
+	labtest.Namespace(b.t, "next")
+	for i := range queues {
+		labtest.ApplyQueue(b.t, fmt.Sprint("next-", i), fmt.Sprintf("{max: %d}", queuedNodes))
+	}
+	// All want the same node, so one runs at a time.
+	var names []string
+	turns := func(waiting int) (got samples) {
+		added := make([]string, waiting+1-len(names))
+		for i := range added {
+			added[i] = b.name()
+		}
+		b.each(len(added), func(i int) error {
+			const spec = "{queue: next-%d, namespace: next, duration: 1h, nodes: {count: 1, selector: {matchLabels: {kubernetes.io/hostname: sim-00002}}}}"
+			return labtest.TryApply(b.t, manifest(added[i], fmt.Sprintf(spec, i%queues)))
+		})
+		names = append(names, added...)
+		b.await(names, func(c *cluster) bool { return c != nil && c.Status.Phase != "" })
+		for range turnsPerRound * *rounds {
+			holder := b.awaitAnyReady(names)[0]
+			names = slices.DeleteFunc(names, func(name string) bool { return name == holder })
+			got = append(got, b.measure(func() {
+				b.down(holder)
+				b.awaitAnyReady(names)
+			}))
+		}
+		return got
+	}
+	b.withOperator(func() {
+		few := max(*size/shortFactor, turnsPerRound**rounds)
+		short, long := turns(few), turns(max(*size, few))
+		b.compare(fmt.Sprintf("from a release to the next start, %d waiting", *size), long, fmt.Sprintf("%d waiting", few), short, "1.5")
+		requests := slices.DeleteFunc(long.median().requests, func(r labtest.Request) bool { return r.Verb == "watch" })
+		b.report("the operator's requests for that", fmt.Sprint(len(requests)), "", "", "30")
+		b.down(names...)
+	}, "--pool="+queuedPool)
 }
 
 func (b *bench) makeQueuedPool() {

@@ -55,7 +55,7 @@ func (b *bench) real() {
 	got, _ := b.lives(func() string { return withSteps(realNodes, onReal, image()) }, func() {
 		floor = append(floor, b.floor([]string{"node-1", "node-2", "node-3"}, image()))
 	})
-	b.compare("3 real nodes, pull and warm-up", got, "floor", floor, "1.75")
+	b.compare("3 real nodes, pull and warm-up", got, "floor", floor, "1.25")
 }
 
 func (b *bench) warm() {
@@ -92,14 +92,14 @@ func (b *bench) fence() {
 	nodes := b.simulate(*size)
 	var floor samples
 	got, _ := b.lives(func() string { return fenceOnly(*size) }, func() { floor = append(floor, b.floor(nodes, "")) })
-	b.compare(fmt.Sprintf("%d nodes, fence only", *size), got, "floor", floor, "1.3")
+	b.compare(fmt.Sprintf("%d nodes, fence only", *size), got, "floor", floor, "1.25")
 }
 
 func (b *bench) steps() {
 	nodes, image := b.simulate(*size), labtest.Busybox()
 	var floor samples
 	got, released := b.lives(func() string { return withSteps(*size, onSimulated, image) }, func() { floor = append(floor, b.floor(nodes, image)) })
-	b.compare(fmt.Sprintf("%d nodes, pull and warm-up", *size), got, "floor", floor, "2")
+	b.compare(fmt.Sprintf("%d nodes, pull and warm-up", *size), got, "floor", floor, "1.7")
 	b.compare("their release, with the wipe", released, "Ready", got, "")
 }
 
@@ -174,13 +174,18 @@ func (b *bench) many() {
 }
 
 func (b *bench) large() {
-	b.simulate(*size)
-	baseReady, baseReleased := b.lives(func() string { return fenceOnly(*size) }, func() {})
-	count := len(b.simulate(largeFactor * *size))
-	ready, released := b.lives(func() string { return fenceOnly(count) }, func() {})
+	measure := func(count int) (ready, released, floor samples) {
+		nodes := b.simulate(count)
+		ready, released = b.lives(func() string { return fenceOnly(count) }, func() { floor = append(floor, b.floor(nodes, "")) })
+		return ready, released, floor
+	}
+	count := largeFactor * *size
+	baseReady, baseReleased, baseFloor := measure(*size)
+	ready, released, floor := measure(count)
 	base := fmt.Sprintf("%d nodes", *size)
-	b.compare(fmt.Sprintf("%d nodes, fence only", count), ready, base, baseReady, "6")
-	b.compare("their release", released, base, baseReleased, "6")
+	target := fmt.Sprintf("%.2f", 1.1*float64(floor.median().took)/float64(baseFloor.median().took)) // The floor's own ratio, and a tenth.
+	b.compare(fmt.Sprintf("%d nodes, fence only", count), ready, base, baseReady, target)
+	b.compare("their release", released, base, baseReleased, target)
 }
 
 func (b *bench) memory() {
@@ -194,7 +199,7 @@ func (b *bench) memory() {
 		status := labtest.Kubectl(b.t, "get", "virtualcluster", name, "-o", "jsonpath={.status}")
 		b.down(name)
 		b.report(fmt.Sprintf("peak memory, %d full Nodes, %d pods", len(nodes), podsPerNode*len(nodes)),
-			fmt.Sprintf("%d MiB", b.operatorPeak()), fmt.Sprintf("%d MiB at start-up", listed), "", "300 MiB")
+			fmt.Sprintf("%d MiB", b.operatorPeak()), fmt.Sprintf("%d MiB at start-up", listed), "", "150 MiB")
 		b.report("the size of that cluster's status", fmt.Sprintf("%d KiB", len(status)>>10), "", "", "far below 1.5 MiB")
 	})
 }

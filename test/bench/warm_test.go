@@ -82,7 +82,7 @@ func (b *bench) standby() {
 			b.down(name)
 		}
 	})
-	b.compare(fmt.Sprintf("%d nodes from standby, pull and warm-up", *size), got, "floor", floor, "0.4")
+	b.compare(fmt.Sprintf("%d nodes from standby, pull and warm-up", *size), got, "floor", floor, "0.35")
 }
 
 // alone measures a cluster of one node with only a fence.
