@@ -80,6 +80,11 @@ var (
 			anyOf(line("finish %s/%s", namespace, podName), line("pod web/%s %s", podName, anyNode)),
 			anyOf(line("outage %s", oneOf("- - full")), line("node %s %s", oneOf("down up reboot cordon"), oneOf("@1 @2"))),
 		)},
+		"usage": {"usage", anyOf(
+			line("apply %s %s {nodes: {count: %s, names: null}}", name, oneOf("- on=rival"), oneOf("1 2")),
+			removal, line("crash"), line("advance %s", oneOf("6m 25h")),
+			line("at %s %s", oneOf("Usage.Write Usage.Archive Store.Update"), oneOf("crash crash error lost")),
+		)},
 		"exclusive": {"exclusive", anyOf(
 			line("exclusive %s", oneOf("on on off")),
 			line("node %s %s", oneOf("leave-pool join-pool strip-taints"), node),
