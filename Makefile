@@ -68,13 +68,14 @@ lint: ## Run golangci-lint and go vet.
 	go vet -tags e2e,mutants ./...
 
 .PHONY: generate
-generate: ## Write the deep-copy methods, CRDs, RBAC rules, the chart's copies of them, and mocks.
+generate: ## Write the deep-copy methods, CRDs, RBAC rules, the chart's copies of them, mocks, and the manual's reference.
 	$(TOOL) controller-gen object paths='{.,./check,./lifecycle,./lifecycle/step,./prepull,./warmup,./allocator/reservation,./allocator/inventory/v1alpha1,./allocator/queue/v1alpha1,./examples/operator/api/v1alpha1}'
 	$(TOOL) controller-gen crd paths='{./allocator/inventory/v1alpha1,./allocator/queue/v1alpha1,./allocator/queue/internal/ticketstore,./examples/operator/api/v1alpha1}' output:crd:dir=examples/operator/config/crd
 	go run ./examples/operator/internal/crdrules examples/operator/config/crd/*.yaml
 	$(TOOL) controller-gen rbac:roleName=paddock-operator paths='{./examples/operator/...,./examples/internal/...,./jobs,./lifecycle/kubeengine}' output:rbac:dir=examples/operator/config/rbac
 	$(TOOL) controller-gen rbac:roleName=paddock-operator paths='{./examples/operator/...,./examples/internal/...,./jobs}' output:stdout | go run -C examples/operator ./chart/internal/generate
 	go generate ./...
+	go run ./internal/reference
 
 .PHONY: verify
 verify: ## Fail unless the generated files and go.mod are current.

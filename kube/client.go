@@ -7,6 +7,11 @@
 //
 // A backend of your own can share it. [Nodes], [Pods] and [Watch] read the cache,
 // [Client.API] writes, and package podtask runs a pod on a node.
+//
+// The cache keeps only the fields that Paddock reads, and lists 250 objects at a time. When a watch ends early it lists
+// that kind again, since etcd may have been restored, so a proxy that cuts watches short of 30 minutes causes such a
+// list each time. After a 429 a request is repeated for up to two minutes. While the server is unreachable, reads
+// answer from what the cache has.
 package kube
 
 import (

@@ -19,6 +19,9 @@ import (
 //
 // The object belongs in the cluster's namespace, and so do its [References]. It
 // may be placed again when that cluster's placement has changed.
+//
+// Kubeflow's webhook puts security contexts, sidecars and init containers over the template, so those get what the
+// restricted level demands too, unless they ask for root.
 func Place(obj *unstructured.Unstructured, p paddock.Placement, opts PodOptions) error {
 	if len(p.NodeSelector) == 0 {
 		return describe(obj, errNoPlacement)

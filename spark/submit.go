@@ -69,6 +69,10 @@ type Submission struct {
 // Submit prepares a job to run in cluster mode on the placement. It changes none of its input.
 //
 // spark-submit exits 0 even when the driver fails: read the driver pod's phase.
+//
+// From version 4.2, spark-submit guards the executors with a NetworkPolicy. The right to make it would cover every
+// policy of the namespace, so that step is switched off, and a [Submitter] has an equal policy. With [Job.Remote] the
+// step stays on, and spark-submit needs create and patch on networkpolicies beside [Submission.Rules].
 func Submit(job Job, p paddock.Placement) (Submission, error) {
 	if len(p.NodeSelector) == 0 {
 		return Submission{}, errNoPlacement

@@ -21,6 +21,10 @@ import (
 
 // Backend keeps the tickets of a pool, and decides for it. As a [paddock.Notifier] it sends
 // an event with Pool set when a decision may have changed, and with Owner set too when a ticket has.
+//
+// Store a ticket's JSON form with its times to the millisecond or finer. In Decide, call [Decide] with your limits. If
+// another system keeps the quotas, put its word on each ticket into [Pool.Admissions] instead. Write to that system
+// after the ticket, and set [Admission.Rewrite] whenever the two differ.
 type Backend interface {
 	// Tickets returns those that the query asks for. Their maps, slices and pointers are shared.
 	// Once it has returned a ticket, or Put has stored one, it never returns an older one.

@@ -7,6 +7,14 @@
 //
 // A job's name and comment say which run it is, so a new process goes on where
 // the last one stopped. Only jobs of the checker's own Slurm user count.
+//
+// A job passes if it, or every task of its array, ends COMPLETED, and fails if any ends FAILED. It is inconclusive if
+// Slurm could not launch it, which shows as a signal from 32 up or the reason JobLaunchFailure; if it is cancelled,
+// pre-empted, or out of time or memory; if it runs on another node or is purged before it is read; and if the worker or
+// Slurm is down. Redirects and proxy variables are not followed.
+//
+// A drain's reason lists the checks that hold the worker, and the last to let go undrains it. An edited reason is
+// somebody else's, but text after " : " is no edit, since Slurm adds its own notes so.
 package slurm
 
 import (

@@ -1,6 +1,6 @@
 // Command paddockctl brings virtual clusters up and down with nothing installed
 // in Kubernetes, runs workloads on them, and looks after the pool. It is built on
-// package lifecycle/service. See docs/paddockctl.md.
+// package lifecycle/service. Its help is also docs/reference/paddockctl.md.
 package main
 
 import (

@@ -3,7 +3,8 @@
 //
 // Such a step might join a node to a fabric partition, or set a sysctl. The
 // platform registers a [Definition] in lifecycle.Backends, and a cluster names it
-// in its spec with a [Use]. The engine treats it as it does a pull or a warm-up:
+// in its spec with a [Use]. One that is [Definition.Required] runs for every cluster,
+// named or not. The engine treats it as it does a pull or a warm-up:
 // it runs before the node opens, is retried with back-off, shows in the status,
 // and runs again after a reboot or an edit of its inputs.
 //

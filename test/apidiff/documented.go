@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"regexp"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 )
@@ -12,8 +13,8 @@ import (
 // qualifiedName matches "spark.Submit", but not the end of "cluster.spark.Conf".
 var qualifiedName = regexp.MustCompile(`(?:^|[^\w.])(([a-z]\w*)\.[A-Z]\w*)`)
 
-// checkDocs fails if the README or a page under docs names something that one of the listed packages
-// lacks. A new baseline can therefore accept any change but the loss of a documented name.
+// checkDocs fails if one of the listed packages lacks a name that the README or a page under docs shows, or that
+// shown.txt says one has shown. A new baseline can therefore accept any change but the loss of a documented name.
 func (l *listing) checkDocs(repository fs.FS) error {
 	packages, exported := sets.New[string](), sets.New[string]()
 	for path, declarations := range l.declarations {
@@ -23,9 +24,11 @@ func (l *listing) checkDocs(repository fs.FS) error {
 			exported.Insert(pkg + "." + name)
 		}
 	}
-	pages, err := fs.Glob(repository, "docs/*.md")
-	errs := []error{err}
-	for _, page := range append(pages, "README.md") {
+	// The patterns are well-formed.
+	pages, _ := fs.Glob(repository, "docs/*.md")
+	reference, _ := fs.Glob(repository, "docs/reference/*.md")
+	var errs []error
+	for _, page := range slices.Concat(pages, reference, []string{"README.md", "test/apidiff/shown.txt"}) {
 		text, err := fs.ReadFile(repository, page)
 		errs = append(errs, err)
 		for _, match := range qualifiedName.FindAllStringSubmatch(string(text), -1) {

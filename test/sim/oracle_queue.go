@@ -234,7 +234,7 @@ func (o *oracle) reviewPromises(t *queue.Ticket) {
 	}
 }
 
-// voids has the conditions that docs/queue.md puts on a promise.
+// voids has the conditions that docs/waiting.md puts on a promise.
 func (o *oracle) voids(t, head *queue.Ticket) bool {
 	switch {
 	case t.Owner.UID == head.Owner.UID:

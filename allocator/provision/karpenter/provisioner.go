@@ -2,6 +2,11 @@
 //
 // They belong to no NodePool, so Karpenter launches and terminates them and leaves it to
 // Paddock to say when. It speaks karpenter.sh/v1, and imports none of Karpenter. See docs/size.md.
+//
+// Each copy gets the label paddock.dev/provisioned-by. A machine is on its way until Karpenter calls it Initialized,
+// and until then its Node counts as not ready. Karpenter deletes a NodeClaim at once if the cloud has no capacity, and
+// after five minutes if it cannot launch it. Such a machine counts as failed when its time to join is over. Only memory
+// holds it, so a restart in that time costs one more try.
 package karpenter
 
 import (

@@ -1,7 +1,7 @@
 # The operator's image, with its tag or digest. It is required: docs/operating.md shows how to build it.
 image: ""
 
-# These are the operator's flags of the same names, which docs/operating.md explains.
+# These are the operator's flags of the same names, which docs/reference/flags.md explains.
 pool: paddock.dev/pool
 tolerations: []        # the pool's taints, such as "nvidia.com/gpu:NoSchedule"; the operator's own are under pod
 foreignPods: Wait      # Wait, Evict or Ignore

@@ -47,7 +47,7 @@ func flagsOf(t *testing.T, all manifests) map[string]string {
 func TestTheChartAndTheManualHaveEveryFlagOfTheOperator(t *testing.T) {
 	t.Parallel()
 	want := operatorFlags(t)
-	manual, err := os.ReadFile(labtest.Path("docs/operating.md"))
+	manual, err := os.ReadFile(labtest.Path("docs/reference/flags.md"))
 	require.NoError(t, err)
 	for name := range want {
 		assert.Contains(t, string(manual), "`--"+name+"`", "the manual lacks --%s", name)

@@ -43,7 +43,7 @@ patches:
 	return dir
 }
 
-// addWebhook adds to an overlay the line that docs/placing.md shows.
+// addWebhook adds to an overlay the component that docs/operating.md shows.
 func addWebhook(t *testing.T, overlay string) {
 	component, err := filepath.Rel(overlay, labtest.Path("examples/operator/config/webhook"))
 	require.NoError(t, err)

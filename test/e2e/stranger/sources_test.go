@@ -40,11 +40,11 @@ func TestTheManualsSnippetsAreFromCodeThatIsCompiled(t *testing.T) {
 	var compiled []string
 	for _, path := range []string{
 		"testdata/trainer/types.go", "testdata/trainer/wiring.go", "testdata/trainer/workload.go", "testdata/trainer/wiring_test.go",
-		"../../../lifecycle/service/example_test.go", "../../../allocator/provision/provisiontest/example_test.go",
+		"../../../examples/service/main.go",
 	} {
 		compiled = append(compiled, code(read(t, path))...)
 	}
-	for _, page := range []string{"README.md", "docs/embedding.md", "docs/size.md"} {
+	for _, page := range []string{"docs/embedding.md"} {
 		snippets := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(read(t, "../../../"+page), -1)
 		require.NotEmpty(t, snippets, page)
 		for _, snippet := range snippets {

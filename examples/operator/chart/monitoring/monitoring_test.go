@@ -128,7 +128,7 @@ func TestAQueryThatNamesSomethingElseIsFound(t *testing.T) {
 }
 
 func TestEveryMetricIsOnTheDashboardAndInTheManual(t *testing.T) {
-	dashboard, manual := read(t, "dashboard.json"), read(t, docs+"operating.md")
+	dashboard, manual := read(t, "dashboard.json"), read(t, docs+"reference/metrics.md")
 	for name := range realSeries(t) {
 		name = regexp.MustCompile(`_(bucket|sum|count)$`).ReplaceAllString(name, "")
 		assert.Contains(t, dashboard, name, "the dashboard lacks %s", name)

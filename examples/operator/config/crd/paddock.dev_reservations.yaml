@@ -103,7 +103,8 @@ spec:
                     type: array
                     x-kubernetes-list-type: set
                   selector:
-                    description: Selector goes by the Nodes' labels.
+                    description: Selector goes by the Nodes' labels. An empty one
+                      has the whole pool.
                     properties:
                       matchExpressions:
                         description: matchExpressions is a list of label selector
@@ -188,8 +189,7 @@ spec:
             description: Status is how a reservation stands.
             properties:
               count:
-                description: Count is how many nodes it has, and Nodes are their names,
-                  sorted.
+                description: Count is how many nodes it has.
                 format: int32
                 type: integer
               end:
@@ -211,6 +211,7 @@ spec:
                   way.
                 type: string
               nodes:
+                description: Nodes are their names, sorted.
                 items:
                   type: string
                 type: array
@@ -221,10 +222,14 @@ spec:
                 format: int64
                 type: integer
               phase:
-                description: Phase is Upcoming, Active, Over or Invalid.
+                description: |-
+                  Phase is Upcoming, Active, Over or Invalid. One that is Over or Invalid reserves nothing, and stays until it is
+                  deleted.
                 type: string
               problems:
-                description: Problems say why it has fewer nodes than it asks for.
+                description: |-
+                  Problems say what is wrong with it, such as too few matching nodes, an overlap with another, or a queue that does
+                  not exist.
                 items:
                   type: string
                 type: array

@@ -87,13 +87,15 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               deleteNamespace:
-                description: DeleteNamespace deletes an owned namespace as the last
-                  step of a release.
+                description: |-
+                  DeleteNamespace deletes a namespace that the cluster has created, with all that is in it, as the last step of a
+                  release. That includes the pods on a node that was quarantined as unreachable.
                 type: boolean
               desiredState:
                 default: Active
-                description: DesiredState is Active, Standby or Released, and can
-                  go back and forth.
+                description: |-
+                  DesiredState is Active, Standby or Released, and can go back and forth. Standby keeps the nodes prepared and closed.
+                  Released gives everything back, and keeps the object.
                 enum:
                 - Active
                 - Standby
@@ -111,7 +113,7 @@ spec:
                 - maximum: 0
                   minimum: 1
                 description: DrainAfter turns BlockIfRunning into Drain on a node
-                  that has waited this long.
+                  that has waited this long. The default is never.
                 maxLength: 68
                 type: string
                 x-kubernetes-validations:
@@ -128,8 +130,9 @@ spec:
                   - 1d12h
                 - maximum: 0
                   minimum: 1
-                description: Duration is a hard end, counted from its start. Pods
-                  that are left then are deleted.
+                description: |-
+                  Duration is a hard end, counted from the first grant of nodes. Pods that are left then are deleted. The default is
+                  the queue's maxDuration.
                 maxLength: 68
                 type: string
                 x-kubernetes-validations:
@@ -142,8 +145,10 @@ spec:
                 type: boolean
               failStrandedPods:
                 description: |-
-                  FailStrandedPods deletes the tenant's pods on a node that leaves and cannot be reached, and marks
-                  them as failed, so that their job goes on elsewhere. The scale-in policy Force implies it.
+                  FailStrandedPods deletes the tenant's pods on a node that leaves and cannot be reached, and marks them as failed, so
+                  that their job goes on elsewhere. The scale-in policy Force implies it. They get the condition DisruptionTarget. A
+                  node that is only cut off may still run them, so it stays in quarantine until it has stopped them and is wiped. Its
+                  volumes stay attached.
                 type: boolean
               namespace:
                 description: |-
@@ -153,7 +158,7 @@ spec:
                 maxLength: 63
                 type: string
               nodes:
-                description: Nodes says which nodes to claim.
+                description: Nodes says which nodes to claim, by names or by count.
                 properties:
                   autoscale:
                     description: Autoscale, with Count, adds nodes for placed pods
@@ -194,8 +199,9 @@ spec:
                     minimum: 0
                     type: integer
                   minReady:
-                    description: MinReady is how many ready nodes make the cluster
-                      Available. The default is all.
+                    description: |-
+                      MinReady is how many ready nodes make the cluster Available, and how far pre-emption may shrink it. The default is
+                      all.
                     format: int32
                     maximum: 5000
                     minimum: 0
@@ -220,20 +226,24 @@ spec:
                     - maximum: 0
                       minimum: 1
                     description: |-
-                      ReplaceAfter, with Count, replaces a node that has been cordoned, not ready,
-                      or stuck on a step that its peers passed, for this long. The default is never.
+                      ReplaceAfter, with Count, replaces a node that has been cordoned, not ready, or stuck on a step that its peers
+                      passed, for this long. The default is never. The node is kept until a replacement is free, and the cluster chooses
+                      it last from then on.
                     maxLength: 68
                     type: string
                     x-kubernetes-validations:
                     - message: give a duration such as 90s, 15m, 12h, 7d, 1w or 1d12h
                       rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
                   sameTopologyKey:
-                    description: SameTopologyKey is a label on whose value all nodes
-                      agree, with Count.
+                    description: |-
+                      SameTopologyKey is a label on whose value all nodes agree, with Count. Adding it keeps the domain that has most of
+                      them.
                     type: string
                   segment:
-                    description: Segment, with Count, asks for whole groups of nodes
-                      that each lie within one domain.
+                    description: |-
+                      Segment, with Count, asks for whole groups of nodes that each lie within one domain. The cluster shrinks by whole
+                      groups, and pre-emption never shrinks it. A lost node is replaced only from its group's domain. It excludes
+                      Autoscale.
                     properties:
                       key:
                         description: Key is the label on whose value the nodes of
@@ -252,8 +262,9 @@ spec:
                     - size
                     type: object
                   selector:
-                    description: Selector narrows the pool, with Count. After an edit,
-                      nodes that do not match leave.
+                    description: |-
+                      Selector narrows the pool, with Count. After an edit, nodes that do not match leave. A node whose own labels change
+                      stays.
                     properties:
                       matchExpressions:
                         description: matchExpressions is a list of label selector
@@ -300,8 +311,9 @@ spec:
                     x-kubernetes-map-type: atomic
                   tolerations:
                     description: |-
-                      Tolerations name the pool's taints that the tenant's pods may pass, and go into
-                      the placement. Once there are any, a node with another taint is not used.
+                      Tolerations name the pool's taints that the tenant's pods may pass, and go into the placement. Each needs a key.
+                      Once there are any, a node with another taint is not used. With none, a tainted node is used with a warning, unless
+                      the taint marks it as unwell or for removal, or came after the claim.
                     items:
                       description: |-
                         The pod this Toleration is attached to tolerates any taint that matches
@@ -344,8 +356,9 @@ spec:
                     x-kubernetes-list-type: atomic
                 type: object
               paused:
-                description: Paused makes Paddock observe and report but change nothing,
-                  also on deletion.
+                description: |-
+                  Paused makes Paddock observe and report but change nothing, also on deletion. A duration and a pre-emption still
+                  bind. A paused cluster is not in the line.
                 type: boolean
               pinCaches:
                 description: |-
@@ -364,8 +377,8 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   parallelism:
-                    description: Parallelism is how many nodes pull at once. The default
-                      is 100.
+                    description: Parallelism is how many nodes pull at once, not counting
+                      those in back-off. The default is 100.
                     format: int32
                     maximum: 5000
                     minimum: 1
@@ -408,8 +421,9 @@ spec:
                       rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
                 type: object
               preemptible:
-                description: Preemptible consents to losing nodes to other clusters,
-                  in return for borrowed quota and an earlier start.
+                description: |-
+                  Preemptible consents to losing nodes to other clusters, in return for borrowed quota and an earlier start. An empty
+                  one takes the defaults.
                 properties:
                   after:
                     anyOf:
@@ -478,15 +492,17 @@ spec:
                 type: string
               scaleInPolicy:
                 default: BlockIfRunning
-                description: ScaleInPolicy says what happens to the tenant's pods
-                  on a node that leaves.
+                description: |-
+                  ScaleInPolicy says what happens to the tenant's pods on a node that leaves. BlockIfRunning waits for them, with no
+                  deadline. Drain evicts them, and honours disruption budgets. Force deletes them, each with its grace period.
                 enum:
                 - BlockIfRunning
                 - Drain
                 - Force
                 type: string
               scratch:
-                description: Scratch are writable directories on each node.
+                description: Scratch are writable directories on each node. They start
+                  empty, outlive a pod, and are wiped on release.
                 items:
                   description: Scratch is a directory on each node that the tenant's
                     pods may write to. It is wiped on release.
@@ -509,8 +525,8 @@ spec:
                 x-kubernetes-list-type: atomic
               serviceAccountName:
                 description: |-
-                  ServiceAccountName gives the tenant's account a name that manifests can rely on.
-                  One that does not exist is created, and removed on release.
+                  ServiceAccountName gives the tenant's account a name that manifests can rely on. One that does not exist is created,
+                  and removed on release. By default each cluster has an account of its own.
                 maxLength: 253
                 type: string
               spark:
@@ -520,8 +536,9 @@ spec:
                   conf:
                     additionalProperties:
                       type: string
-                    description: Conf has Spark's properties. Every value is a string,
-                      so numbers and booleans need quotes.
+                    description: |-
+                      Conf has Spark's properties. Every value is a string, so numbers and booleans need quotes. Paddock reads images and
+                      packages from it before any job runs, so those cannot have a variable such as ${env:REGISTRY}.
                     type: object
                   ignoreChanges:
                     description: |-
@@ -574,7 +591,9 @@ spec:
                       as for a new snapshot.
                     type: string
                   runAsUser:
-                    description: RunAsUser is the image's user. The default is 185.
+                    description: |-
+                      RunAsUser is the image's user. The default is 185. Hadoop's login needs a name for it: from /etc/passwd, or else
+                      through the image's nss_wrapper or /opt/entrypoint.sh.
                     format: int64
                     minimum: 1
                     type: integer
@@ -599,8 +618,9 @@ spec:
                       by the jobs.
                     type: boolean
                   standalone:
-                    description: Standalone runs a Spark master and workers on the
-                      cluster's nodes.
+                    description: |-
+                      Standalone runs a Spark master and workers on the cluster's nodes. The condition SparkReady says how they stand, and
+                      has the master's address.
                     properties:
                       masterResources:
                         description: MasterResources bound the master.
@@ -744,9 +764,9 @@ spec:
                             type: object
                         type: object
                       workerTemplate:
-                        description: WorkerTemplate is a pod template for the workers.
-                          Its container named "worker" runs Spark, and any other is
-                          a sidecar.
+                        description: |-
+                          WorkerTemplate is a pod template for the workers. Its container named "worker" runs Spark, and any other is a
+                          sidecar. A volume named "work" replaces the one that holds the applications' logs.
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       workers:
@@ -813,14 +833,16 @@ spec:
                   - 1d12h
                 - maximum: 0
                   minimum: 1
-                description: TTL releases the cluster this long after its creation.
+                description: TTL releases the cluster this long after its creation,
+                  under its scale-in policy. A longer one brings it back.
                 maxLength: 68
                 type: string
                 x-kubernetes-validations:
                 - message: give a duration such as 90s, 15m, 12h, 7d, 1w or 1d12h
                   rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
               warmups:
-                description: Warmups run on each node in this order, after the pull.
+                description: Warmups fill caches. They run on each node in this order,
+                  after the pull, as pods that pass Pod Security restricted.
                 items:
                   description: |-
                     Spec is a command that fills a cache. Each attempt starts in an empty directory, and workloads see
@@ -1021,8 +1043,9 @@ spec:
                       x-kubernetes-list-type: atomic
                     fill:
                       description: |-
-                        Fill is EachNode, the default, or Once: one node runs the command, and the others copy what it has left.
-                        Auto is Once on a platform that can copy, and otherwise EachNode.
+                        Fill is EachNode, the default, or Once: one node runs the command, and the others copy what it has left. Auto is
+                        Once on a platform that can copy, and otherwise EachNode. A platform with no agent image refuses Once. A copy keeps
+                        owners, modes, times and links, and leaves out sockets, pipes, extended attributes, and setuid and setgid bits.
                       enum:
                       - EachNode
                       - Once
@@ -1051,8 +1074,8 @@ spec:
                       - maximum: 0
                         minimum: 1
                       description: |-
-                        Keep leaves the cache on each node for this long after its release, for the next
-                        cluster of the same namespace.
+                        Keep leaves the cache on each node for this long after its release, for the next cluster of the same namespace. The
+                        platform caps it, at 7d by default.
                       maxLength: 68
                       type: string
                       x-kubernetes-validations:
@@ -1060,8 +1083,9 @@ spec:
                           1d12h
                         rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
                     mountPath:
-                      description: MountPath is where the command, and later the workload,
-                        finds the cache.
+                      description: |-
+                        MountPath is where the command, and later the workload, finds the cache. It is absolute, and differs for each
+                        warm-up.
                       type: string
                     name:
                       description: Name is a DNS label.
@@ -1080,7 +1104,8 @@ spec:
                         as for content behind a tag or a URL.
                       type: string
                     resources:
-                      description: Resources replace the small defaults.
+                      description: 'Resources replace the defaults: requests of 10m
+                        CPU and 16Mi, and limits of 1 CPU and 512Mi.'
                       properties:
                         claims:
                           description: |-
@@ -1147,8 +1172,10 @@ spec:
                           type: object
                       type: object
                     runAsUser:
-                      description: RunAsUser runs the command and owns the directory.
-                        The default is 65532.
+                      description: |-
+                        RunAsUser runs the command and owns the directory. It cannot be 0. The default is 65532, or another user if
+                        admission demands one, who may then only write through group 0: set it for a command that must own the directory, as
+                        tar may.
                       format: int64
                       minimum: 1
                       type: integer
@@ -1165,8 +1192,10 @@ spec:
                         - 2Ti
                       - minimum: 1000000
                         pattern: ^([0-9]*\.?[0-9]+([KMGTPE]i|[kMGTPE]|[eE]\+?[0-9]{1,2})|[0-9]{7,})$
-                      description: Size is how much disk the cache needs. A node with
-                        less free does not start the warm-up.
+                      description: |-
+                        Size is how much disk the cache needs. A node with less free does not start the warm-up. Kept caches are first
+                        deleted to make room, the least recently used first, if that would be enough. Add the kubelet's eviction threshold
+                        to a size that comes near the disk's. It is no limit on what the command writes.
                       x-kubernetes-int-or-string: true
                     timeout:
                       anyOf:
@@ -1179,8 +1208,8 @@ spec:
                         - 1d12h
                       - maximum: 0
                         minimum: 1
-                      description: Timeout ends one attempt on one node. The default
-                        is 10m.
+                      description: Timeout ends one attempt on one node, and also
+                        one copy from another node. The default is 10m.
                       maxLength: 68
                       type: string
                       x-kubernetes-validations:
@@ -1209,8 +1238,9 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               conditions:
-                description: Conditions are Ready and Available, and Reconciling or
-                  Stalled while true.
+                description: |-
+                  Conditions are Ready and Available, and Reconciling or Stalled while true, as kstatus expects. A change of Ready,
+                  Available or Stalled is written at once, and mere progress at most once a second.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -1283,11 +1313,16 @@ spec:
                 format: int64
                 type: integer
               phase:
-                description: Phase is Pending, Creating, Ready, Scaling, Standby,
-                  Releasing, Released or Failed.
+                description: |-
+                  Phase sums up the cluster. Pending: it holds no nodes, and waits for them. Creating: it prepares its first nodes.
+                  Ready: it has exactly the nodes asked for, each ready and with every step done. Scaling: it follows an edit or has a
+                  node that is not ready, and its other nodes can be used. Standby: all of its nodes are prepared and closed.
+                  Releasing and Released: it gives, or has given, everything back. Failed: the spec is refused, the prepareDeadline
+                  was missed, or a step fails and is being retried while open nodes stay open.
                 type: string
               placement:
-                description: Placement is what a workload needs to land on them.
+                description: Placement is what a workload needs to land on the cluster's
+                  nodes.
                 properties:
                   accountSecrets:
                     additionalProperties:
@@ -1437,8 +1472,9 @@ spec:
                   nodes. It is absent while it does not.
                 properties:
                   estimatedStart:
-                    description: EstimatedStart is absent unless the ends of those
-                      ahead are known.
+                    description: |-
+                      EstimatedStart is absent unless the ends of those ahead are known. Behind the first three in line, it and the
+                      position are saved only when they have changed by a tenth.
                     format: date-time
                     type: string
                   position:
@@ -1447,7 +1483,9 @@ spec:
                     format: int32
                     type: integer
                   reason:
-                    description: Reason is WaitingForNodes, OverQuota or Unsatisfiable.
+                    description: |-
+                      Reason says when it will start. WaitingForNodes: when it is its turn and enough nodes are free. OverQuota: when its
+                      queue holds fewer nodes. Unsatisfiable: only after a change to its spec, its queue or the pool.
                     type: string
                 required:
                 - reason

@@ -1,4 +1,4 @@
-# Has Kueue decide who goes next, in place of the built-in queue. See docs/queue.md.
+# Has Kueue decide who goes next, in place of the built-in queue. See docs/kueue.md.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources:

@@ -129,7 +129,7 @@ func TestTheManualsPicturesAreWhatIsDrawn(t *testing.T) {
 	if *update {
 		require.NoError(t, os.WriteFile(docs+"timeline.svg", []byte(chart.SVG()), 0o644))
 	}
-	for file, drawn := range map[string]string{"timeline.svg": chart.SVG(), "paddockctl.md": chart.Text(120)} {
+	for file, drawn := range map[string]string{"timeline.svg": chart.SVG(), "queue.md": chart.Text(120)} {
 		stored, err := os.ReadFile(docs + file)
 		require.NoError(t, err)
 		assert.Contains(t, string(stored), drawn, "-update rewrites the image; %s needs:\n%s", file, drawn)

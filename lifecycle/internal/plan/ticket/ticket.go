@@ -9,7 +9,7 @@
 //	ask       the request is stored, and the cluster is in line
 //	(offer)   the scheduler names the nodes
 //	accept    the cluster is ready for them; its claims follow
-//	complete  it has them all, and its size grows by them
+//	complete  it has them all, and its size grows by them, unless they are replacements or for standby
 //
 // A grant that ends before the last step leaves the size as it was. The cluster then gives back what it holds
 // beyond that, so no two clusters can starve each other with half of what each needs.

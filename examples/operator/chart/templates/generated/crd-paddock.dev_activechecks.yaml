@@ -65,8 +65,9 @@ spec:
               a fail.
             properties:
               condition:
-                description: Condition runs nothing, and takes its verdict from a
-                  condition that another tool sets on the Node.
+                description: |-
+                  Condition runs nothing, and takes its verdict from a condition that another tool sets on the Node. It excludes
+                  Every, ValidFor, Group and AfterRelease.
                 properties:
                   for:
                     anyOf:
@@ -79,8 +80,10 @@ spec:
                       - 1d12h
                     - maximum: 0
                       minimum: 1
-                    description: For is how long it must have lasted. The default
-                      is no time.
+                    description: |-
+                      For is how long it must have lasted. The default is no time. It counts from the condition's lastTransitionTime, or
+                      from when Paddock first saw that status if that is earlier. A condition that goes and comes back while no manager
+                      runs counts as having lasted.
                     maxLength: 68
                     type: string
                     x-kubernetes-validations:
@@ -96,6 +99,7 @@ spec:
                     type: string
                   type:
                     description: Type is the condition's, such as KernelDeadlock.
+                      For Ready, use a cluster's nodes.replaceAfter instead.
                     maxLength: 316
                     type: string
                 required:
@@ -128,8 +132,9 @@ spec:
                   - 1d12h
                 - maximum: 0
                   minimum: 1
-                description: Every repeats it on open and idle nodes, spread over
-                  the interval. At least 1s.
+                description: |-
+                  Every repeats it on open and idle nodes, spread over the interval. At least 1s. At most 100 run at once on nodes
+                  that no cluster holds. Runs go on while a node is cordoned, but not while it is not ready.
                 maxLength: 68
                 type: string
                 x-kubernetes-validations:
@@ -337,7 +342,9 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   hostMounts:
-                    description: HostMounts show the container paths of the node.
+                    description: |-
+                      HostMounts show the container paths of the node. The runtime may create a missing path as a directory, so mount a
+                      device's parent.
                     items:
                       description: HostMount is a path of the node inside a check's
                         container.
@@ -382,7 +389,10 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   resources:
-                    description: Resources, such as GPUs, replace the small defaults.
+                    description: |-
+                      Resources, such as GPUs, replace the defaults: requests of 10m CPU and 16Mi, and limits of 1 CPU and 512Mi. With
+                      them, or in a group, /dev/shm is an emptyDir that can grow to the memory limit, as NCCL needs, so kubectl drain
+                      needs --delete-emptydir-data during a run.
                     properties:
                       claims:
                         description: |-
@@ -459,25 +469,30 @@ spec:
                       sets it aside.
                     type: boolean
                   setCondition:
-                    description: SetCondition puts a condition on the Node.
+                    description: |-
+                      SetCondition gives the Node the condition paddock.dev/NAME with the status False, until the next pass or the end of
+                      its quarantine.
                     type: boolean
                 type: object
               recoverAfter:
-                description: RecoverAfter is how many passes in a row end a quarantine.
-                  The default is 3.
+                description: |-
+                  RecoverAfter is how many passes in a row end a quarantine. The default is 3. An inconclusive run starts the count
+                  again. In quarantine a check with no interval runs after 10s, growing to 5m.
                 format: int32
                 maximum: 10000
                 minimum: 1
                 type: integer
               repair:
-                description: Repair is tried rung by rung on a node that the check
-                  has quarantined, once it is empty.
+                description: |-
+                  Repair is tried rung by rung on a node that the check has quarantined, once it is empty. It needs
+                  Reactions.Quarantine.
                 items:
                   description: Rung is one way to repair a node. Each is tried once
                     for one fault, and the check runs after it.
                   properties:
                     pod:
-                      description: Pod is run on the node.
+                      description: Pod is run on the node, as a check's is. It also
+                        gets CHECK_NAME and CHECK_MESSAGE.
                       properties:
                         command:
                           description: Command replaces the image's entry point. It
@@ -651,8 +666,9 @@ spec:
                           type: array
                           x-kubernetes-list-type: atomic
                         hostMounts:
-                          description: HostMounts show the container paths of the
-                            node.
+                          description: |-
+                            HostMounts show the container paths of the node. The runtime may create a missing path as a directory, so mount a
+                            device's parent.
                           items:
                             description: HostMount is a path of the node inside a
                               check's container.
@@ -698,8 +714,10 @@ spec:
                           type: array
                           x-kubernetes-list-type: atomic
                         resources:
-                          description: Resources, such as GPUs, replace the small
-                            defaults.
+                          description: |-
+                            Resources, such as GPUs, replace the defaults: requests of 10m CPU and 16Mi, and limits of 1 CPU and 512Mi. With
+                            them, or in a group, /dev/shm is an emptyDir that can grow to the memory limit, as NCCL needs, so kubectl drain
+                            needs --delete-emptydir-data during a run.
                           properties:
                             claims:
                               description: |-
@@ -774,8 +792,9 @@ spec:
                         rung is over when the node is back, however the pod ends.
                       type: boolean
                     replace:
-                      description: Replace gives the machine back to the provisioner
-                        that made it. It is the last rung.
+                      description: |-
+                        Replace gives the machine back to the provisioner that made it. It is the last rung. It is skipped on a machine that
+                        Paddock did not buy.
                       type: boolean
                     timeout:
                       anyOf:
@@ -804,23 +823,26 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               required:
-                description: Required applies the check to every cluster and, with
-                  Every, to idle nodes.
+                description: Required applies the check to the clusters of every manager
+                  and, with Every or Condition, to idle nodes.
                 type: boolean
               slurm:
                 description: Slurm runs the check as a Slurm job on the node.
                 properties:
                   array:
-                    description: Array, such as "0-3", runs the script as an array
-                      job. All tasks must pass.
+                    description: |-
+                      Array, such as "0-3", "1,4", "0-8:2" or "0-7%2", runs the script as an array job on the one node. All tasks must
+                      pass. It excludes a group.
                     type: string
                   env:
                     additionalProperties:
                       type: string
-                    description: Env is the job's environment.
+                    description: Env is the job's environment, beside a default PATH
+                      and NODE_NAME, which is the Kubernetes name.
                     type: object
                   exclusive:
-                    description: Exclusive asks for the whole node.
+                    description: Exclusive asks for the whole node, so the job waits
+                      until no other runs there.
                     type: boolean
                   gres:
                     description: GRES asks each node for generic resources, as in
@@ -830,8 +852,9 @@ spec:
                     description: Partition is Slurm's default if empty.
                     type: string
                   script:
-                    description: 'Script starts with "#!". Its #SBATCH lines have
-                      no effect.'
+                    description: |-
+                      Script starts with "#!". Its #SBATCH lines have no effect. It starts in /tmp, and is never requeued. In a group it
+                      has at most 120 KiB, and its interpreter reads it from /dev/fd/3.
                     type: string
                 required:
                 - script
@@ -865,16 +888,21 @@ spec:
                   - 1d12h
                 - maximum: 0
                   minimum: 1
-                description: ValidFor lets a pass on the node's current boot stand
-                  for BeforeOpen, for this long. By default each claim needs its own.
+                description: |-
+                  ValidFor lets a pass on the node's current boot stand for BeforeOpen, for this long. By default each claim needs its
+                  own. On standby a pass stands anyway, and with this the check runs again before it lapses, unless it is a group
+                  check.
                 maxLength: 68
                 type: string
                 x-kubernetes-validations:
                 - message: give a duration such as 90s, 15m, 12h, 7d, 1w or 1d12h
                   rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
               when:
-                description: When lists the moments at which it runs. The default
-                  is BeforeOpen, unless Every is set.
+                description: |-
+                  When lists the moments at which it runs. The default is BeforeOpen, unless Every is set. BeforeOpen runs before the
+                  pull, once for each claim and boot, and keeps the node closed until it passes. It is repeated after 2s, doubling up
+                  to 5m. AfterRelease runs after the wipe, and any verdict lets the release go on, an inconclusive one after a second
+                  try.
                 items:
                   description: When is a moment in a node's life.
                   enum:
@@ -957,8 +985,8 @@ spec:
                 format: int32
                 type: integer
               failures:
-                description: Failures are the latest runs that did not pass, at most
-                  10.
+                description: Failures are the latest runs that did not pass and the
+                  broken links, at most 10.
                 items:
                   description: Failure is a node that did not pass.
                   properties:
@@ -986,7 +1014,9 @@ spec:
                 format: date-time
                 type: string
               phase:
-                description: Phase is InProgress, Complete, Degraded or Failed.
+                description: |-
+                  Phase is InProgress while a run is under way and no node has failed, and Complete once none is. It is Degraded if
+                  some nodes have failed or gave no verdict, and Failed if all have or the definition is refused.
                 type: string
             type: object
         required:

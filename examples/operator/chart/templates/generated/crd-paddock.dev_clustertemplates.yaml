@@ -47,8 +47,9 @@ spec:
           metadata:
             type: object
           spec:
-            description: 'Spec is a cluster''s, without what the job decides: its
-              size, its queue and how long it lives.'
+            description: |-
+              Spec is a cluster's, without what the job decides: its size, queue, namespace, desiredState, paused and ttl. Under
+              spark it has the settings for an application's packages, such as keep.
             properties:
               checks:
                 description: Checks name the platform's checks to run, besides those
@@ -70,7 +71,7 @@ spec:
                 - maximum: 0
                   minimum: 1
                 description: DrainAfter turns BlockIfRunning into Drain on a node
-                  that has waited this long.
+                  that has waited this long. The default is never.
                 maxLength: 68
                 type: string
                 x-kubernetes-validations:
@@ -87,15 +88,16 @@ spec:
                   - 1d12h
                 - maximum: 0
                   minimum: 1
-                description: Duration is a hard end, counted from its start. Pods
-                  that are left then are deleted.
+                description: |-
+                  Duration is a hard end, counted from the first grant of nodes. Pods that are left then are deleted. The default is
+                  the queue's maxDuration.
                 maxLength: 68
                 type: string
                 x-kubernetes-validations:
                 - message: give a duration such as 90s, 15m, 12h, 7d, 1w or 1d12h
                   rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
               nodes:
-                description: Nodes says which nodes to claim.
+                description: Nodes says which nodes to claim, by names or by count.
                 properties:
                   replaceAfter:
                     anyOf:
@@ -109,20 +111,24 @@ spec:
                     - maximum: 0
                       minimum: 1
                     description: |-
-                      ReplaceAfter, with Count, replaces a node that has been cordoned, not ready,
-                      or stuck on a step that its peers passed, for this long. The default is never.
+                      ReplaceAfter, with Count, replaces a node that has been cordoned, not ready, or stuck on a step that its peers
+                      passed, for this long. The default is never. The node is kept until a replacement is free, and the cluster chooses
+                      it last from then on.
                     maxLength: 68
                     type: string
                     x-kubernetes-validations:
                     - message: give a duration such as 90s, 15m, 12h, 7d, 1w or 1d12h
                       rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
                   sameTopologyKey:
-                    description: SameTopologyKey is a label on whose value all nodes
-                      agree, with Count.
+                    description: |-
+                      SameTopologyKey is a label on whose value all nodes agree, with Count. Adding it keeps the domain that has most of
+                      them.
                     type: string
                   segment:
-                    description: Segment, with Count, asks for whole groups of nodes
-                      that each lie within one domain.
+                    description: |-
+                      Segment, with Count, asks for whole groups of nodes that each lie within one domain. The cluster shrinks by whole
+                      groups, and pre-emption never shrinks it. A lost node is replaced only from its group's domain. It excludes
+                      Autoscale.
                     properties:
                       key:
                         description: Key is the label on whose value the nodes of
@@ -141,8 +147,9 @@ spec:
                     - size
                     type: object
                   selector:
-                    description: Selector narrows the pool, with Count. After an edit,
-                      nodes that do not match leave.
+                    description: |-
+                      Selector narrows the pool, with Count. After an edit, nodes that do not match leave. A node whose own labels change
+                      stays.
                     properties:
                       matchExpressions:
                         description: matchExpressions is a list of label selector
@@ -189,8 +196,9 @@ spec:
                     x-kubernetes-map-type: atomic
                   tolerations:
                     description: |-
-                      Tolerations name the pool's taints that the tenant's pods may pass, and go into
-                      the placement. Once there are any, a node with another taint is not used.
+                      Tolerations name the pool's taints that the tenant's pods may pass, and go into the placement. Each needs a key.
+                      Once there are any, a node with another taint is not used. With none, a tainted node is used with a warning, unless
+                      the taint marks it as unwell or for removal, or came after the claim.
                     items:
                       description: |-
                         The pod this Toleration is attached to tolerates any taint that matches
@@ -244,8 +252,8 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   parallelism:
-                    description: Parallelism is how many nodes pull at once. The default
-                      is 100.
+                    description: Parallelism is how many nodes pull at once, not counting
+                      those in back-off. The default is 100.
                     format: int32
                     maximum: 5000
                     minimum: 1
@@ -288,8 +296,9 @@ spec:
                       rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
                 type: object
               preemptible:
-                description: Preemptible consents to losing nodes to other clusters,
-                  in return for borrowed quota and an earlier start.
+                description: |-
+                  Preemptible consents to losing nodes to other clusters, in return for borrowed quota and an earlier start. An empty
+                  one takes the defaults.
                 properties:
                   after:
                     anyOf:
@@ -353,15 +362,17 @@ spec:
                 type: integer
               scaleInPolicy:
                 default: BlockIfRunning
-                description: ScaleInPolicy says what happens to the tenant's pods
-                  on a node that leaves.
+                description: |-
+                  ScaleInPolicy says what happens to the tenant's pods on a node that leaves. BlockIfRunning waits for them, with no
+                  deadline. Drain evicts them, and honours disruption budgets. Force deletes them, each with its grace period.
                 enum:
                 - BlockIfRunning
                 - Drain
                 - Force
                 type: string
               scratch:
-                description: Scratch are writable directories on each node.
+                description: Scratch are writable directories on each node. They start
+                  empty, outlive a pod, and are wiped on release.
                 items:
                   description: Scratch is a directory on each node that the tenant's
                     pods may write to. It is wiped on release.
@@ -384,8 +395,8 @@ spec:
                 x-kubernetes-list-type: atomic
               serviceAccountName:
                 description: |-
-                  ServiceAccountName gives the tenant's account a name that manifests can rely on.
-                  One that does not exist is created, and removed on release.
+                  ServiceAccountName gives the tenant's account a name that manifests can rely on. One that does not exist is created,
+                  and removed on release. By default each cluster has an account of its own.
                 maxLength: 253
                 type: string
               spark:
@@ -443,7 +454,9 @@ spec:
                       as for a new snapshot.
                     type: string
                   runAsUser:
-                    description: RunAsUser is the image's user. The default is 185.
+                    description: |-
+                      RunAsUser is the image's user. The default is 185. Hadoop's login needs a name for it: from /etc/passwd, or else
+                      through the image's nss_wrapper or /opt/entrypoint.sh.
                     format: int64
                     minimum: 1
                     type: integer
@@ -512,7 +525,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               warmups:
-                description: Warmups run on each node in this order, after the pull.
+                description: Warmups fill caches. They run on each node in this order,
+                  after the pull, as pods that pass Pod Security restricted.
                 items:
                   description: |-
                     Spec is a command that fills a cache. Each attempt starts in an empty directory, and workloads see
@@ -713,8 +727,9 @@ spec:
                       x-kubernetes-list-type: atomic
                     fill:
                       description: |-
-                        Fill is EachNode, the default, or Once: one node runs the command, and the others copy what it has left.
-                        Auto is Once on a platform that can copy, and otherwise EachNode.
+                        Fill is EachNode, the default, or Once: one node runs the command, and the others copy what it has left. Auto is
+                        Once on a platform that can copy, and otherwise EachNode. A platform with no agent image refuses Once. A copy keeps
+                        owners, modes, times and links, and leaves out sockets, pipes, extended attributes, and setuid and setgid bits.
                       enum:
                       - EachNode
                       - Once
@@ -743,8 +758,8 @@ spec:
                       - maximum: 0
                         minimum: 1
                       description: |-
-                        Keep leaves the cache on each node for this long after its release, for the next
-                        cluster of the same namespace.
+                        Keep leaves the cache on each node for this long after its release, for the next cluster of the same namespace. The
+                        platform caps it, at 7d by default.
                       maxLength: 68
                       type: string
                       x-kubernetes-validations:
@@ -752,8 +767,9 @@ spec:
                           1d12h
                         rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
                     mountPath:
-                      description: MountPath is where the command, and later the workload,
-                        finds the cache.
+                      description: |-
+                        MountPath is where the command, and later the workload, finds the cache. It is absolute, and differs for each
+                        warm-up.
                       type: string
                     name:
                       description: Name is a DNS label.
@@ -772,7 +788,8 @@ spec:
                         as for content behind a tag or a URL.
                       type: string
                     resources:
-                      description: Resources replace the small defaults.
+                      description: 'Resources replace the defaults: requests of 10m
+                        CPU and 16Mi, and limits of 1 CPU and 512Mi.'
                       properties:
                         claims:
                           description: |-
@@ -839,8 +856,10 @@ spec:
                           type: object
                       type: object
                     runAsUser:
-                      description: RunAsUser runs the command and owns the directory.
-                        The default is 65532.
+                      description: |-
+                        RunAsUser runs the command and owns the directory. It cannot be 0. The default is 65532, or another user if
+                        admission demands one, who may then only write through group 0: set it for a command that must own the directory, as
+                        tar may.
                       format: int64
                       minimum: 1
                       type: integer
@@ -857,8 +876,10 @@ spec:
                         - 2Ti
                       - minimum: 1000000
                         pattern: ^([0-9]*\.?[0-9]+([KMGTPE]i|[kMGTPE]|[eE]\+?[0-9]{1,2})|[0-9]{7,})$
-                      description: Size is how much disk the cache needs. A node with
-                        less free does not start the warm-up.
+                      description: |-
+                        Size is how much disk the cache needs. A node with less free does not start the warm-up. Kept caches are first
+                        deleted to make room, the least recently used first, if that would be enough. Add the kubelet's eviction threshold
+                        to a size that comes near the disk's. It is no limit on what the command writes.
                       x-kubernetes-int-or-string: true
                     timeout:
                       anyOf:
@@ -871,8 +892,8 @@ spec:
                         - 1d12h
                       - maximum: 0
                         minimum: 1
-                      description: Timeout ends one attempt on one node. The default
-                        is 10m.
+                      description: Timeout ends one attempt on one node, and also
+                        one copy from another node. The default is 10m.
                       maxLength: 68
                       type: string
                       x-kubernetes-validations:

@@ -80,8 +80,8 @@ spec:
             properties:
               guaranteed:
                 description: |-
-                  Guaranteed is how many nodes the queue may hold without borrowing. Only preemptible
-                  clusters borrow. The default is max.
+                  Guaranteed is how many nodes the queue may hold without borrowing. Only preemptible clusters borrow. The default is
+                  max. Keep the sum of the guarantees within the pool.
                 format: int32
                 minimum: 0
                 type: integer
@@ -111,13 +111,14 @@ spec:
                 - message: give a duration such as 90s, 15m, 12h, 7d, 1w or 1d12h
                   rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)|[0-9]{1,4}([.][0-9]{1,9})?d|[0-9]{1,3}([.][0-9]{1,9})?w){1,4}$')
               maxPriority:
-                description: MaxPriority is the highest priority that a cluster may
-                  ask for. The default is no limit.
+                description: |-
+                  MaxPriority is the highest priority that a cluster may ask for. The default is no limit. Priorities are compared
+                  across queues, so set it on each.
                 format: int32
                 type: integer
               namespaces:
-                description: Namespaces are those whose TenantClusters may use the
-                  queue.
+                description: Namespaces are those whose jobs and TenantClusters may
+                  use the queue. A VirtualCluster may use any queue.
                 items:
                   maxLength: 63
                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
