@@ -127,7 +127,7 @@ func TestTheOracleCatchesEachMutant(t *testing.T) {
 			// The quickest go first.
 			var out []byte
 			for _, tests := range []string{cmp.Or(hints[m.name], "EveryFault/stale"), "RandomRuns", "RandomQueues", "Every"} {
-				out, err = exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-timeout", "1h", "-overlay", overlay, "-failfast", "-run", tests).CombinedOutput()
+				out, err = exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-timeout", "1h", "-overlay", overlay, "-failfast", "-run", tests, "-sample", "1").CombinedOutput()
 				if err != nil {
 					break
 				}

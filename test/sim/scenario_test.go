@@ -17,6 +17,7 @@ import (
 var (
 	update = flag.Bool("update", false, "rewrite the transcripts of the scenario files")
 	replay = flag.String("replay", "", "a script to run with its whole transcript")
+	sample = flag.Int("sample", 41, "run one in so many of the faults and random runs; above 1, only the small races run")
 )
 
 // scenario is a file of comments, commands that start with "> ", and their transcript.
