@@ -19,7 +19,7 @@ type Volumes interface {
 	List(ctx context.Context, owner paddock.Owner) ([]Volume, error)
 	// Ensure takes the next step to make the volume with this Owner, Namespace,
 	// Name and Path usable. While it can only wait, it returns a [paddock.RefusedError]
-	// that says for what.
+	// that says for what. It also refuses, by an uncached read, to give a volume to a namespace that is not its Tenant.
 	Ensure(ctx context.Context, v Volume) error
 	// Remove deletes the volume and its claim. It does not wait for them to go.
 	Remove(ctx context.Context, v Volume) error
@@ -50,6 +50,9 @@ type Loss struct {
 type Volume struct {
 	Owner     paddock.Owner
 	Namespace string
+	// Tenant, if set, is the UID that the Namespace must have. A namespace that was deleted and made again
+	// is another tenant, and a cache may not show that yet. Only Ensure reads it, and List leaves it empty.
+	Tenant types.UID
 	// Name is the warm-up's.
 	Name string
 	// Path lies under the cache root. Volumes of one name and different paths can exist side by side.

@@ -44,8 +44,10 @@ func (b volumes) Ensure(ctx context.Context, v warmup.Volume) error {
 		switch have, ok := b.w.state.Volumes[key]; {
 		case b.w.state.Namespaces[v.Namespace].Terminating:
 			return terminating(v.Namespace)
+		case !ok && v.Tenant != "" && b.w.state.Namespaces[v.Namespace].UID != v.Tenant:
+			return &paddock.RefusedError{Reason: "NamespaceMissing", Message: fmt.Sprintf("namespace %q has been deleted", v.Namespace)}
 		case !ok:
-			v.ClaimName = claimName(v)
+			v.ClaimName, v.Tenant = claimName(v), ""
 			b.w.setVolume(v, warmup.VolumeBinding)
 		case have.State == warmup.VolumeBroken:
 			b.w.setVolume(have, warmup.VolumeRemoved)

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
@@ -148,9 +149,29 @@ func (vs *Volumes) Ensure(ctx context.Context, v warmup.Volume) error {
 	if disk != nil {
 		return repair(ctx, vs.disks, id.diskKey(), disk, meta)
 	}
+	// The claim exists by now, and the disk binds to no other. So it is in the namespace that this finds, or gone.
+	if err := vs.checkTenant(ctx, v); err != nil {
+		return err
+	}
 	meta.Namespace, meta.Name = "", id.diskKey().Name
 	_, err = vs.disks.Create(ctx, &corev1.PersistentVolume{ObjectMeta: meta, Spec: diskSpec(v, path.Join(vs.opts.CacheRoot, v.Link()), made)})
 	return apierr.Classify("create PersistentVolume "+id.diskKey().Name, err)
+}
+
+// checkTenant lists the one namespace, since a manager has no right to get it.
+func (vs *Volumes) checkTenant(ctx context.Context, v warmup.Volume) error {
+	if v.Tenant == "" {
+		return nil
+	}
+	named := fields.OneTermEqualSelector(metav1.ObjectNameField, v.Namespace)
+	found, err := vs.api.CoreV1().Namespaces().List(ctx, metav1.ListOptions{FieldSelector: named.String()})
+	if err != nil {
+		return apierr.Classify("read namespace "+v.Namespace, err)
+	}
+	if len(found.Items) == 0 || found.Items[0].UID != v.Tenant {
+		return &paddock.RefusedError{Reason: "NamespaceMissing", Message: fmt.Sprintf("namespace %q has been deleted", v.Namespace)}
+	}
+	return nil
 }
 
 // spent reports whether the parts that exist can never serve together.

@@ -50,6 +50,7 @@ func volumeRules() []conformance.Rule[*volumesSuite] {
 		{Text: "a removed volume goes, and comes back under the same claim name", Check: (*volumesSuite).removes},
 		{Text: "a deleted claim is announced, seen and made again", Check: (*volumesSuite).repairs},
 		{Text: "volumes of one name and different paths exist side by side", Check: (*volumesSuite).coexist},
+		{Text: "a namespace that is not the volume's tenant does not get it", Check: (*volumesSuite).refusesNamesake},
 		{Text: "a source's hash follows its contents, and a change is announced", Check: (*volumesSuite).followsSources},
 	}
 }
@@ -118,6 +119,17 @@ func (s *volumesSuite) repeats() {
 		require.NoError(s.t, backend.Ensure(s.t.Context(), s.want))
 	}
 	assert.Equal(s.t, []warmup.Volume{before}, s.list(s.want.Owner))
+}
+
+func (s *volumesSuite) refusesNamesake() {
+	s.want.Tenant = "an-earlier-namespace-of-that-name"
+	for range 2 { // The second finds what the first has left.
+		require.ErrorAs(s.t, s.volumes.Ensure(s.t.Context(), s.want), new(*paddock.RefusedError))
+		s.h.Step()
+	}
+	for _, left := range s.list(s.want.Owner) {
+		assert.NotEqual(s.t, warmup.VolumeReady, left.State)
+	}
 }
 
 func (s *volumesSuite) selects() {
