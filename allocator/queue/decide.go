@@ -61,6 +61,8 @@ type round struct {
 	noticed nodeset.Set
 	// earmarked nodes are promised to waiters that pre-empt from behind a head.
 	earmarked nodeset.Set
+	// vacancies are in the timeline too.
+	vacancies []vacancy
 	// spare are the idle nodes that nobody wants.
 	spare nodeset.Set
 	// denials say why extensions were not granted.

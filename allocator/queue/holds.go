@@ -64,13 +64,15 @@ func (r *round) enter(c *cluster) {
 		}
 	}
 	for i, node := range leaving {
-		payer := c.queue.payer()
+		payer, gone := c.queue.payer(), min(end, r.leaves(node))
 		if i < unfilled {
 			payer.Queue = ""
+			r.noteVacancy(c, vacancy{c.queue.Name, 1, gone, end})
 		}
-		r.timeline.Hold(node, payer, min(end, r.leaves(node)))
+		r.timeline.Hold(node, payer, gone)
 	}
 	r.timeline.Charge(c.queue.Name, max(unfilled, 0), end)
+	r.noteVacancy(c, vacancy{c.queue.Name, unfilled - len(leaving), timeline.Now, end})
 	if c.Notice == nil {
 		r.keepLostTypes(c, end)
 	}
@@ -85,6 +87,20 @@ func (r *round) enter(c *cluster) {
 	}
 	for _, node := range r.granted(c) {
 		r.timeline.Hold(node, c.payer(), end)
+	}
+}
+
+// vacancy is quota that a cluster keeps for a time without nodes. Unless it asks for any, it is about to give that up,
+// as when it is being released. So a vacancy keeps others within the limit, but makes no borrowers of them.
+type vacancy struct {
+	account     string
+	count       int
+	from, until timeline.Time
+}
+
+func (r *round) noteVacancy(c *cluster, v vacancy) {
+	if v.count > 0 && c.Request.Count == 0 {
+		r.vacancies = append(r.vacancies, v)
 	}
 }
 

@@ -192,6 +192,11 @@ func (r *round) borrowedAt(at timeline.Time, queue *rules, guarantee timeline.Qu
 			use--
 		}
 	}
+	for _, v := range r.vacancies {
+		if v.account == guarantee.Account && v.from <= at && at < v.until {
+			use -= v.count
+		}
+	}
 	return use - guarantee.Limit
 }
 

@@ -117,6 +117,15 @@ func TestAQuotaForAType(t *testing.T) {
 			},
 			want: verdicts{"second": "taken back"},
 		},
+		"a node that is being given back counts once": {
+			given: func(p *pool) {
+				p.holds("old", 1, in("a")).label("gpu", "h100").drain()
+				p.ticket("old").Grant = &queue.Grant{State: queue.Claimed, At: p.Now, Nodes: []string{"n00"}, Types: map[string]int{"h100": 1}}
+				p.idle(1).label("gpu", "h100")
+				p.waits("new", 1, in("a"))
+			},
+			want: verdicts{"new": "gets n01"},
+		},
 	}.check(t, func(p *pool) { p.limitType("a", "h100", 2, 2) })
 }
 

@@ -130,9 +130,13 @@ func (r *round) keepLostTypes(c *cluster, until timeline.Time) {
 	if len(c.queue.Types) == 0 || len(c.held) >= c.size() && !slices.ContainsFunc(c.held, r.isLeaving) {
 		return
 	}
-	lost, stillHeld := r.lostTypes(c), r.countTypes(r.setOf(c.held).Where(func(node int) bool { return !r.isLeaving(node) && r.isLost(node) }))
+	// A lost node that stays is charged already, and a sound one that leaves will not be replaced.
+	needsNoRoom := func(node int) bool { return r.isLost(node) != r.isLeaving(node) }
+	lost, covered := r.lostTypes(c), r.countTypes(r.setOf(c.held).Where(needsNoRoom))
 	for i, name := range c.queue.types.names {
-		r.timeline.Charge(c.queue.types.max[i].Account, max(lost[name]-stillHeld[name], 0), until)
+		account, count := c.queue.types.max[i].Account, max(lost[name]-covered[name], 0)
+		r.timeline.Charge(account, count, until)
+		r.noteVacancy(c, vacancy{account, count, timeline.Now, until})
 	}
 }
 
@@ -254,7 +258,7 @@ func (s *snapshot) mendTypeQuotas(queue *rules, clusters []*cluster) {
 				continue
 			}
 			quota := queue.types.limitsFor(&c.Terms)[i]
-			if s.typeUseAsOf(queue, quota.Nodes, c) <= max(limit, quota.Limit) {
+			if s.typeUseAsOf(queue, name, quota.Nodes, c) <= max(limit, quota.Limit) {
 				break
 			}
 			s.takeBack(c)
@@ -262,8 +266,9 @@ func (s *snapshot) mendTypeQuotas(queue *rules, clusters []*cluster) {
 	}
 }
 
-// typeUseAsOf counts those of some nodes that a queue has from one cluster's grant, and from the grants and claims that came no later.
-func (s *snapshot) typeUseAsOf(queue *rules, ofType nodeset.Set, latest *cluster) (use int) {
+// typeUseAsOf counts the nodes of a type that a queue has from one cluster's grant, and from the grants and claims that came no later.
+// Against a complete grant only nodes count that were granted as that type, so that no change of a label ends a job.
+func (s *snapshot) typeUseAsOf(queue *rules, name string, ofType nodeset.Set, latest *cluster) (use int) {
 	at := latest.Grant.At
 	for _, c := range s.clusters {
 		if c.queue != queue {
@@ -274,7 +279,11 @@ func (s *snapshot) typeUseAsOf(queue *rules, ofType nodeset.Set, latest *cluster
 			nodes = nodes.Or(s.index.Named(c.Grant.Nodes...).Where(func(node int) bool { return c.Grant.Pending() || s.holders[node] == c }))
 		}
 		counts := func(node int) bool { return s.holders[node] != c || !s.isLeaving(node) && !s.isLost(node) }
-		use += nodes.And(ofType).Where(counts).Count()
+		count := nodes.And(ofType).Where(counts).Count()
+		if latest.Grant.Is(Claimed) {
+			count = min(count, ptr.Deref(c.Grant, Grant{}).Types[name])
+		}
+		use += count
 	}
 	return use
 }
