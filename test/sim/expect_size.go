@@ -5,6 +5,7 @@ package sim
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
@@ -30,7 +31,7 @@ func (s *Sim) obtainable(c *cluster, truth *world.State) int {
 func homeless(c *cluster, truth *world.State) (pods int) {
 	for _, p := range truth.Pending {
 		current := p.Cluster == c.Owner.Label() && p.Namespace == namespaceOf(&c.Cluster)
-		if current && p.Requests.Cpu().Cmp(*world.Allocatable.Cpu()) <= 0 {
+		if current && fitsEmptyNode(&p) {
 			pods++
 		}
 	}
@@ -60,13 +61,23 @@ func sizeFault(c *cluster, truth *world.State, held []*world.Machine) string {
 		return "keeps a node that is empty"
 	case empty > 0:
 		// If a pod waits, something keeps it off an empty node, and another would not help.
-	case needed(c, truth, len(held)) > len(held) && !slices.ContainsFunc(c.Status.Problems, explainsSize):
+	case needed(c, truth, len(held)) > len(held) && !explainsSize(c, truth):
 		return "has a pod that waits, and does not grow"
 	}
 	return ""
 }
 
-func explainsSize(p lifecycle.Problem) bool { return p.Step == step.Claim || p.Step == step.Autoscale }
+// explainsSize reports whether a cluster says why it does not grow. That one pod is too large for any node says nothing of the others.
+func explainsSize(c *cluster, truth *world.State) bool {
+	return slices.ContainsFunc(c.Status.Problems, func(p lifecycle.Problem) bool {
+		isOfGiant := slices.ContainsFunc(truth.Pending, func(pod world.Pending) bool {
+			return pod.Cluster == c.Owner.Label() && !fitsEmptyNode(&pod) && strings.Contains(p.Message, "pod "+pod.Name+",")
+		})
+		return p.Step == step.Claim || p.Step == step.Autoscale && !isOfGiant
+	})
+}
+
+func fitsEmptyNode(p *world.Pending) bool { return p.Requests.Cpu().Cmp(*world.Allocatable.Cpu()) <= 0 }
 
 // queued reports whether the scheduler may rightly keep a cluster from nodes that are free: for its
 // queue's limits, or for another waiter. That one must itself lack nodes or quota, so two cannot excuse each other.
