@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -57,11 +58,12 @@ func GrantOperator(t testing.TB, component string) {
 // StartOperator installs the operator and runs it under its own ServiceAccount,
 // with this process's environment and the lab's helper image. It does not wait
 // for it. A later flag wins, so --kubeconfig can route it through an [APILink].
-// The settings that it publishes are withdrawn when the test ends.
+// The settings that it publishes are withdrawn when the test ends, and the usage that it counts is forgotten.
 func StartOperator(t testing.TB, flags ...string) *Process {
 	t.Helper()
 	defaults := []string{"--kubeconfig", Kubeconfig(t, InstallOperator(t)), "--helper-image", Busybox()}
 	WithdrawSettings(t)
+	forgetUsage(t)
 	return Start(t, Binary("operator"), append(defaults, flags...)...)
 }
 
@@ -69,6 +71,14 @@ func StartOperator(t testing.TB, flags ...string) *Process {
 // later. The managers of the next test would otherwise wait for an operator that is gone.
 func WithdrawSettings(t testing.TB) {
 	t.Cleanup(func() { require.NoError(t, kubeengine.Withdraw(context.Background(), Config(t), v1alpha1.Manager)) })
+}
+
+// forgetUsage keeps one test's use from deciding, through fair share, who goes first in the next.
+func forgetUsage(t testing.TB) {
+	t.Cleanup(func() {
+		ledgers := client.HasLabels{"paddock.dev/usage-of"}
+		require.NoError(t, Client(t).DeleteAllOf(context.Background(), &corev1.ConfigMap{}, client.InNamespace(OperatorNamespace), ledgers))
+	})
 }
 
 // Resource returns an empty object of one of Paddock's kinds, for [Client].
