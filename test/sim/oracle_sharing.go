@@ -83,8 +83,12 @@ func (o *oracle) judgeReserved(p *pass, t *queue.Ticket) {
 		end = t.Grant.At.Add(duration)
 	}
 	for _, node := range t.Grant.Nodes {
-		if o.throughout(p, func(s *world.State) bool { return len(barring(s, t, node, end)) > 0 }) {
-			o.broken(reserved, p, "offered %s to %s, which would hold it into a reservation", node, t.Owner)
+		// A cache learns from its own write that one reservation has gone, and may not yet show the next.
+		for _, r := range barring(o.truth(), t, node, end) {
+			isSame := func(other reservation.Entry) bool { return other.UID == r.UID }
+			if o.throughout(p, func(s *world.State) bool { return slices.ContainsFunc(barring(s, t, node, end), isSame) }) {
+				o.broken(reserved, p, "offered %s to %s, which would hold it into reservation %s", node, t.Owner, r.Name)
+			}
 		}
 	}
 }
