@@ -63,7 +63,10 @@ func (r *round) explain(w *waiter) {
 	switch {
 	case fits && !r.timeline.HasTypeQuota(w.need):
 		w.standing.Message = fmt.Sprintf("queue %q has no room for %d more within its %s", q.Name, count, w.describeTypes(w.open))
-	case fits && (w.promise != nil || r.timeline.HasRoom(w.need, timeline.Stay{Until: w.until})):
+	case fits && w.promise != nil:
+		return
+	case fits && r.timeline.HasRoom(w.need, timeline.Stay{Until: w.until}):
+		r.watchRoom(w)
 		return
 	case fits:
 		w.standing.Message = fmt.Sprintf("the room that queue %q has is promised to a cluster that is ahead", q.Name)
@@ -73,6 +76,18 @@ func (r *round) explain(w *waiter) {
 		w.standing.Message = fmt.Sprintf("queue %q has no room for %d more within its limit of %d", q.Name, count, limit)
 	}
 	w.standing.Reason = OverQuota
+}
+
+// watchRoom has the decision made again when a waiter that has room only until a promise could no longer end by then.
+func (r *round) watchRoom(w *waiter) {
+	if r.timeline.HasRoom(w.need, timeline.Stay{Until: timeline.Unknown}) {
+		return
+	}
+	for _, head := range r.heads {
+		if at := head.promise.At; head.queue == w.queue && at != timeline.Unknown && at >= w.until {
+			r.again(at - w.until + time.Millisecond)
+		}
+	}
 }
 
 // forecast plays the line forward, as if each cluster ran for all of its duration and nobody passed.

@@ -157,7 +157,8 @@ func assertNothingIsLeft(t *testing.T) {
 	labtest.Eventually(t, "Paddock's objects are gone", func() error {
 		const marks = `jsonpath={range .items[*]}{.kind} {.metadata.name} {.metadata.labels}{"\n"}{end}`
 		for line := range strings.Lines(labtest.Kubectl(t, "get", "pods,pv,pvc,configmaps,serviceaccounts,namespaces", "-A", "-o", marks)) {
-			if strings.Contains(line, "paddock.dev/") && !strings.HasPrefix(line, "Namespace paddock-system ") {
+			isMeantToLast := strings.HasPrefix(line, "Namespace paddock-system ") || strings.HasPrefix(line, "ConfigMap paddock-usage-")
+			if strings.Contains(line, "paddock.dev/") && !isMeantToLast {
 				return errors.New(line)
 			}
 		}
