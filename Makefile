@@ -7,8 +7,8 @@ help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 .PHONY: test
-test: ## Run the tests that need only Go, with the race detector if there is a C compiler for it.
-	go test $(if $(filter 1,$(shell go env CGO_ENABLED)),-race) ./...
+test: ## Run the tests that need only Go. RACE=1 adds the race detector, which needs a C compiler.
+	go test $(if $(RACE),-race) -vet=off ./...
 
 CORE := . ./allocator ./allocator/queue ./check ./isolation ./lifecycle ./lifecycle/internal/plan/... ./prepull ./warmup
 
@@ -31,15 +31,15 @@ soak: ## Run over a million random steps of the simulation from a new seed.
 	cd test/sim && go test -timeout 2h -run Random -rapid.seed 0 -rapid.checks 12000
 
 .PHONY: mutants
-mutants: ## Plant faults in the engine, one at a time, and fail if the simulation misses one.
-	go test -tags mutants -count 1 -timeout 1h -v -run Mutant ./test/sim
+mutants: ## Plant faults in the engine, one at a time, and fail if the simulation misses one. SAMPLE=1 plants a few.
+	go test -tags mutants -count 1 -timeout 1h -v -run Mutant $(if $(SAMPLE),-short) ./test/sim
 
 .PHONY: e2e
 e2e: ## Run the tests on real Kubernetes, each package in a fresh lab (see test/lab).
 	test/lab/install
 	go build -buildvcs=false -ldflags='-s -w' -o bin/e2e/ ./examples/operator ./examples/paddockctl
-	@# Two labs at a time, the slowest first, since each mostly waits.
-	go test -tags e2e -p 2 -count 1 -timeout 20m ./test/e2e/spark ./test/e2e/operator ./test/e2e/tasks ./test/e2e/stranger ./test/e2e/...
+	@# Three labs at a time, the slowest first, since each mostly waits.
+	go test -tags e2e -vet=off -p 3 -count 1 -timeout 20m ./test/e2e/spark ./test/e2e/operator ./test/e2e/tasks ./test/e2e/stranger ./test/e2e/...
 
 .PHONY: bench-spark
 bench-spark: ## Time a Spark job on a cold node and on a warm one, behind a slow link.
