@@ -16,7 +16,9 @@ func ExampleRunReporter() {
 	_ = func(t *testing.T) { checktest.RunReporter(t, harness{fake.New(fake.Options{})}) }
 }
 
-func TestTheExampleConforms(t *testing.T) { checktest.RunReporter(t, harness{fake.New(fake.Options{})}) }
+func TestTheExampleConforms(t *testing.T) {
+	checktest.RunReporter(t, harness{fake.New(fake.Options{})})
+}
 
 type harness struct{ k *fake.Kubernetes }
 

@@ -16,7 +16,9 @@ func Example() {
 	_ = func(t *testing.T) { isolationtest.Run(t, harness{fake.New(fake.Options{Inventory: true})}) }
 }
 
-func TestTheExampleConforms(t *testing.T) { isolationtest.Run(t, harness{fake.New(fake.Options{Inventory: true})}) }
+func TestTheExampleConforms(t *testing.T) {
+	isolationtest.Run(t, harness{fake.New(fake.Options{Inventory: true})})
+}
 
 type harness struct{ k *fake.Kubernetes }
 

@@ -63,7 +63,7 @@ func StartOperator(t testing.TB, flags ...string) *Process {
 	t.Helper()
 	defaults := []string{"--kubeconfig", Kubeconfig(t, InstallOperator(t)), "--helper-image", Busybox()}
 	WithdrawSettings(t)
-	forgetUsage(t)
+	ForgetUsage(t)
 	return Start(t, Binary("operator"), append(defaults, flags...)...)
 }
 
@@ -73,8 +73,8 @@ func WithdrawSettings(t testing.TB) {
 	t.Cleanup(func() { require.NoError(t, kubeengine.Withdraw(context.Background(), Config(t), v1alpha1.Manager)) })
 }
 
-// forgetUsage keeps one test's use from deciding, through fair share, who goes first in the next.
-func forgetUsage(t testing.TB) {
+// ForgetUsage keeps one test's use from deciding, through fair share, who goes first in the next.
+func ForgetUsage(t testing.TB) {
 	t.Cleanup(func() {
 		ledgers := client.HasLabels{"paddock.dev/usage-of"}
 		require.NoError(t, Client(t).DeleteAllOf(context.Background(), &corev1.ConfigMap{}, client.InNamespace(OperatorNamespace), ledgers))

@@ -62,7 +62,7 @@ func TestTheChartsDefaultsAreThoseOfTheManifests(t *testing.T) {
 	kustomized := parse(t, labtest.Kubectl(t, "kustomize", labtest.Path("examples/operator/config")))
 	maps.Copy(want, flagsOf(t, kustomized))
 	want["namespace"], want["leader-elect"] = labtest.OperatorNamespace, "true"
-	want["webhook-bind-address"] = ":9443" // With kustomize, that takes the component.
+	want["webhook-bind-address"] = ":9443"   // With kustomize, that takes the component.
 	want["agent-image"] = "paddock-operator" // Kustomize cannot put an image's name into a flag, so an overlay adds this one.
 
 	for name, value := range flagsOf(t, render(t, "--set", "karpenter.max=1,karpenter.nodeClaim.kind=NodeClaim")) {

@@ -78,6 +78,7 @@ func TestEveryExampleIsPlacedWhole(t *testing.T) {
 	// Some of KubeRay's jobs select this one.
 	labtest.Apply(t, "{apiVersion: ray.io/v1, kind: RayCluster, metadata: {namespace: "+namespace+", name: ray-cluster-kuberay}, "+
 		"spec: {headGroupSpec: {template: {spec: {containers: [{name: ray, image: ray}]}}}}}")
+	t.Cleanup(func() { labtest.Kubectl(t, "delete", "rayclusters", "--all", "--namespace", namespace) }) // A later test starts KubeRay.
 	labtest.Kubectl(t, "create", "--filename", labtest.Source("trainer", "examples/flux/flux-runtime.yaml"))
 
 	// JobSet's module leaves its examples out. Give -examples the folder site/static/examples of a clone.

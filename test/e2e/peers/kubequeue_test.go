@@ -89,7 +89,7 @@ func TestAQueueIsReadShownAndAnnounced(t *testing.T) {
 	}, awaitLimits(t, backend, name))
 	assert.Equal(t, queue.Limits{Name: bare}, awaitLimits(t, backend, bare))
 	await(func(e paddock.Event) bool { return e.Pool && e.All })
-	assert.Regexp(t, name+` +8 +16 +72h +100 +\["research"\]`, labtest.Kubectl(t, "get", "queues.paddock.dev", name))
+	assert.Regexp(t, name+` +8 +16 +72h +100 +\["research"\]`, labtest.Kubectl(t, "get", "queues.paddock.dev", name, "-o", "wide"))
 
 	for spec, message := range map[string]string{
 		"{guaranteed: 3, max: 2}":  "guaranteed is above max; lower guaranteed, or raise max",

@@ -133,7 +133,7 @@ func TestTheOperatorKeepsReservations(t *testing.T) {
 		reserve(t, "past", `{start: "2020-01-08T06:00:00Z", duration: 4h, nodes: {names: [`+n1+`]}}`)
 		reserve(t, "garbled", "{"+later+", nodes: {selector: {matchExpressions: [{key: rack, operator: Is}]}}}")
 		for _, pattern := range []string{
-			`first +Upcoming .* 4h +1 `, `overlaps +Upcoming .* 4h +0 .*first`, `absent +Upcoming .* 4h +0 .*gpu-99`,
+			`first +Upcoming .* 4h +1 `, `overlaps +Upcoming .* 4h +1 .*overlaps with first`, `absent +Upcoming .* 4h +0 .*gpu-99`,
 			`past +Over .*over before it was made`, `garbled +Invalid .*not a valid selector operator`,
 		} {
 			waitListed(t, pattern)
