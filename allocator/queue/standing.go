@@ -85,7 +85,7 @@ func (r *round) watchRoom(w *waiter) {
 	}
 	for _, head := range r.heads {
 		if at := head.promise.At; head.queue == w.queue && at != timeline.Unknown && at >= w.until {
-			r.again(at - w.until + time.Millisecond)
+			r.again(at - w.until + retry)
 		}
 	}
 }
