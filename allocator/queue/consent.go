@@ -33,7 +33,7 @@ type candidate struct {
 
 // candidates returns the holders that give way to a head, and have nodes or quota that it
 // needs: the lowest priority first, and then the one that has run least.
-func (r *round) candidates(head *waiter, need timeline.Request) (all []candidate) {
+func (r *round) candidates(head *waiter, need timeline.Request) (all []*candidate) {
 	if r.Admissions != nil {
 		return nil
 	}
@@ -58,10 +58,10 @@ func (r *round) candidates(head *waiter, need timeline.Request) (all []candidate
 			guarantee.Account, guarantee.Nodes = c.queue.Name, r.index.All()
 		}
 		if nodes := r.keeps(c); c.queue.Name == need.Queue || slices.ContainsFunc(nodes, need.Nodes.Has) {
-			all = append(all, candidate{cluster: c, nodes: nodes, at: r.takeableAt(c), borrower: !always, guarantee: guarantee, start: r.start(c)})
+			all = append(all, &candidate{cluster: c, nodes: nodes, at: r.takeableAt(c), borrower: !always, guarantee: guarantee, start: r.start(c)})
 		}
 	}
-	slices.SortFunc(all, func(a, b candidate) int {
+	slices.SortFunc(all, func(a, b *candidate) int {
 		return cmp.Or(cmp.Compare(a.Terms.Priority, b.Terms.Priority), b.start.Compare(a.start), cmp.Compare(a.Owner.UID, b.Owner.UID))
 	})
 	return all

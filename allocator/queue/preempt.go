@@ -42,7 +42,7 @@ func (r *round) plan(w *waiter, need timeline.Request, before timeline.Time) pla
 			return p
 		}
 	}
-	candidates := slices.DeleteFunc(r.candidates(w, need), func(c candidate) bool { return c.at >= before })
+	candidates := slices.DeleteFunc(r.candidates(w, need), func(c *candidate) bool { return c.at >= before })
 	if len(candidates) == 0 {
 		return p
 	}
@@ -70,7 +70,7 @@ func (r *round) getsQuota(w *waiter, need timeline.Request) (gets bool) {
 }
 
 // withoutCandidates asks the timeline something as if all the candidates went that can by a time.
-func (r *round) withoutCandidates(by timeline.Time, candidates []candidate, ask func()) {
+func (r *round) withoutCandidates(by timeline.Time, candidates []*candidate, ask func()) {
 	r.timeline.Try(func() bool {
 		for _, c := range candidates {
 			if c.at <= by {
@@ -83,7 +83,7 @@ func (r *round) withoutCandidates(by timeline.Time, candidates []candidate, ask 
 }
 
 // hopefulDomains returns those in which a request would fit at a time, if all the candidates went that can by then.
-func (r *round) hopefulDomains(at timeline.Time, need timeline.Request, candidates []candidate) (domains []int) {
+func (r *round) hopefulDomains(at timeline.Time, need timeline.Request, candidates []*candidate) (domains []int) {
 	if need.IsShaped() {
 		r.withoutCandidates(at, candidates, func() {
 			for domain, count := range r.timeline.Available(need, at) {
@@ -115,9 +115,9 @@ func (r *round) hopefulDomains(at timeline.Time, need timeline.Request, candidat
 }
 
 // planAt returns the plan for a time whose victims lose the fewest nodes. It has none if there is no such plan.
-func (r *round) planAt(at timeline.Time, need timeline.Request, all []candidate) plan {
+func (r *round) planAt(at timeline.Time, need timeline.Request, all []*candidate) plan {
 	lack := victims.Lack{Quota: r.timeline.QuotaLack(need, at), Queue: need.Queue, Borrowed: map[string]int{}}
-	var candidates []candidate
+	candidates := make([]*candidate, 0, len(all))
 	for _, c := range all {
 		account := c.guarantee.Account
 		if _, known := lack.Borrowed[account]; c.borrower && !known {
@@ -156,7 +156,7 @@ func (r *round) planAt(at timeline.Time, need timeline.Request, all []candidate)
 
 // planByTrial finds victims where counting does not, as when a type's quota is held in another domain than the nodes.
 // It ends all that could not come back within their guarantee, and then spares each that it can, the most valued first.
-func (r *round) planByTrial(at timeline.Time, need timeline.Request, candidates []candidate) plan {
+func (r *round) planByTrial(at timeline.Time, need timeline.Request, candidates []*candidate) plan {
 	p := plan{at: at}
 	for _, c := range candidates {
 		if !c.borrower || len(c.nodes) > c.queue.guaranteed {
@@ -177,7 +177,7 @@ func (r *round) planByTrial(at timeline.Time, need timeline.Request, candidates 
 }
 
 // toCompleteSegments returns the fewest held nodes that would give a request whole segments at a time.
-func (r *round) toCompleteSegments(need timeline.Request, at timeline.Time, candidates []candidate) nodeset.Set {
+func (r *round) toCompleteSegments(need timeline.Request, at timeline.Time, candidates []*candidate) nodeset.Set {
 	free := r.timeline.FreeBy(at, need.Nodes)
 	best := choose.Need{Least: need.Count, Most: need.Count, Segments: need.Segments, Vital: []nodeset.Set{free}}
 	r.withoutCandidates(at, candidates, func() { best.Nodes, best.Caps = r.timeline.FreeBy(at, need.Nodes), r.timeline.TypeRoom(need, at) })
@@ -187,8 +187,8 @@ func (r *round) toCompleteSegments(need timeline.Request, at timeline.Time, cand
 // borrowedAt returns how many nodes a queue will hold beyond a guarantee at a time, other than those under notice.
 func (r *round) borrowedAt(at timeline.Time, queue *rules, guarantee timeline.Quota) int {
 	use := r.timeline.Use(guarantee.Account, at)
-	for node := range r.noticed.And(guarantee.Nodes).All() {
-		if c := r.holders[node]; c != nil && c.queue == queue && r.timeline.FreeAt(node) > at {
+	for node := range r.noticed.All() {
+		if c := r.holders[node]; c != nil && c.queue == queue && guarantee.Nodes.Has(node) && r.timeline.FreeAt(node) > at {
 			use--
 		}
 	}
@@ -201,7 +201,7 @@ func (r *round) borrowedAt(at timeline.Time, queue *rules, guarantee timeline.Qu
 }
 
 // victimsIn returns the victims that make up for what a request lacks in one domain at a time, and how many nodes they lose.
-func (r *round) victimsIn(need timeline.Request, at timeline.Time, candidates []candidate, lack victims.Lack) (chosen []victim, loss int) {
+func (r *round) victimsIn(need timeline.Request, at timeline.Time, candidates []*candidate, lack victims.Lack) (chosen []victim, loss int) {
 	// Where a type's quota is what it lacks, only its own queue's nodes are of use.
 	ofOthers, free := need.Nodes, r.timeline.FreeBy(at, need.Nodes)
 	for _, room := range r.timeline.TypeRoom(need, at) {

@@ -50,7 +50,10 @@ func (s *snapshot) reachOf(c *cluster) *reach {
 		r.domains = s.index.Domains(request.TopologyKey)
 	}
 	r.well = r.matching.And(s.healthy).Without(s.index.Barred(c.tolerations()))
-	r.clear = r.well.Without(r.well.And(s.littered).Where(func(node int) bool { return !request.Clears.suffice(s.Nodes[node], c.Namespace) }))
+	if r.clear = r.well; r.well.Shared(s.littered) > 0 {
+		isBeyondIt := func(node int) bool { return !request.Clears.suffice(s.Nodes[node], c.Namespace) }
+		r.clear = r.well.Without(r.well.And(s.littered).Where(isBeyondIt))
+	}
 	r.usable = r.answering(request.least(), r.clear)
 	c.reach = r
 	return r
@@ -79,7 +82,10 @@ func (s *snapshot) segmentsOf(segment *Segment) *choose.Segments {
 
 // matching returns the nodes that are of the kind that a request asks for.
 func (r *Request) matching(index *match.Index) nodeset.Set {
-	matching := index.Selected(r.Selector).And(index.Fitting(r.Fits))
+	matching := index.Selected(r.Selector)
+	if len(r.Fits) > 0 {
+		matching = matching.And(index.Fitting(r.Fits))
+	}
 	if len(r.Names) > 0 {
 		matching = matching.And(index.Named(r.Names...))
 	}

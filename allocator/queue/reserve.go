@@ -38,8 +38,11 @@ func (s *snapshot) barred(c *cluster, until timeline.Time) nodeset.Set {
 // watchBookings has the decision made again when a waiter can no longer be gone before the next reservation that concerns it.
 func (r *round) watchBookings(w *waiter) {
 	for _, b := range r.bookings[r.begunBefore(w.until):] {
-		if w.Started.IsZero() && !b.isFor(w.Terms.Queue) && w.reach.usable.Shared(b.nodes) > 0 {
-			r.again(b.start - w.until + timeline.Soon)
+		if !w.Started.IsZero() || b.start-w.until >= r.next {
+			return
+		}
+		if !b.isFor(w.Terms.Queue) && w.reach.usable.Shared(b.nodes) > 0 {
+			r.again(b.start - w.until + time.Millisecond) // The engine's clock has no finer steps.
 			return
 		}
 	}

@@ -34,7 +34,11 @@ func (a *ahead) lacksQuotaFor(w *waiter) bool {
 // rest returns a waiter's need, with only the nodes that nobody ahead wants. Those are nil if they are too few.
 func (a *ahead) rest(w *waiter) timeline.Request {
 	need := w.need
-	if need.Nodes.Shared(a.nodes) > 0 {
+	switch wanted := need.Nodes.Shared(a.nodes); {
+	case wanted == 0:
+	case need.Nodes.Count()-wanted < need.Count:
+		need.Nodes = nil
+	default:
 		need.Nodes = need.Narrow(need.Nodes.Without(a.nodes))
 	}
 	return need

@@ -122,7 +122,7 @@ func (x *Index) WithValue(key string, values ...string) nodeset.Set {
 	l, with := x.label(key), x.all.None()
 	for _, value := range values {
 		if domain, exists := slices.BinarySearch(l.values, value); exists {
-			with = with.Or(l.Members[domain])
+			with.AddAll(l.Members[domain])
 		}
 	}
 	return with
@@ -222,7 +222,7 @@ func (x *Index) withTaint(matches func(corev1.Taint) bool) nodeset.Set {
 	with := x.all.None()
 	for _, group := range x.tainted {
 		if slices.ContainsFunc(group.taints, matches) {
-			with = with.Or(group.nodes)
+			with.AddAll(group.nodes)
 		}
 	}
 	return with

@@ -8,7 +8,7 @@ import (
 	"math/bits"
 )
 
-// Set holds nodes. Sets that are combined must be of one pool. Only Add and Remove change one.
+// Set holds nodes. Sets that are combined must be of one pool. Only Add, AddAll and Remove change one.
 type Set []uint64
 
 // New returns a set with these nodes, of a pool of that size.
@@ -22,6 +22,13 @@ func New(size int, nodes ...int) Set {
 
 // Add puts a node in the set.
 func (s Set) Add(node int) { s[node/64] |= 1 << (node % 64) }
+
+// AddAll puts the nodes of another in the set.
+func (s Set) AddAll(other Set) {
+	for i := range s {
+		s[i] |= other[i]
+	}
+}
 
 // Remove takes a node out of the set.
 func (s Set) Remove(node int) { s[node/64] &^= 1 << (node % 64) }

@@ -33,6 +33,11 @@ type Timeline struct {
 	moments []*moment
 	free    nodeset.Set
 	usage   map[string]*usage
+	// swept has the nodes of the first moments, as the last FreeBy left them. The next one most often goes on from there.
+	swept struct {
+		moments int
+		nodes   nodeset.Set
+	}
 
 	promises []*Promise
 
@@ -75,6 +80,7 @@ type change struct {
 // New returns a timeline in which no node is ever known to be free, and no quota is used.
 func New(nodes int) *Timeline {
 	t := &Timeline{holds: make([]hold, nodes), free: nodeset.New(nodes), usage: map[string]*usage{}}
+	t.swept.nodes = nodeset.New(nodes)
 	for i := range t.holds {
 		t.holds[i].until = Unknown
 	}
@@ -129,16 +135,17 @@ func (t *Timeline) FreeBy(at Time, nodes nodeset.Set) nodeset.Set {
 	if at == Now {
 		return nodes.And(t.free)
 	}
-	free := nodes.None()
-	for _, m := range t.moments {
-		if m.at > at {
-			break
-		}
-		for _, node := range m.nodes {
-			free.Add(node)
+	swept := &t.swept
+	if swept.moments == 0 || t.moments[swept.moments-1].at > at {
+		swept.moments = 0
+		clear(swept.nodes)
+	}
+	for ; swept.moments < len(t.moments) && t.moments[swept.moments].at <= at; swept.moments++ {
+		for _, node := range t.moments[swept.moments].nodes {
+			swept.nodes.Add(node)
 		}
 	}
-	return free.And(nodes)
+	return nodes.And(swept.nodes)
 }
 
 // CountFree returns how many of the nodes are free now.
@@ -195,6 +202,7 @@ func (t *Timeline) set(node int, a accounts, until Time) {
 	if t.undo != nil {
 		t.undo = append(t.undo, change{node, was})
 	}
+	t.swept.moments = 0
 	was.add(-1, was.until)
 	a.add(1, until)
 	t.unlist(was)
