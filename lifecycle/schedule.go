@@ -345,7 +345,7 @@ func (e *Engine) noteWaiting(p *pass, status *Status) {
 		if q := status.Queue; q != nil {
 			told.Position, told.Estimate = int(q.Position), timeOf(q.EstimatedStart)
 		}
-		e.told.Set(uid, told)
+		e.told.Set(uid, told, p.now)
 	}
 	switch {
 	case wait != nil && wait.InLine:

@@ -19,8 +19,10 @@ const (
 	Front = 3
 	// Slack is by how much an estimate may move without being a new one.
 	Slack = 5 * time.Second
-	// maxNews bounds the waiters that one decision wakes only to update their status. Later decisions wake the rest.
-	maxNews = 20
+	// Waiters are woken only to update their status at most burst at once, and one every newsEvery in the long run.
+	// A line that moves quickly would otherwise spend most of the API server's time on telling its places.
+	burst     = 20
+	newsEvery = 500 * time.Millisecond
 )
 
 // Outdates reports whether a standing differs enough from an older one to be saved: in
@@ -52,17 +54,24 @@ func driftMatters(s, old queue.Standing) (from time.Time, matters bool) {
 // Told remembers the standing of each of an engine's waiters. It is safe for concurrent use, and its zero value is empty.
 type Told struct {
 	mu      sync.Mutex
-	byOwner map[types.UID]queue.Standing
+	byOwner map[types.UID]told
+	// paidUntil is when the whole burst is to be had again.
+	paidUntil time.Time
+}
+
+type told struct {
+	queue.Standing
+	at time.Time
 }
 
 // Set notes what a waiter has been told.
-func (t *Told) Set(owner types.UID, s queue.Standing) {
+func (t *Told) Set(owner types.UID, s queue.Standing, now time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.byOwner == nil {
-		t.byOwner = map[types.UID]queue.Standing{}
+		t.byOwner = map[types.UID]told{}
 	}
-	t.byOwner[owner] = s
+	t.byOwner[owner] = told{s, now}
 }
 
 // Forget notes that a cluster does not wait.
@@ -72,8 +81,8 @@ func (t *Told) Forget(owner types.UID) {
 	delete(t.byOwner, owner)
 }
 
-// Review returns the waiters, front first, for which a decision has news. Those that it grants nodes hear from their tickets.
-// It also returns when the same decision will be news for another, or zero.
+// Review returns waiters for which a decision has news, first those that have gone longest without any. Those
+// that it grants nodes hear from their tickets. It also returns when the same decision will be news for another, or zero.
 func (t *Told) Review(standings map[types.UID]queue.Standing, now time.Time) (news []types.UID, again time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -82,14 +91,28 @@ func (t *Told) Review(standings map[types.UID]queue.Standing, now time.Time) (ne
 		if !waits {
 			continue
 		}
-		if Outdates(s, old, now) {
+		if Outdates(s, old.Standing, now) {
 			news = append(news, owner)
-		} else if from, matters := driftMatters(s, old); matters {
+		} else if from, matters := driftMatters(s, old.Standing); matters {
 			again = compare.Earlier(again, from)
 		}
 	}
 	slices.SortFunc(news, func(a, b types.UID) int {
-		return cmp.Or(standings[a].Position-standings[b].Position, cmp.Compare(a, b))
+		return cmp.Or(t.byOwner[a].at.Compare(t.byOwner[b].at), standings[a].Position-standings[b].Position, cmp.Compare(a, b))
 	})
-	return news[:min(len(news), maxNews)], again
+	afforded := t.afford(len(news), now)
+	if afforded < len(news) {
+		again = compare.Earlier(again, now.Add(newsEvery))
+	}
+	return news[:afforded], again
+}
+
+// afford pays for as many of some wake-ups as it can, and returns how many that is.
+func (t *Told) afford(wanted int, now time.Time) int {
+	owed := min(max(t.paidUntil.Sub(now), 0), burst*newsEvery) // The clock may have gone back.
+	count := min(wanted, int((burst*newsEvery-owed)/newsEvery))
+	if count > 0 || owed > 0 {
+		t.paidUntil = now.Add(owed + time.Duration(count)*newsEvery)
+	}
+	return count
 }

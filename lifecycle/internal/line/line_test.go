@@ -42,9 +42,9 @@ func TestWhatIsWorthTellingAWaiter(t *testing.T) {
 func TestADecisionWakesThoseWithNewsFromTheFront(t *testing.T) {
 	var told line.Told
 	for _, owner := range []types.UID{"advanced", "moved", "unmoved", "gone"} {
-		told.Set(owner, queue.Standing{Position: 2})
+		told.Set(owner, queue.Standing{Position: 2}, noon)
 	}
-	told.Set("denied", queue.Standing{})
+	told.Set("denied", queue.Standing{}, noon)
 	told.Forget("gone")
 	woken, again := told.Review(map[types.UID]queue.Standing{
 		"gone": {Position: 9}, "advanced": {Position: 1}, "unmoved": {Position: 2}, "moved": {Position: 3}, "denied": {Denial: "no"},
@@ -55,7 +55,7 @@ func TestADecisionWakesThoseWithNewsFromTheFront(t *testing.T) {
 
 func TestASmallDriftBecomesNewsAsTheWaitShrinks(t *testing.T) {
 	var told line.Told
-	told.Set("far back", queue.Standing{Position: 99, Estimate: noon.Add(59 * time.Minute)})
+	told.Set("far back", queue.Standing{Position: 99, Estimate: noon.Add(59 * time.Minute)}, noon)
 	d := map[types.UID]queue.Standing{"far back": {Position: 99, Estimate: noon.Add(time.Hour)}}
 	woken, again := told.Review(d, noon)
 	assert.Empty(t, woken)
@@ -66,17 +66,27 @@ func TestASmallDriftBecomesNewsAsTheWaitShrinks(t *testing.T) {
 	assert.Zero(t, again)
 }
 
-func TestOneDecisionWakesAtMostTwentyForNews(t *testing.T) {
+func TestALineThatKeepsMovingIsToldAtAPaceAndInTurn(t *testing.T) {
 	var told line.Told
 	d := map[types.UID]queue.Standing{}
 	for position := 1; position <= 1000; position++ {
 		owner := types.UID(fmt.Sprint(position))
-		told.Set(owner, queue.Standing{})
+		told.Set(owner, queue.Standing{}, noon)
 		d[owner] = queue.Standing{Position: position}
 	}
-	woken, _ := told.Review(d, noon)
+	woken, again := told.Review(d, noon)
 	require.Len(t, woken, 20)
 	assert.Equal(t, types.UID("20"), woken[19])
+	assert.Equal(t, noon.Add(500*time.Millisecond), again)
+
+	// Those have news again, and come after all the others.
+	for _, owner := range woken {
+		told.Set(owner, queue.Standing{}, noon.Add(time.Millisecond))
+	}
+	woken, _ = told.Review(d, noon.Add(time.Millisecond))
+	assert.Empty(t, woken)
+	woken, _ = told.Review(d, noon.Add(time.Second))
+	assert.Equal(t, []types.UID{"21", "22"}, woken)
 }
 
 func TestMemoryKeepsTicketsByConditionalWrites(t *testing.T) {
