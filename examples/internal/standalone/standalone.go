@@ -100,7 +100,7 @@ func New(mgr manager.Manager, b *builder.Builder) (*Runner, error) {
 func (r *Runner) Reconcile(ctx context.Context, vc *v1alpha1.VirtualCluster, result *lifecycle.Result) {
 	before := meta.FindStatusCondition(vc.Status.Conditions, v1alpha1.ConditionSparkReady)
 	reader := r.cached
-	if result.Released && vc.DeletionTimestamp != nil {
+	if result.Released && vc.DeletionTimestamp != nil && mayHaveHadSpark(vc) {
 		reader = r.fresh // This is the last chance to find them.
 	}
 
@@ -133,6 +133,11 @@ func (r *Runner) Reconcile(ctx context.Context, vc *v1alpha1.VirtualCluster, res
 		wakeWithin(result, restInterval)
 	}
 	report(result, before, s, vc.Generation)
+}
+
+// mayHaveHadSpark is for a cluster that is being deleted. That has raised its generation to 2 if it was never edited.
+func mayHaveHadSpark(vc *v1alpha1.VirtualCluster) bool {
+	return vc.Spec.Spark != nil || vc.Generation != 2
 }
 
 func wakeWithin(result *lifecycle.Result, limit time.Duration) {
