@@ -77,7 +77,7 @@ func (c *workspace) planVolumes(p *ClusterPlan) {
 			p.Report("", step.Volume, reason.VolumeBinding, "waiting for Kubernetes to bind claim "+v.ClaimName)
 		case c.seen.Workspace.Current && len(unwanted) == 0:
 			v.Owner = c.Owner // What is left of a damaged one may not tell.
-			v.Tenant = c.caches.Tenant
+			v.Tenant = c.seen.Workspace.NamespaceUID
 			p.call(base.VerbEnsure, step.Volume, volumeName(v), base.EnsureVolume{Volume: v})
 		}
 	}
