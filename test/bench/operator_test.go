@@ -37,12 +37,13 @@ func (b *bench) withOperator(fn func(), flags ...string) {
 	b.down(probe)
 	fn()
 	b.operator.Stop(b.t)
+	b.operator = nil
 }
 
 // measure times fn once the lab is quiet.
 func (b *bench) measure(fn func()) sample {
 	b.settle()
-	if *profiles != "" {
+	if *profiles != "" && b.operator != nil {
 		defer b.profile()()
 	}
 	return b.time(fn)

@@ -151,19 +151,26 @@ func (x *Index) label(key string) *label {
 	if l := x.labels[key]; l != nil {
 		return l
 	}
-	byValue := map[string][]int{}
+	byValue := map[string]nodeset.Set{}
 	for i, n := range x.nodes {
-		if value, has := n.Labels[key]; has {
-			byValue[value] = append(byValue[value], i)
+		value, has := n.Labels[key]
+		if !has {
+			continue
 		}
+		members := byValue[value]
+		if members == nil {
+			members = x.all.None()
+			byValue[value] = members
+		}
+		members.Add(i)
 	}
 	l := &label{values: slices.Sorted(maps.Keys(byValue)), labelled: x.all.None()}
 	l.Of = make([]int, len(x.nodes))
 	for domain, value := range l.values {
-		l.Members = append(l.Members, nodeset.New(len(x.nodes), byValue[value]...))
-		for _, node := range byValue[value] {
+		l.Members = append(l.Members, byValue[value])
+		l.labelled.AddAll(byValue[value])
+		for node := range byValue[value].All() {
 			l.Of[node] = domain
-			l.labelled.Add(node)
 		}
 	}
 	x.labels[key] = l
