@@ -159,7 +159,10 @@ func (o *oracle) noteCommand(c command) {
 	beforeAll := len(o.sim.clusters) == 0 && (verb == "queue" || verb == "node" && c.word(1) == "add")
 	edits := verb == "apply" && o.sim.find(c.word(1)) != nil
 	extends := verb == "edit" && strings.HasPrefix(c.yaml, "{duration:") && len(holds(o.truth(), o.uidOf(c.word(1)))) > 0
-	if (!slices.Contains(calm, verb) || edits || c.has("stuck") || c.keys["on"] == twin) && !beforeAll && !extends {
+	// A cluster with no placement sends its pod to any node, where that is a foreign one.
+	tenant := o.sim.find(c.word(1))
+	intrudes := verb == "schedule" && tenant != nil && len(tenant.Status.Placement.NodeSelector) == 0
+	if (!slices.Contains(calm, verb) || edits || intrudes || c.has("stuck") || c.keys["on"] == twin) && !beforeAll && !extends {
 		o.disturbed = true
 	}
 }

@@ -208,7 +208,12 @@ func (s *Set) MayStart(d *base.Draft, g *task.Progress, switchWaits bool) bool {
 		return true
 	case g.Fills != "":
 		return s.named(g.Fills).Filling.State == warmup.VolumeReady
-	case d.Node.Starting, OtherTask(d, g.Name, false) != nil:
+	case d.Node.Starting:
+		return false
+	}
+	switch other := OtherTask(d, g.Name, false); {
+	case other != nil:
+		task.ReportSlowStop(d, g.Name, other)
 		return false
 	case g.Name == step.CacheDirs:
 		return s.isNoted(d)
