@@ -9,6 +9,7 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator"
+	"github.com/paddock/paddock/allocator/queue"
 	"github.com/paddock/paddock/allocator/reservation"
 	"github.com/paddock/paddock/check"
 	"github.com/paddock/paddock/internal/world"
@@ -93,13 +94,24 @@ func (o *oracle) judgeClaim(p *pass, m *world.Machine) {
 		return usable(m) && m.Pooled && matches(&p.cluster.Spec, m) && !barred(m, p.cluster.Spec.Nodes.Tolerations)
 	}):
 		o.broken(exclusive, p, "claimed %s, which is outside the pool, unusable or not asked for", m.Name)
-	case !o.twins && !o.sim.relabelled && !slices.ContainsFunc(o.history[p.fresh:], func(s *world.State) bool { return mayNeedMore(p.cluster, s) }) && !o.mayGrow(p):
+	case !o.twins && !o.sim.relabelled && !slices.ContainsFunc(o.history[p.fresh:], func(s *world.State) bool { return mayNeedMore(p.cluster, s) }) && !o.mayGrow(p) && !o.holdsStruckNode(p):
 		o.broken(exclusive, p, "claimed %s though it has all its nodes", m.Name)
 	}
 }
 
 func mayNeedMore(c *lifecycle.Cluster, s *world.State) bool {
 	return len(fitFor(&c.Spec, holds(s, c.Owner.UID))) < wanted(&c.Spec) || c.Spec.Nodes.ReplaceAfter != nil || c.Spec.Nodes.SameTopologyKey != ""
+}
+
+// holdsStruckNode reports whether a cluster has claimed a node of its grant just as the scheduler put another in that one's place.
+func (o *oracle) holdsStruckNode(p *pass) bool {
+	grant := o.truth().Ticket(p.key).Grant
+	return grant.Is(queue.Accepted) && slices.ContainsFunc(holds(o.truth(), p.key), func(m *world.Machine) bool {
+		hadIt := func(t *queue.Ticket) bool {
+			return t.Grant.Pending() && t.Grant.At.Equal(grant.At) && t.Grant.Has(m.Name)
+		}
+		return !grant.Has(m.Name) && o.ticketed(0, p.key, hadIt)
+	})
 }
 
 // mayGrow reports whether a cluster with autoscaling is below its largest size, and can have seen a pod of its own wait.
