@@ -8,7 +8,8 @@ help: ## List the targets.
 
 .PHONY: test
 test: ## Run the tests that need only Go. RACE=1 adds the race detector, which needs a C compiler.
-	go test $(if $(RACE),-race) -vet=off ./...
+	@# The simulation has one goroutine, so the detector would only slow it down.
+	go test -vet=off $(if $(RACE),-race $$(go list ./... | grep -v /test/sim$$),./...)
 
 CORE := . ./allocator ./allocator/queue ./check ./isolation ./lifecycle ./lifecycle/internal/plan/... ./prepull ./warmup
 
