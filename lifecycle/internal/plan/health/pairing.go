@@ -56,8 +56,25 @@ func (c *cohort) startWithPartners() {
 				compare.TrueFirst(a.trial.Crossed, b.trial.Crossed),
 			)
 		})
-		c.start(append(tested, partners[:c.size-len(tested)]...), len(tested))
+		c.start(append(tested, trusting(partners, c.size-len(tested))...), len(tested))
 	}
+}
+
+// trusting returns the first so many partners, but for those in doubt with one another while there are others.
+// A run that fails on their link would count against the node that is being tested.
+func trusting(partners []*entrant, count int) []*entrant {
+	var chosen, doubted []*entrant
+	for _, p := range partners {
+		switch {
+		case len(chosen) == count:
+			return chosen
+		case slices.ContainsFunc(chosen, func(other *entrant) bool { return inDoubt(p, other) }):
+			doubted = append(doubted, p)
+		default:
+			chosen = append(chosen, p)
+		}
+	}
+	return append(chosen, doubted...)[:count]
 }
 
 // startShuffles runs suspects with each other in new combinations, while too few nodes are known to be good.
