@@ -80,6 +80,9 @@ func (c *Cluster) Restore(n *base.Node, wipe bool) base.Move {
 	r := d.Record
 	r.Selector = ""   // It may be one that an edit has ruled out.
 	r.Standby = false // It is not known to be fit for others to take.
+	if c.Standby {
+		r.Claimed = c.Now // With no time, it would be billed as one that has been in use all along.
+	}
 	if wipe {
 		r.Unwiped = c.Owner.UID
 	}
