@@ -192,6 +192,9 @@ func (o *oracle) judgeRest() {
 		if t := truth.Ticket(r.Owner.UID); r.State == allocator.Open && m.Node.UID != "" && !t.End().IsZero() && t.End().Before(truth.Now) {
 			o.broken(takeEffect, c.Owner, "still has %s open after its duration", m.Name)
 		}
+		if o.keepsPartOfAGrant(c, m) {
+			o.broken(granted, c.Owner, "keeps %s of a grant that has been taken back", m.Name)
+		}
 		// A claim that is closed and has never opened may yet be given up, unless nothing is left to do.
 		if claim := o.claimOn(m); claim.opened && !isLost(r) {
 			held[r.Queue]++
@@ -203,6 +206,14 @@ func (o *oracle) judgeRest() {
 			o.sim.failf("%s: queue %s holds %d nodes, where %d were allowed", withinQuota, name, count, allowed[name])
 		}
 	}
+}
+
+// keepsPartOfAGrant reports whether a cluster that is free to act waits, has been granted nothing, and yet keeps an empty node.
+func (o *oracle) keepsPartOfAGrant(c *cluster, m *world.Machine) bool {
+	t, state := o.truth().Ticket(c.Owner.UID), m.Record.State
+	acts := !c.Spec.Paused && !refused(&c.Spec) && !o.twins && !o.stripped
+	waits := t.Request.Count > 0 && t.Grant == nil && t.Size == 0
+	return acts && waits && len(m.Pods) == 0 && (state == allocator.Preparing || state == allocator.Open)
 }
 
 // isLost reports whether a node is one that its replacement is not counted with.
