@@ -39,8 +39,8 @@ mutants: ## Plant faults in the engine, one at a time, and fail if the simulatio
 e2e: ## Run the tests on real Kubernetes, each package in a fresh lab (see test/lab).
 	test/lab/install
 	go build -buildvcs=false -ldflags='-s -w' -o bin/e2e/ ./examples/operator ./examples/paddockctl
-	@# Three labs at a time, the slowest first, since each mostly waits.
-	go test -tags e2e -vet=off -p 3 -count 1 -timeout 40m ./test/e2e/spark ./test/e2e/operator ./test/e2e/tasks ./test/e2e/stranger ./test/e2e/...
+	@# Two labs at a time, the slowest first. On two cores a third gains little, and slows the others towards their time limits.
+	go test -tags e2e -vet=off -p 2 -count 1 -timeout 40m ./test/e2e/spark ./test/e2e/operator ./test/e2e/tasks ./test/e2e/stranger ./test/e2e/...
 
 .PHONY: bench-spark
 bench-spark: ## Time a Spark job on a cold node and on a warm one, behind a slow link.
