@@ -4,6 +4,7 @@
 package restore_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -30,7 +31,16 @@ func runJob(t *testing.T, node string) *corev1.Pod {
 	pod.Spec.NodeName, pod.Spec.RestartPolicy = node, corev1.RestartPolicyAlways
 	pod.Spec.NodeSelector = map[string]string{paddock.ClusterKey: r.Owner.Label()}
 	labtest.Create(t, pod)
-	labtest.WaitPod(t, pod, corev1.PodRunning)
+	// The simulator has just restarted, and may have seen the pod before its node. An edit makes it look again.
+	edits := 0
+	labtest.Eventually(t, "the job runs", func() error {
+		edits++
+		phase := labtest.Kubectl(t, "annotate", "pod", pod.Name, "-n", pod.Namespace, "--overwrite", fmt.Sprint("edit=", edits), "-o", "jsonpath={.status.phase}")
+		if phase != string(corev1.PodRunning) {
+			return fmt.Errorf("it is %s", phase)
+		}
+		return nil
+	})
 	return pod
 }
 
