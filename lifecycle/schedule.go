@@ -347,12 +347,12 @@ func (e *Engine) noteWaiting(p *pass, status *Status) {
 		}
 		e.told.Set(uid, told, p.now)
 	}
+	waiting := wake.ForNothing
 	switch {
 	case wait != nil && wait.InLine:
-		e.router.End(uid, wake.InLine)
+		waiting = wake.InLine
 	case p.plan.Waiting:
-		e.router.End(uid, wake.ForPool)
-	default:
-		e.router.End(uid, wake.ForNothing)
+		waiting = wake.ForPool
 	}
+	e.router.End(uid, waiting, p.position())
 }

@@ -37,8 +37,16 @@ func sameStatus(a, b Status) bool {
 	return sameNodes && equality.Semantic.DeepEqual(a, b)
 }
 
-// atFront reports whether the cluster is one of the longest-waiting, which follow every change in the pool.
-func (e *Engine) atFront(p *pass) bool { return e.router.Ahead(p.Owner) < line.Front }
+// atFront reports whether the cluster is one of the first in line, which follow every change in the pool.
+func (e *Engine) atFront(p *pass) bool { return e.router.AtFront(p.Owner, p.position()) }
+
+// position returns the cluster's place in line, or 0 if it has none.
+func (p *pass) position() int {
+	if p.plan.Wait == nil {
+		return 0
+	}
+	return p.plan.Wait.Position
+}
 
 // onlyTheLineMoved reports whether a waiter further back has no news but small changes in its numbers.
 func (e *Engine) onlyTheLineMoved(p *pass, now *Status) bool {

@@ -95,7 +95,7 @@ var sampled = []string{"open before warm", "keep half a grant", "let two schedul
 
 var objection = regexp.MustCompile("(" + strings.Join([]string{
 	exclusive, prepared, unasked, noLeak, wholeCache, fillsOnce, othersStay, takeEffect, namesCause, reactions, keeps, noWait,
-	granted, usableFree, withinQuota, onTime, noLoop, repairs, retires, "livelock", "lost wake-up",
+	granted, reserved, billed, usableFree, withinQuota, onTime, noLoop, repairs, retires, "livelock", "lost wake-up",
 }, "|") + "): .*")
 
 // TestTheOracleCatchesEachMutant leaves out the comparison of transcripts, which any change would fail.

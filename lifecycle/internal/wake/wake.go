@@ -6,6 +6,7 @@ package wake
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -36,6 +37,8 @@ type Router struct {
 type cluster struct {
 	owner   paddock.Owner
 	waiting Waiting
+	// position is its place in line, or 0 if it has none.
+	position int
 	// nodes are in holders just as they are here, unless overtaken says that another cluster has since watched one.
 	nodes     []Held
 	overtaken bool
@@ -53,7 +56,7 @@ const (
 	ForNothing Waiting = iota
 	// ForPool is woken by every change.
 	ForPool
-	// InLine is helped only by the scheduler, which wakes it. A change also wakes the oldest few of these, to count the nodes again.
+	// InLine is helped only by the scheduler, which wakes it. A change also wakes the first few of these, to count the nodes again.
 	InLine
 )
 
@@ -135,12 +138,12 @@ func (r *Router) unwatch(c *cluster) {
 	c.nodes = c.nodes[:0]
 }
 
-// End notes whether a pass left its cluster waiting for the pool.
-func (r *Router) End(owner types.UID, waiting Waiting) {
+// End notes whether a pass left its cluster waiting for the pool, and at which place in line.
+func (r *Router) End(owner types.UID, waiting Waiting, position int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if c := r.clusters[owner]; c != nil {
-		c.waiting, c.passing = waiting, false
+		c.waiting, c.position, c.passing = waiting, position, false
 	}
 }
 
@@ -162,16 +165,17 @@ func (r *Router) Runs(owner types.UID) bool {
 	return c != nil && !c.orphan
 }
 
-// Ahead counts the clusters in line that are older than this one.
-func (r *Router) Ahead(owner paddock.Owner) (older int) {
+// AtFront reports whether a cluster at this place is among the first few in line, which every change in the pool wakes.
+func (r *Router) AtFront(owner paddock.Owner, position int) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	asker, ahead := &cluster{owner: owner, position: position}, 0
 	for _, c := range r.clusters {
-		if c.waiting == InLine && byAge(c.owner, owner) < 0 {
-			older++
+		if c.waiting == InLine && c.owner.UID != owner.UID && byPlace(c, asker) < 0 {
+			ahead++
 		}
 	}
-	return older
+	return ahead < r.front
 }
 
 // Dispatch wakes whoever an event concerns, in a fixed order.
@@ -214,24 +218,31 @@ func (r *Router) concerned(event paddock.Event) (owners []paddock.Owner, pool bo
 	}
 	event.Pool = event.Pool || event.Namespace != "" && r.offered.Has(event.Node)
 	if event.Pool || event.All {
-		var oldest []*cluster
+		var front []*cluster
 		for _, c := range r.clusters {
 			if c.waiting == ForPool || c.passing || event.All {
 				add(c)
 			}
 			if c.waiting == InLine {
-				at, _ := slices.BinarySearchFunc(oldest, c, func(a, b *cluster) int { return byAge(a.owner, b.owner) })
-				oldest = slices.Insert(oldest, at, c)[:min(len(oldest)+1, r.front)]
+				at, _ := slices.BinarySearchFunc(front, c, byPlace)
+				front = slices.Insert(front, at, c)[:min(len(front)+1, r.front)]
 			}
 		}
-		for _, c := range oldest {
+		for _, c := range front {
 			add(c)
 		}
 	}
 	return owners, pool || event.Pool || event.All || event.Owner == r.poolUID
 }
 
-func byAge(a, b paddock.Owner) int { return cmp.Or(a.Created.Compare(b.Created), CompareOwners(a, b)) }
+// byPlace orders waiters as the line does. Those that have no place come last, the oldest first.
+func byPlace(a, b *cluster) int {
+	return cmp.Or(
+		cmp.Compare(cmp.Or(a.position, math.MaxInt), cmp.Or(b.position, math.MaxInt)),
+		a.owner.Created.Compare(b.owner.Created),
+		CompareOwners(a.owner, b.owner),
+	)
+}
 
 // CompareOwners orders owners by namespace, name and UID.
 func CompareOwners(a, b paddock.Owner) int {

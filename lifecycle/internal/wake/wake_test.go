@@ -17,16 +17,18 @@ func owner(name string, second int64) paddock.Owner {
 	return paddock.Owner{Name: name, UID: types.UID(name), Created: time.Unix(second, 0)}
 }
 
-// newRouter has a holder of node a, a cluster that any change in the pool may help, and three in line, of which it wakes two.
+// newRouter has a holder of node a, a cluster that any change in the pool may help, and three in line, the youngest first, of which it wakes two.
 func newRouter() *wake.Router {
 	r := wake.New("pool", 2)
-	for cluster, waiting := range map[paddock.Owner]wake.Waiting{
-		owner("holder", 0): wake.ForNothing, owner("eager", 0): wake.ForPool,
-		owner("line-1", 1): wake.InLine, owner("line-2", 2): wake.InLine, owner("line-3", 3): wake.InLine,
-	} {
+	pass := func(cluster paddock.Owner, waiting wake.Waiting, position int) {
 		r.Begin(cluster, false)
-		r.End(cluster.UID, waiting)
+		r.End(cluster.UID, waiting, position)
 	}
+	pass(owner("holder", 0), wake.ForNothing, 0)
+	pass(owner("eager", 0), wake.ForPool, 0)
+	pass(owner("line-1", 3), wake.InLine, 1)
+	pass(owner("line-2", 2), wake.InLine, 2)
+	pass(owner("line-3", 1), wake.InLine, 3)
 	r.Watch("holder", []wake.Held{{Name: "a", Ignores: "team"}})
 	return r
 }
@@ -45,12 +47,16 @@ func TestWhomAnEventWakes(t *testing.T) {
 		"but that holder once it is told to stop": {event: paddock.Event{Node: "a", Namespace: "team", Stopping: true}, want: "holder"},
 		"nobody for a pod on an idle node":        {event: paddock.Event{Node: "b", Namespace: "web"}},
 		"the pool for its own task":               {event: paddock.Event{Owner: "pool", Node: "b"}, want: "pool"},
-		"the oldest in line if the pool changes":  {event: paddock.Event{Pool: true}, want: waiters},
+		"the first in line if the pool changes":   {event: paddock.Event{Pool: true}, want: waiters},
 		"or the fence of an idle node":            {event: paddock.Event{Node: "b"}, want: waiters},
 		"everybody if it says so":                 {event: paddock.Event{All: true}, want: "eager holder line-1 line-2 line-3 pool"},
 		"a cluster whose pass has yet to say whether it waits": {
 			given: func(r *wake.Router) { r.Begin(owner("new", 9), false) },
 			event: paddock.Event{Pool: true}, want: "eager line-1 line-2 new pool",
+		},
+		"one that has a place, before one that has none": {
+			given: func(r *wake.Router) { r.End("line-1", wake.InLine, 0) },
+			event: paddock.Event{Pool: true}, want: "eager line-2 line-3 pool",
 		},
 		"the pool in place of an orphan": {
 			given: func(r *wake.Router) { r.Begin(owner("holder", 0), true) },
@@ -85,7 +91,10 @@ func TestWhomAnEventWakes(t *testing.T) {
 	}
 }
 
-func TestARouterKnowsWhoIsAhead(t *testing.T) {
+func TestARouterKnowsWhoIsAtTheFront(t *testing.T) {
 	r := newRouter()
-	assert.Equal(t, 2, r.Ahead(owner("line-3", 3)))
+	assert.True(t, r.AtFront(owner("line-2", 2), 2))
+	assert.False(t, r.AtFront(owner("line-3", 1), 3))
+	assert.True(t, r.AtFront(owner("line-3", 1), 1), "it has moved up")
+	assert.False(t, r.AtFront(owner("line-1", 3), 4), "it has moved back")
 }

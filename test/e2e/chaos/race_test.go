@@ -24,7 +24,8 @@ import (
 const noLease = "--leader-elect=false"
 
 // settled reports why the clusters are not at rest: each is ready with the nodes
-// that it wants, or holds none and does not fit into those that are free.
+// that it wants, or holds none and waits. The head of the line does not fit into those that are
+// free, and says so. No cluster here has a duration, so none that would fit may pass it.
 func settled(t *testing.T, sizes map[string]int) error {
 	t.Helper()
 	all, held, free := statuses(t), holdings(t), simulatedNodes
@@ -34,13 +35,24 @@ func settled(t *testing.T, sizes map[string]int) error {
 		}
 		free -= len(nodes)
 	}
+	var waiters, heads int
 	for name, size := range sizes {
 		s := all[name]
 		ready := s.Phase == lifecycle.PhaseReady && len(held[name]) == size && slices.Equal(s.AssignedNodes, held[name])
-		waiting := s.Phase == lifecycle.PhasePending && len(held[name]) == 0 && size > free
+		waiting := s.Phase == lifecycle.PhasePending && len(held[name]) == 0 && s.Queue != nil
+		if waiting {
+			waiters++
+		}
+		if waiting && s.Queue.Position == 1 {
+			heads++
+			waiting = size > free && len(s.Problems) == 1 && strings.HasPrefix(s.Problems[0].Message, fmt.Sprintf("short by %d:", size-free))
+		}
 		if !ready && !waiting {
 			return fmt.Errorf("%s wants %d, holds %v with %d free, and has the status %+v", name, size, held[name], free, s)
 		}
+	}
+	if heads != min(waiters, 1) {
+		return fmt.Errorf("%d of %d waiters are first in line", heads, waiters)
 	}
 	return nil
 }
