@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/allocator/usage"
 	"github.com/paddock/paddock/internal/world"
 )
@@ -51,6 +52,12 @@ func (o *oracle) addToBill(before, after *world.State) {
 	held, wasCurrent := b.holdings(before)
 	for namespace, nodes := range held {
 		b.used[namespace] += float64(nodes) * elapsed
+	}
+	for _, m := range before.Machines {
+		// A node whose record was removed is still its cluster's if the record is restored, and otherwise not.
+		if m.Record.Owner.UID == "" && o.erased[m.Name] && m.Node.Labels[paddock.ClusterKey] != "" {
+			b.slack += elapsed
+		}
 	}
 	lags := slices.ContainsFunc(o.sim.replicas, (*replica).lags)
 	if !wasCurrent {

@@ -40,7 +40,8 @@ func (s *Set) ReplacesVolumeOf(of *task.Step) bool {
 func (s *Set) WantedVolumes(held []*base.Node) (wanted []warmup.Volume) {
 	for i := range s.Caches {
 		c := &s.Caches[i]
-		showsLeftover := func(n *base.Node) bool { return s.mayShowOld(n, &n.Record, leftoverOf(c.Name)) }
+		// A Node that is gone can neither follow nor hold up the others. It is closed when it comes back.
+		showsLeftover := func(n *base.Node) bool { return !n.Missing() && s.mayShowOld(n, &n.Record, leftoverOf(c.Name)) }
 		if c.Shown.State != "" || !slices.ContainsFunc(held, showsLeftover) {
 			wanted = append(wanted, c.Shown)
 		}
