@@ -74,7 +74,7 @@ func New(b Backends, opts Options) (*Engine, error) {
 	if b.Queue == nil {
 		e.backends.Queue = &line.Memory{}
 	}
-	e.router = wake.New(e.poolOwner().UID, line.Front)
+	e.router = wake.New(e.poolOwner().UID, line.Followers)
 	e.subscribe()
 	return e, nil
 }

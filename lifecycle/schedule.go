@@ -142,6 +142,20 @@ func (r *round) takesNodesAway() bool {
 
 func compareTickets(a, b queue.Ticket) int { return wake.CompareOwners(a.Owner, b.Owner) }
 
+// sortedTickets returns a copy. Tickets are large, so it moves each only once.
+func sortedTickets(tickets []queue.Ticket) []queue.Ticket {
+	order := make([]*queue.Ticket, len(tickets))
+	for i := range tickets {
+		order[i] = &tickets[i]
+	}
+	slices.SortFunc(order, func(a, b *queue.Ticket) int { return wake.CompareOwners(a.Owner, b.Owner) })
+	sorted := make([]queue.Ticket, len(order))
+	for i, t := range order {
+		sorted[i] = *t
+	}
+	return sorted
+}
+
 // decideRound reads and decides, and writes nothing. unstored, if it is not nil, takes the place of its owner's ticket.
 func (e *Engine) decideRound(ctx context.Context, fresh freshness, unstored *queue.Ticket) (*round, error) {
 	// The tickets are read before the nodes, so that the nodes of a complete grant are seen to be claimed.
@@ -149,8 +163,10 @@ func (e *Engine) decideRound(ctx context.Context, fresh freshness, unstored *que
 	if err != nil {
 		return nil, err
 	}
+	tickets = sortedTickets(tickets)
 	if unstored != nil {
 		tickets = append(slices.DeleteFunc(tickets, func(t queue.Ticket) bool { return t.Owner.UID == unstored.Owner.UID }), *unstored)
+		slices.SortFunc(tickets, compareTickets)
 	}
 	calendar, err := e.readCalendar(ctx)
 	if err != nil {
@@ -159,7 +175,6 @@ func (e *Engine) decideRound(ctx context.Context, fresh freshness, unstored *que
 	if len(tickets) == 0 && len(calendar.entries) == 0 {
 		return &round{usage: e.countForRound(ctx, queue.Pool{Now: e.now(), Policy: e.opts.Sharing})}, nil
 	}
-	slices.SortFunc(tickets, compareTickets)
 	pool, err := e.observeForRound(ctx, tickets, fresh.nodes)
 	if err != nil {
 		return nil, err
@@ -324,7 +339,8 @@ func (e *Engine) readTicket(ctx context.Context, p *pass, fresh bool) (*queue.Ti
 	if len(tickets) == 0 {
 		return nil, err
 	}
-	return &tickets[0], nil
+	own := tickets[0]
+	return &own, nil
 }
 
 func (e *Engine) readTickets(ctx context.Context, q queue.Query) ([]queue.Ticket, error) {
@@ -332,7 +348,7 @@ func (e *Engine) readTickets(ctx context.Context, q queue.Query) ([]queue.Ticket
 	if err != nil {
 		return nil, fmt.Errorf("read tickets: %w", err)
 	}
-	return slices.Clone(tickets), nil
+	return tickets, nil
 }
 
 // noteWaiting tells the router and the line how a pass has left its cluster. status is the one that stands after it.

@@ -4,12 +4,16 @@ package lifecycle
 
 import (
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/paddock/paddock/allocator/queue"
 	"github.com/paddock/paddock/lifecycle/internal/line"
+	"github.com/paddock/paddock/lifecycle/internal/pace"
+	"github.com/paddock/paddock/lifecycle/internal/plan"
+	"github.com/paddock/paddock/lifecycle/internal/plan/base"
 	"github.com/paddock/paddock/lifecycle/reason"
 )
 
@@ -17,17 +21,30 @@ import (
 func (e *Engine) throttleStatus(p *pass, result *Result) (save bool) {
 	old, now := &p.Status, &result.Status
 	throttle := &p.memory.status
+	next, resting := throttle.NextSave(), len(result.Actions) == 0
+	// Many a cluster is Ready within moments of its grant, and then nobody needs to hear of the way there.
+	if until := p.grantedAt().Add(pace.StatusEvery); p.now.Before(until) && !p.now.Before(p.grantedAt()) {
+		next, resting = base.Later(next, until), false
+	}
 	switch {
 	case p.plan.Outdated || sameStatus(*old, *now):
 		return false
 	case e.onlyTheLineMoved(p, now):
 		return false
-	case !newsworthy(old, now, len(result.Actions) == 0) && p.now.Before(throttle.NextSave()):
-		p.plan.LookAgainAt(throttle.NextSave())
+	case !newsworthy(old, now, resting) && p.now.Before(next):
+		p.plan.LookAgainAt(next)
 		return false
 	}
 	throttle.SavedAt = p.now
 	return true
+}
+
+// grantedAt returns when a cluster that is getting nodes was granted them, or zero.
+func (p *pass) grantedAt() time.Time {
+	if t := p.seen.Ticket; t != nil && t.Grant != nil && p.want.Mode == plan.Active {
+		return t.Grant.At
+	}
+	return time.Time{}
 }
 
 // sameStatus compares the nodes apart, since reflection over thousands of names is slow.

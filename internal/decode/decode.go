@@ -106,13 +106,21 @@ func (r *Report) prune(value any, t reflect.Type, at *field.Path) (any, bool) {
 			return r.pruneList(value, t, at), true
 		}
 	case string:
-		if t == reflect.TypeFor[string]() {
+		if isPlain(t, reflect.String) {
 			return value, true
 		}
 		if t == reflect.TypeFor[metav1.Duration]() {
 			if d, err := duration.Parse(value); err == nil {
 				return d.String(), true
 			}
+		}
+	case bool:
+		if isPlain(t, reflect.Bool) {
+			return value, true
+		}
+	case int64:
+		if (isPlain(t, reflect.Int32) || isPlain(t, reflect.Int64)) && !t.OverflowInt(value) {
+			return value, true
 		}
 	}
 	remedy := remedyFor(value, t, at)

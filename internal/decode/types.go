@@ -2,6 +2,7 @@ package decode
 
 import (
 	"cmp"
+	"encoding"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -83,6 +84,15 @@ func indirect(t reflect.Type) reflect.Type {
 		t = t.Elem()
 	}
 	return t
+}
+
+// isPlain reports whether t is of a kind, and has no say in how it is decoded.
+func isPlain(t reflect.Type, kind reflect.Kind) bool {
+	if t.Kind() != kind {
+		return false
+	}
+	pointer := reflect.PointerTo(t)
+	return !pointer.Implements(reflect.TypeFor[json.Unmarshaler]()) && !pointer.Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
 }
 
 // isObject is false for a struct, such as a duration, that is written as one value.

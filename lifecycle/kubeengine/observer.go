@@ -152,7 +152,9 @@ func (o *observer) clusterPass(c *lifecycle.Cluster, result *lifecycle.Result, b
 			kind = corev1.EventTypeWarning
 		}
 		log.Info("Phase changed", "phase", now.phase, "message", message)
-		o.event(o.reference(c.Owner), kind, string(now.phase), message)
+		if isGoing := c.Deleting && result.Released; !isGoing {
+			o.event(o.reference(c.Owner), kind, string(now.phase), message)
+		}
 	} else if len(news) > 0 {
 		message := strings.Join(news, "; ")
 		log.Info("Failing for a further cause", "message", message)
@@ -174,6 +176,9 @@ func (o *observer) advance(c *lifecycle.Cluster, result *lifecycle.Result, began
 		before, _ = progress{}.next(&c.Status)
 	}
 	now, news = before.next(status)
+	if isPassing := status.Phase == lifecycle.PhaseCreating && !result.SaveStatus; isPassing {
+		now.phase = before.phase // It is told if it lasts until the status is saved.
+	}
 	switch status.Phase {
 	case lifecycle.PhaseReady, lifecycle.PhaseReleasing, lifecycle.PhaseReleased:
 	default:

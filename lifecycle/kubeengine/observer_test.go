@@ -125,6 +125,12 @@ func TestEachTransitionIsToldOnce(t *testing.T) {
 	assert.Equal(t, []string{"Normal Scaling 0 of 0 nodes are ready"}, w.pass(inPhase(lifecycle.PhaseScaling)))
 	assert.Empty(t, w.pass(inPhase(lifecycle.PhaseScaling)), "even while the saved status lags")
 
+	creating := inPhase(lifecycle.PhaseCreating)
+	creating.SaveStatus = false
+	assert.Empty(t, w.pass(creating), "it may be over before anybody could look")
+	creating.SaveStatus = true
+	assert.Equal(t, []string{"Normal Creating 0 of 0 nodes are ready"}, w.pass(creating))
+
 	w.cluster.Deleting = true
 	released := inPhase(lifecycle.PhaseReleased)
 	released.Released = true
@@ -132,7 +138,6 @@ func TestEachTransitionIsToldOnce(t *testing.T) {
 	assert.Equal(t, []string{
 		"Warning Quarantined quarantine n1 (the wipe failed)",
 		"Warning NodeQuarantined quarantine n1 (the wipe failed)",
-		"Normal Released 0 of 0 nodes are ready",
 	}, w.pass(released))
 	assert.Empty(t, w.clusters)
 }

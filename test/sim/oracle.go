@@ -178,7 +178,7 @@ func (o *oracle) uidOf(name string) types.UID {
 func (o *oracle) erase(m *world.Machine) {
 	if m.Stored != "" {
 		o.erased[m.Name] = true
-		delete(o.claims, m.Name)
+		o.claims[m.Name] = &claim{pods: o.claimOn(m).podsOnceForgotten(), runs: map[string]int{}}
 		o.unrecorded[m.Name] = true
 	}
 }

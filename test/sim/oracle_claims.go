@@ -38,6 +38,15 @@ type claim struct {
 	runs   map[string]int
 }
 
+// podsOnceForgotten returns the claim's pods for when its record is gone. They are still not the tenant's, but the engine cannot know.
+func (c *claim) podsOnceForgotten() map[types.UID]bool {
+	pods := map[types.UID]bool{}
+	for pod := range c.pods {
+		pods[pod] = false
+	}
+	return pods
+}
+
 func (o *oracle) claimOn(m *world.Machine) *claim {
 	if c := o.claims[m.Name]; c != nil {
 		return c
@@ -76,12 +85,14 @@ func (o *oracle) noteClaim(p *pass, before, after *world.Machine) {
 	if p.checks != nil {
 		c.checks = o.sim.checks
 	}
+	earlier := o.claimOn(after)
 	o.claims[after.Name] = c
 	o.ever(p.cached, after.Name, func(_ *world.State, m *world.Machine) bool {
 		c.taints = append(c.taints, m.Node.OthersTaints()...)
 		return false
 	})
 	if restored := before.Node.Labels[paddock.ClusterKey] != "" && !before.Record.Standby; restored || p.cluster == nil {
+		c.pods = earlier.podsOnceForgotten()
 		return
 	}
 	if !o.ticketed(p.cached, p.key, func(t *queue.Ticket) bool { return t.Grant.Is(queue.Accepted) && t.Grant.Has(after.Name) }) {

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/paddock/paddock/allocator/queue"
@@ -17,13 +18,23 @@ import (
 const (
 	// Front is how many waiters are told of every change.
 	Front = 3
+	// Short is how many may wait before their news is rationed. In a longer line, only the first is told of every change.
+	Short = 20
 	// Slack is by how much an estimate may move without being a new one.
 	Slack = 5 * time.Second
-	// Waiters are woken only to update their status at most burst at once, and one every newsEvery in the long run.
+	// In a long line, waiters are woken only to update their status at most burst at once, and one every newsEvery in the long run.
 	// A line that moves quickly would otherwise spend most of the API server's time on telling its places.
 	burst     = 20
 	newsEvery = 500 * time.Millisecond
 )
+
+// Followers returns how many of a line of this length look again whenever the pool changes.
+func Followers(waiters int) int {
+	if waiters > Short {
+		return 1
+	}
+	return Front
+}
 
 // Outdates reports whether a standing differs enough from an older one to be saved: in
 // kind, or by a tenth. A line that moves one place thus costs a few dozen writes, however long it is.
@@ -55,13 +66,14 @@ func driftMatters(s, old queue.Standing) (from time.Time, matters bool) {
 type Told struct {
 	mu      sync.Mutex
 	byOwner map[types.UID]told
-	// paidUntil is when the whole burst is to be had again.
-	paidUntil time.Time
+	budget  *rate.Limiter
 }
 
 type told struct {
 	queue.Standing
 	at time.Time
+	// woken says that it is about to look for itself.
+	woken bool
 }
 
 // Set notes what a waiter has been told.
@@ -71,7 +83,7 @@ func (t *Told) Set(owner types.UID, s queue.Standing, now time.Time) {
 	if t.byOwner == nil {
 		t.byOwner = map[types.UID]told{}
 	}
-	t.byOwner[owner] = told{s, now}
+	t.byOwner[owner] = told{Standing: s, at: now}
 }
 
 // Forget notes that a cluster does not wait.
@@ -88,7 +100,7 @@ func (t *Told) Review(standings map[types.UID]queue.Standing, now time.Time) (ne
 	defer t.mu.Unlock()
 	for owner, s := range standings {
 		old, waits := t.byOwner[owner]
-		if !waits {
+		if !waits || old.woken {
 			continue
 		}
 		if Outdates(s, old.Standing, now) {
@@ -100,19 +112,27 @@ func (t *Told) Review(standings map[types.UID]queue.Standing, now time.Time) (ne
 	slices.SortFunc(news, func(a, b types.UID) int {
 		return cmp.Or(t.byOwner[a].at.Compare(t.byOwner[b].at), standings[a].Position-standings[b].Position, cmp.Compare(a, b))
 	})
-	afforded := t.afford(len(news), now)
-	if afforded < len(news) {
-		again = compare.Earlier(again, now.Add(newsEvery))
+	if len(t.byOwner) > Short {
+		if afforded := t.afford(len(news), now); afforded < len(news) {
+			news, again = news[:afforded], compare.Earlier(again, now.Add(newsEvery))
+		}
 	}
-	return news[:afforded], again
+	for _, owner := range news {
+		waiter := t.byOwner[owner]
+		waiter.woken = true
+		t.byOwner[owner] = waiter
+	}
+	return news, again
 }
 
 // afford pays for as many of some wake-ups as it can, and returns how many that is.
 func (t *Told) afford(wanted int, now time.Time) int {
-	owed := min(max(t.paidUntil.Sub(now), 0), burst*newsEvery) // The clock may have gone back.
-	count := min(wanted, int((burst*newsEvery-owed)/newsEvery))
-	if count > 0 || owed > 0 {
-		t.paidUntil = now.Add(owed + time.Duration(count)*newsEvery)
+	if t.budget == nil {
+		t.budget = rate.NewLimiter(rate.Every(newsEvery), burst)
+	}
+	count := 0
+	for count < wanted && t.budget.AllowN(now, 1) {
+		count++
 	}
 	return count
 }

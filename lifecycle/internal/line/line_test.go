@@ -89,6 +89,18 @@ func TestALineThatKeepsMovingIsToldAtAPaceAndInTurn(t *testing.T) {
 	assert.Equal(t, []types.UID{"21", "22"}, woken)
 }
 
+func TestAShortLineIsToldAtOnceHoweverOftenItMoves(t *testing.T) {
+	var told line.Told
+	for move := range 100 {
+		told.Set("waiter", queue.Standing{Position: 5}, noon)
+		moved := map[types.UID]queue.Standing{"waiter": {Position: 4}}
+		woken, _ := told.Review(moved, noon)
+		require.Len(t, woken, 1, "move %d", move)
+		woken, _ = told.Review(moved, noon)
+		require.Empty(t, woken, "it has yet to look")
+	}
+}
+
 func TestMemoryKeepsTicketsByConditionalWrites(t *testing.T) {
 	var memory line.Memory
 	ctx := t.Context()

@@ -1,7 +1,7 @@
 // Package wake routes the backends' events to the passes that they concern.
 //
 // The invariant is that no event is lost: a cluster registers before it reads
-// anything, and counts as waiting for the pool until its pass says otherwise.
+// anything, and if the pool changes during a pass that leaves it waiting, it is woken again.
 package wake
 
 import (
@@ -21,8 +21,8 @@ import (
 type Router struct {
 	// poolUID owns the pool's tasks.
 	poolUID types.UID
-	// front is how many of the clusters in line a change in the pool wakes.
-	front int
+	// front says how many of the clusters in line a change in the pool wakes, given how many there are.
+	front func(inLine int) int
 
 	mu       sync.Mutex
 	clusters map[types.UID]*cluster
@@ -42,8 +42,8 @@ type cluster struct {
 	// nodes are in holders just as they are here, unless overtaken says that another cluster has since watched one.
 	nodes     []Held
 	overtaken bool
-	// passing says that a pass is under way.
-	passing bool
+	// passing says that a pass is under way, and missed that the pool has changed since that began.
+	passing, missed bool
 	// orphan says that the pool pass drives it.
 	orphan bool
 }
@@ -73,7 +73,7 @@ type Held struct {
 }
 
 // New returns a router with no clusters.
-func New(poolUID types.UID, front int) *Router {
+func New(poolUID types.UID, front func(inLine int) int) *Router {
 	return &Router{poolUID: poolUID, front: front, clusters: map[types.UID]*cluster{}, holders: map[string]holder{}}
 }
 
@@ -98,7 +98,7 @@ func (r *Router) Begin(owner paddock.Owner, orphan bool) {
 		c = &cluster{owner: owner}
 		r.clusters[owner.UID] = c
 	}
-	c.passing, c.orphan = true, orphan
+	c.passing, c.missed, c.orphan = true, false, orphan
 }
 
 // Watch replaces the nodes whose events wake a cluster.
@@ -141,9 +141,14 @@ func (r *Router) unwatch(c *cluster) {
 // End notes whether a pass left its cluster waiting for the pool, and at which place in line.
 func (r *Router) End(owner types.UID, waiting Waiting, position int) {
 	r.mu.Lock()
-	defer r.mu.Unlock()
-	if c := r.clusters[owner]; c != nil {
-		c.waiting, c.position, c.passing = waiting, position, false
+	c := r.clusters[owner]
+	missed := c != nil && c.missed
+	if c != nil {
+		c.waiting, c.position, c.passing, c.missed = waiting, position, false, false
+	}
+	r.mu.Unlock()
+	if missed && waiting != ForNothing {
+		r.Dispatch(paddock.Event{Owner: owner})
 	}
 }
 
@@ -169,13 +174,16 @@ func (r *Router) Runs(owner types.UID) bool {
 func (r *Router) AtFront(owner paddock.Owner, position int) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	asker, ahead := &cluster{owner: owner, position: position}, 0
+	asker, ahead, inLine := &cluster{owner: owner, position: position}, 0, 1
 	for _, c := range r.clusters {
-		if c.waiting == InLine && c.owner.UID != owner.UID && byPlace(c, asker) < 0 {
+		if c.waiting != InLine || c.owner.UID == owner.UID {
+			continue
+		}
+		if inLine++; byPlace(c, asker) < 0 {
 			ahead++
 		}
 	}
-	return ahead < r.front
+	return ahead < r.front(inLine)
 }
 
 // Dispatch wakes whoever an event concerns, in a fixed order.
@@ -218,21 +226,34 @@ func (r *Router) concerned(event paddock.Event) (owners []paddock.Owner, pool bo
 	}
 	event.Pool = event.Pool || event.Namespace != "" && r.offered.Has(event.Node)
 	if event.Pool || event.All {
-		var front []*cluster
 		for _, c := range r.clusters {
-			if c.waiting == ForPool || c.passing || event.All {
+			c.missed = c.passing
+			if c.waiting == ForPool || event.All {
 				add(c)
 			}
-			if c.waiting == InLine {
-				at, _ := slices.BinarySearchFunc(front, c, byPlace)
-				front = slices.Insert(front, at, c)[:min(len(front)+1, r.front)]
-			}
 		}
-		for _, c := range front {
+		for _, c := range r.firstInLine() {
 			add(c)
 		}
 	}
 	return owners, pool || event.Pool || event.All || event.Owner == r.poolUID
+}
+
+func (r *Router) firstInLine() (first []*cluster) {
+	inLine := 0
+	for _, c := range r.clusters {
+		if c.waiting == InLine {
+			inLine++
+		}
+	}
+	most := r.front(inLine)
+	for _, c := range r.clusters {
+		if c.waiting == InLine {
+			at, _ := slices.BinarySearchFunc(first, c, byPlace)
+			first = slices.Insert(first, at, c)[:min(len(first)+1, most)]
+		}
+	}
+	return first
 }
 
 // byPlace orders waiters as the line does. Those that have no place come last, the oldest first.

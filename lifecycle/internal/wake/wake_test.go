@@ -19,7 +19,7 @@ func owner(name string, second int64) paddock.Owner {
 
 // newRouter has a holder of node a, a cluster that any change in the pool may help, and three in line, the youngest first, of which it wakes two.
 func newRouter() *wake.Router {
-	r := wake.New("pool", 2)
+	r := wake.New("pool", func(int) int { return 2 })
 	pass := func(cluster paddock.Owner, waiting wake.Waiting, position int) {
 		r.Begin(cluster, false)
 		r.End(cluster.UID, waiting, position)
@@ -50,10 +50,6 @@ func TestWhomAnEventWakes(t *testing.T) {
 		"the first in line if the pool changes":   {event: paddock.Event{Pool: true}, want: waiters},
 		"or the fence of an idle node":            {event: paddock.Event{Node: "b"}, want: waiters},
 		"everybody if it says so":                 {event: paddock.Event{All: true}, want: "eager holder line-1 line-2 line-3 pool"},
-		"a cluster whose pass has yet to say whether it waits": {
-			given: func(r *wake.Router) { r.Begin(owner("new", 9), false) },
-			event: paddock.Event{Pool: true}, want: "eager line-1 line-2 new pool",
-		},
 		"one that has a place, before one that has none": {
 			given: func(r *wake.Router) { r.End("line-1", wake.InLine, 0) },
 			event: paddock.Event{Pool: true}, want: "eager line-2 line-3 pool",
@@ -88,6 +84,22 @@ func TestWhomAnEventWakes(t *testing.T) {
 			r.Dispatch(c.event)
 			assert.Equal(t, c.want, strings.Join(woken, " "))
 		})
+	}
+}
+
+func TestAChangeOfThePoolDuringAPassWakesItAgainIfItIsLeftWaiting(t *testing.T) {
+	for waiting, want := range map[wake.Waiting][]string{wake.ForNothing: nil, wake.ForPool: {"new"}, wake.InLine: {"new"}} {
+		r := newRouter()
+		r.Begin(owner("new", 9), false)
+		r.Dispatch(paddock.Event{Pool: true})
+		var woken []string
+		r.Subscribe(func(o paddock.Owner) { woken = append(woken, o.Name) }, nil)
+		r.End("new", waiting, 9)
+		assert.Equal(t, want, woken)
+
+		r.Begin(owner("new", 9), false)
+		r.End("new", waiting, 9)
+		assert.Equal(t, want, woken, "the next pass has missed nothing")
 	}
 }
 

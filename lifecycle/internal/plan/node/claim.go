@@ -80,7 +80,8 @@ func (c *Cluster) Restore(n *base.Node, wipe bool) base.Move {
 	r := d.Record
 	r.Selector = ""   // It may be one that an edit has ruled out.
 	r.Standby = false // It is not known to be fit for others to take.
-	if c.Standby {
+	// Of an orphan, only the ticket tells that it was on standby.
+	if wasUnused := c.Standby || c.Ticket != nil && c.Ticket.Size == 0; wasUnused {
 		r.Claimed = c.Now // With no time, it would be billed as one that has been in use all along.
 	}
 	if wipe {
