@@ -5,6 +5,7 @@ package jobs
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"sync"
 	"time"
@@ -13,7 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -69,7 +70,7 @@ func (r *reporter) tell(ctx context.Context, job *unstructured.Unstructured, n n
 	case n.lasts && n.reason == last.reason && since < rewriteAfter:
 		return outcome{again: rewriteAfter - since}
 	}
-	err := r.client.Apply(ctx, eventOf(job, n, now), client.FieldOwner(component), client.ForceOwnership)
+	err := r.write(ctx, eventOf(job, n, now), n.reason == last.reason)
 	if err != nil && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 		return outcome{err: fmt.Errorf("write the Event %s: %w", n.reason, err)}
 	}
@@ -77,6 +78,20 @@ func (r *reporter) tell(ctx context.Context, job *unstructured.Unstructured, n n
 	defer r.mu.Unlock()
 	r.last[key] = toldAt{n, now}
 	return outcome{again: n.repeatIn(repeatAfter)}
+}
+
+// write creates or replaces an Event. It tries the likelier first, and one that is missing is created either way.
+func (r *reporter) write(ctx context.Context, event *corev1.Event, mayExist bool) error {
+	if !mayExist {
+		if err := r.client.Create(ctx, event.DeepCopy()); !apierrors.IsAlreadyExists(err) {
+			return err
+		}
+	}
+	whole, err := json.Marshal(event)
+	if err != nil {
+		return err
+	}
+	return r.client.Patch(ctx, event, client.RawPatch(types.ApplyPatchType, whole), client.FieldOwner(component), client.ForceOwnership)
 }
 
 func (n news) repeatIn(wait time.Duration) time.Duration {
@@ -92,15 +107,19 @@ func (r *reporter) forget(key pair) {
 	delete(r.last, key)
 }
 
-func eventOf(job *unstructured.Unstructured, n news, now time.Time) *applycorev1.EventApplyConfiguration {
+func eventOf(job *unstructured.Unstructured, n news, now time.Time) *corev1.Event {
 	kind := corev1.EventTypeNormal
 	if n.warning {
 		kind = corev1.EventTypeWarning
 	}
-	return applycorev1.Event(component+"."+digest.Of(string(job.GetUID()), n.reason), job.GetNamespace()).
-		WithInvolvedObject(applycorev1.ObjectReference().
-			WithAPIVersion(job.GetAPIVersion()).WithKind(job.GetKind()).WithNamespace(job.GetNamespace()).WithName(job.GetName()).WithUID(job.GetUID())).
-		WithType(kind).WithReason(n.reason).WithMessage(text.Head(n.message, longestMessage)).
-		WithSource(applycorev1.EventSource().WithComponent(component)).
-		WithFirstTimestamp(metav1.NewTime(now)).WithLastTimestamp(metav1.NewTime(now)).WithCount(1)
+	return &corev1.Event{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Event"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: job.GetNamespace(), Name: component + "." + digest.Of(string(job.GetUID()), n.reason)},
+		InvolvedObject: corev1.ObjectReference{
+			APIVersion: job.GetAPIVersion(), Kind: job.GetKind(), Namespace: job.GetNamespace(), Name: job.GetName(), UID: job.GetUID(),
+		},
+		Type: kind, Reason: n.reason, Message: text.Head(n.message, longestMessage),
+		Source:         corev1.EventSource{Component: component},
+		FirstTimestamp: metav1.NewTime(now), LastTimestamp: metav1.NewTime(now), Count: 1,
+	}
 }

@@ -127,6 +127,8 @@ func (e *Engine) storeUsage(ctx context.Context, archive bool) {
 	resting := before.err != nil && e.now().Before(before.storeAt)
 	for i := 0; i < attempts && errors.Is(err, paddock.ErrConflict); i++ {
 		t, unobserved := e.countEndings(ctx, before)
+		// A ledger that has changed since shows that the store works, and that only a reply was lost.
+		resting = resting && (t.err != nil || before.unstored == nil || before.unstored.Version == t.stored.Version)
 		if err = cmp.Or(unobserved, t.err); err == nil && !resting {
 			err = e.writeLedger(ctx, &t, archive)
 		}

@@ -58,7 +58,7 @@ type Status struct {
 	// +listType=atomic
 	Problems []Problem `json:"problems,omitempty"`
 	// Conditions are Ready and Available, and Reconciling or Stalled while true, as kstatus expects. A change of Ready,
-	// Available or Stalled is written at once, and mere progress at most once a second.
+	// Available or Stalled is written at once, unless the cluster has just been deleted, and mere progress at most once a second.
 	// +optional
 	// +listType=map
 	// +listMapKey=type

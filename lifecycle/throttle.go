@@ -21,17 +21,18 @@ import (
 func (e *Engine) throttleStatus(p *pass, result *Result) (save bool) {
 	old, now := &p.Status, &result.Status
 	throttle := &p.memory.status
-	next, resting := throttle.NextSave(), len(result.Actions) == 0
-	// Many a cluster is Ready within moments of its grant, and then nobody needs to hear of the way there.
-	if until := p.grantedAt().Add(pace.StatusEvery); p.now.Before(until) && !p.now.Before(p.grantedAt()) {
-		next, resting = base.Later(next, until), false
+	next, isUrgent := throttle.NextSave(), newsworthy(old, now, len(result.Actions) == 0)
+	// Many a cluster is Ready within moments of its grant, or gone within moments of its deletion. Nobody needs to hear of the way there.
+	if began := p.beganAt(); !p.now.Before(began) && p.now.Before(began.Add(pace.StatusEvery)) {
+		next = base.Later(next, began.Add(pace.StatusEvery))
+		isUrgent = result.Released || !p.Deleting && newsworthy(old, now, false)
 	}
 	switch {
 	case p.plan.Outdated || sameStatus(*old, *now):
 		return false
 	case e.onlyTheLineMoved(p, now):
 		return false
-	case !newsworthy(old, now, resting) && p.now.Before(next):
+	case !isUrgent && p.now.Before(next):
 		p.plan.LookAgainAt(next)
 		return false
 	}
@@ -39,9 +40,12 @@ func (e *Engine) throttleStatus(p *pass, result *Result) (save bool) {
 	return true
 }
 
-// grantedAt returns when a cluster that is getting nodes was granted them, or zero.
-func (p *pass) grantedAt() time.Time {
-	if t := p.seen.Ticket; t != nil && t.Grant != nil && p.want.Mode == plan.Active {
+// beganAt returns when the cluster was first seen to be deleted or, if it is getting nodes, was granted them. Otherwise it is zero.
+func (p *pass) beganAt() time.Time {
+	switch t := p.seen.Ticket; {
+	case p.Deleting:
+		return p.memory.status.NoteDeleted(p.now)
+	case t != nil && t.Grant != nil && p.want.Mode == plan.Active:
 		return t.Grant.At
 	}
 	return time.Time{}

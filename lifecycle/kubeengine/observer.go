@@ -176,7 +176,8 @@ func (o *observer) advance(c *lifecycle.Cluster, result *lifecycle.Result, began
 		before, _ = progress{}.next(&c.Status)
 	}
 	now, news = before.next(status)
-	if isPassing := status.Phase == lifecycle.PhaseCreating && !result.SaveStatus; isPassing {
+	isPassing := status.Phase == lifecycle.PhaseCreating || status.Phase == lifecycle.PhaseReleasing
+	if isPassing && !result.SaveStatus {
 		now.phase = before.phase // It is told if it lasts until the status is saved.
 	}
 	switch status.Phase {

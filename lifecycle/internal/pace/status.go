@@ -1,6 +1,9 @@
 package pace
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // StatusEvery is the shortest time between two saves of mere progress.
 const StatusEvery = time.Second
@@ -11,6 +14,13 @@ type Status struct {
 	SavedAt time.Time
 	// ReadySince is when the cluster became Ready, or zero if it is not.
 	ReadySince time.Time
+	deletedAt  time.Time
+}
+
+// NoteDeleted returns when it was first called.
+func (s *Status) NoteDeleted(now time.Time) time.Time {
+	s.deletedAt = cmp.Or(s.deletedAt, now)
+	return s.deletedAt
 }
 
 // NextSave returns when mere progress may be saved again.
