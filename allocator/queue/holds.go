@@ -63,18 +63,24 @@ func (r *round) enter(c *cluster) {
 			leaving = append(leaving, node)
 		}
 	}
-	for i, node := range leaving {
-		payer, gone := c.queue.payer(), min(end, r.leaves(node))
-		if i < unfilled {
-			payer.Queue = ""
-			r.noteVacancy(c, vacancy{c.queue.Name, 1, gone, end})
-		}
-		r.timeline.Hold(node, payer, gone)
+	if c.Request.Count == 0 {
+		unfilled -= len(leaving) // It asks for no others, so their quota goes with them.
 	}
-	r.timeline.Charge(c.queue.Name, max(unfilled, 0), end)
-	r.noteVacancy(c, vacancy{c.queue.Name, unfilled - len(leaving), timeline.Now, end})
+	for i, node := range leaving {
+		payer := c.queue.payer()
+		if c.Request.Count > 0 && i < unfilled {
+			payer.Queue = ""
+		}
+		r.timeline.Hold(node, payer, min(end, r.leaves(node)))
+	}
+	// One that keeps no node and asks for none is being released. To count on its end would put off a head, and let others pass that.
+	unfilledUntil := end
+	if c.Request.Count == 0 && !slices.ContainsFunc(c.held, func(node int) bool { return isStaying(&r.Nodes[node].Record) }) {
+		unfilledUntil = timeline.Soon
+	}
+	r.keepVacant(c, c.queue.Name, unfilled, unfilledUntil)
 	if c.Notice == nil {
-		r.keepLostTypes(c, end)
+		r.keepLostTypes(c, unfilledUntil)
 	}
 	r.timeline.Charge(c.queue.Name, c.withheld, timeline.Soon)
 
@@ -93,14 +99,19 @@ func (r *round) enter(c *cluster) {
 // vacancy is quota that a cluster keeps for a time without nodes. Unless it asks for any, it is about to give that up,
 // as when it is being released. So a vacancy keeps others within the limit, but makes no borrowers of them.
 type vacancy struct {
-	account     string
-	count       int
-	from, until timeline.Time
+	account string
+	count   int
+	until   timeline.Time
 }
 
-func (r *round) noteVacancy(c *cluster, v vacancy) {
-	if v.count > 0 && c.Request.Count == 0 {
-		r.vacancies = append(r.vacancies, v)
+// keepVacant charges an account for nodes that a cluster lacks.
+func (r *round) keepVacant(c *cluster, account string, count int, until timeline.Time) {
+	if count <= 0 {
+		return
+	}
+	r.timeline.Charge(account, count, until)
+	if c.Request.Count == 0 {
+		r.vacancies = append(r.vacancies, vacancy{account, count, until})
 	}
 }
 

@@ -193,7 +193,7 @@ func (r *round) borrowedAt(at timeline.Time, queue *rules, guarantee timeline.Qu
 		}
 	}
 	for _, v := range r.vacancies {
-		if v.account == guarantee.Account && v.from <= at && at < v.until {
+		if v.account == guarantee.Account && at < v.until {
 			use -= v.count
 		}
 	}

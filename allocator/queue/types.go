@@ -134,9 +134,7 @@ func (r *round) keepLostTypes(c *cluster, until timeline.Time) {
 	needsNoRoom := func(node int) bool { return r.isLost(node) != r.isLeaving(node) }
 	lost, covered := r.lostTypes(c), r.countTypes(r.setOf(c.held).Where(needsNoRoom))
 	for i, name := range c.queue.types.names {
-		account, count := c.queue.types.max[i].Account, max(lost[name]-covered[name], 0)
-		r.timeline.Charge(account, count, until)
-		r.noteVacancy(c, vacancy{account, count, timeline.Now, until})
+		r.keepVacant(c, c.queue.types.max[i].Account, lost[name]-covered[name], until)
 	}
 }
 

@@ -64,6 +64,7 @@ func TestAStoreNeverGoesBackAndEndsAsTheServerIs(t *testing.T) {
 			})
 		}
 
+		// An action that does not apply as things stand does nothing.
 		t.Repeat(map[string]func(*rapid.T){
 			"another writes": func(t *rapid.T) {
 				key := rapid.SampledFrom(keys).Draw(t, "key")
@@ -79,7 +80,7 @@ func TestAStoreNeverGoesBackAndEndsAsTheServerIs(t *testing.T) {
 				key := rapid.SampledFrom(keys).Draw(t, "key")
 				uid := view.peek(key).uid
 				if uid == "" || uid != server.at(key, server.now()).uid {
-					t.Skip()
+					return
 				}
 				version := server.write(key, true).version
 				replies = append(replies, func() {
@@ -90,7 +91,7 @@ func TestAStoreNeverGoesBackAndEndsAsTheServerIs(t *testing.T) {
 			"fetch": func(t *rapid.T) { read(view.begin(), rapid.SampledFrom(keys).Draw(t, "key")) },
 			"a reply arrives": func(t *rapid.T) {
 				if len(replies) == 0 {
-					t.Skip()
+					return
 				}
 				i := rapid.IntRange(0, len(replies)-1).Draw(t, "reply")
 				replies[i]()
@@ -98,13 +99,13 @@ func TestAStoreNeverGoesBackAndEndsAsTheServerIs(t *testing.T) {
 			},
 			"an event arrives": func(t *rapid.T) {
 				if view.reached == server.now() || listing {
-					t.Skip()
+					return
 				}
 				deliver()
 			},
 			"list": func(t *rapid.T) {
 				if listing {
-					t.Skip()
+					return
 				}
 				r, version := view.begin(), server.now()
 				listing = true

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	goruntime "runtime"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -103,13 +104,11 @@ func TestALeaderThatCannotRenewStops(t *testing.T) {
 }
 
 func TestOnlyAHolderThatIsKnownToHaveDiedIsNotWaitedFor(t *testing.T) {
-	if processTable() == "" {
-		t.Skip("this system does not name its table of processes")
-	}
+	canTell := goruntime.GOOS == "linux" // No other system names its table of processes.
 	ended := exec.CommandContext(t.Context(), "true")
 	require.NoError(t, ended.Run())
 	for holder, isFree := range map[string]bool{
-		fmt.Sprintf("my_host_%d_%s_x", ended.Process.Pid, processTable()): true,
+		fmt.Sprintf("my_host_%d_%s_x", ended.Process.Pid, processTable()): canTell,
 		fmt.Sprintf("host_%d_%s_x", os.Getpid(), processTable()):          false,
 		fmt.Sprintf("host_%d_elsewhere_x", ended.Process.Pid):             false,
 		fmt.Sprintf("host_%d__x", ended.Process.Pid):                      false,

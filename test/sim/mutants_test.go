@@ -107,16 +107,15 @@ func TestTheOracleCatchesEachMutant(t *testing.T) {
 	require.Subset(t, names, sampled)
 
 	for _, m := range mutants {
+		path, err := filepath.Abs(filepath.Join("../../lifecycle", m.file))
+		require.NoError(t, err)
+		source, err := os.ReadFile(path)
+		require.NoError(t, err)
+		require.Equal(t, 1, strings.Count(string(source), m.old), "bring the mutant %q up to date with %s", m.name, m.file)
+		if testing.Short() && !slices.Contains(sampled, m.name) {
+			continue
+		}
 		t.Run(m.name, func(t *testing.T) {
-			path, err := filepath.Abs(filepath.Join("../../lifecycle", m.file))
-			require.NoError(t, err)
-			source, err := os.ReadFile(path)
-			require.NoError(t, err)
-			require.Equal(t, 1, strings.Count(string(source), m.old), "bring this mutant up to date with %s", m.file)
-			if testing.Short() && !slices.Contains(sampled, m.name) {
-				t.Skip("it is up to date, and not in the sample")
-			}
-
 			dir := t.TempDir()
 			mutated, overlay := filepath.Join(dir, "mutant.go"), filepath.Join(dir, "overlay.json")
 			require.NoError(t, os.WriteFile(mutated, []byte(strings.Replace(string(source), m.old, m.with, 1)), 0o600))
