@@ -37,8 +37,11 @@ func (s *snapshot) barred(c *cluster, until timeline.Time) nodeset.Set {
 
 // watchBookings has the decision made again when a waiter can no longer be gone before the next reservation that concerns it.
 func (r *round) watchBookings(w *waiter) {
+	if !w.Started.IsZero() {
+		return // Its end does not move with the clock.
+	}
 	for _, b := range r.bookings[r.begunBefore(w.until):] {
-		if !w.Started.IsZero() || b.start-w.until >= r.next {
+		if b.start-w.until >= r.next {
 			return
 		}
 		if !b.isFor(w.Terms.Queue) && w.reach.usable.Shared(b.nodes) > 0 {

@@ -62,22 +62,17 @@ func GrantOperator(t testing.TB, component string) {
 func StartOperator(t testing.TB, flags ...string) *Process {
 	t.Helper()
 	defaults := []string{"--kubeconfig", Kubeconfig(t, InstallOperator(t)), "--helper-image", Busybox()}
-	WithdrawSettings(t)
-	ForgetUsage(t)
+	ForgetOperator(t)
 	return Start(t, Binary("operator"), append(defaults, flags...)...)
 }
 
-// WithdrawSettings removes the operator's when the test ends, after the cleanups that are registered
-// later. The managers of the next test would otherwise wait for an operator that is gone.
-func WithdrawSettings(t testing.TB) {
-	t.Cleanup(func() { require.NoError(t, kubeengine.Withdraw(context.Background(), Config(t), v1alpha1.Manager)) })
-}
-
-// ForgetUsage keeps one test's use from deciding, through fair share, who goes first in the next.
-func ForgetUsage(t testing.TB) {
+// ForgetOperator removes its settings and its ledger of usage when the test ends, after the cleanups that are registered later.
+// The next test's managers would otherwise wait for an operator that is gone, and fair share would decide who goes first there.
+func ForgetOperator(t testing.TB) {
 	t.Cleanup(func() {
 		ledgers := client.HasLabels{"paddock.dev/usage-of"}
 		require.NoError(t, Client(t).DeleteAllOf(context.Background(), &corev1.ConfigMap{}, client.InNamespace(OperatorNamespace), ledgers))
+		require.NoError(t, kubeengine.Withdraw(context.Background(), Config(t), v1alpha1.Manager))
 	})
 }
 

@@ -114,8 +114,7 @@ func install(t *testing.T, config string) {
 
 func run(t *testing.T, binary string, flags ...string) *labtest.Process {
 	t.Helper()
-	labtest.WithdrawSettings(t)
-	labtest.ForgetUsage(t)
+	labtest.ForgetOperator(t)
 	kubeconfig := labtest.Kubeconfig(t, labtest.ConfigFor(t, labtest.OperatorNamespace, labtest.OperatorAccount))
 	return labtest.Start(t, binary, append([]string{"--kubeconfig", kubeconfig, "--helper-image", labtest.Busybox(), "--guard"}, flags...)...)
 }
