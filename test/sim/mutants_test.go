@@ -78,6 +78,7 @@ var hints = map[string]string{
 	"keep half a grant":                      "EveryFault/half-a-grant",
 	"forget an undo in quarantine":           "EveryFault/custom-steps",
 	"download what another cluster has left": "EveryFault/once",
+	"copy a version that is not filled":      "EveryFault/once",
 	"let two schedulers pass a quota":        "EveryFault/two-schedulers",
 	"retire a machine that runs a pod":       "EveryFault/slow-machine",
 	"buy a machine that is on its way again": "EveryFault/slow-machine",

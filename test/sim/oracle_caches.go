@@ -132,6 +132,10 @@ func (o *oracle) judgeRelayTask(p *pass, m *world.Machine, r warmup.RelayRequest
 		o.broken(noLeak, p, "started %s on %s for %s, which is another tenant's", r.Key.Step, m.Name, r.Path)
 	}
 	if r.From == nil {
+		isFilled := func(k allocator.Kept) bool { return k.Path == r.Path && k.BootID != "" }
+		if !o.ever(p.cached, m.Name, func(_ *world.State, m *world.Machine) bool { return slices.ContainsFunc(m.Record.Kept, isFilled) }) {
+			o.broken(wholeCache, p, "offered %s on %s, which its record does not call filled", r.Path, m.Name)
+		}
 		return
 	}
 	if server, _ := o.truth().Machine(r.From.Node).Task(*r.From); server.Relay != nil && warmup.TenantOf(server.Relay.Path) != warmup.TenantOf(r.Path) {

@@ -1242,7 +1242,7 @@ spec:
               conditions:
                 description: |-
                   Conditions are Ready and Available, and Reconciling or Stalled while true, as kstatus expects. A change of Ready,
-                  Available or Stalled is written at once, and mere progress at most once a second.
+                  Available or Stalled is written at once, unless the cluster has just been deleted, and mere progress at most once a second.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
