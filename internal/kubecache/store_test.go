@@ -97,13 +97,13 @@ func TestAStoreNeverGoesBackAndEndsAsTheServerIs(t *testing.T) {
 				replies[i]()
 				replies = append(replies[:i], replies[i+1:]...)
 			},
-			"an event arrives": func(t *rapid.T) {
+			"an event arrives": func(*rapid.T) {
 				if view.reached == server.now() || listing {
 					return
 				}
 				deliver()
 			},
-			"list": func(t *rapid.T) {
+			"list": func(*rapid.T) {
 				if listing {
 					return
 				}

@@ -177,7 +177,7 @@ func (o *observer) advance(c *lifecycle.Cluster, result *lifecycle.Result, began
 	}
 	now, news = before.next(status)
 	isPassing := status.Phase == lifecycle.PhaseCreating || status.Phase == lifecycle.PhaseReleasing
-	if isPassing && !result.SaveStatus {
+	if isSaved := result.SaveStatus || c.Status.Phase == status.Phase; isPassing && !isSaved {
 		now.phase = before.phase // It is told if it lasts until the status is saved.
 	}
 	switch status.Phase {

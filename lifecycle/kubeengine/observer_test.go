@@ -131,6 +131,10 @@ func TestEachTransitionIsToldOnce(t *testing.T) {
 	creating.SaveStatus = true
 	assert.Equal(t, []string{"Normal Creating 0 of 0 nodes are ready"}, w.pass(creating))
 
+	releasing := inPhase(lifecycle.PhaseReleasing)
+	releasing.SaveStatus, w.cluster.Status.Phase = false, lifecycle.PhaseReleasing
+	assert.Equal(t, []string{"Normal Releasing 0 of 0 nodes are ready"}, w.pass(releasing), "its caller keeps every status")
+
 	w.cluster.Deleting = true
 	released := inPhase(lifecycle.PhaseReleased)
 	released.Released = true

@@ -88,7 +88,7 @@ func TestANodeCreatedAgainIsPreparedAsNew(t *testing.T) {
 }
 
 func TestDeletionEndsThoughNodesDieOrVanish(t *testing.T) {
-	start(t, "--stuck-timeout=15s")
+	start(t, "--stuck-timeout=30s")
 	labtest.ApplyCluster(t, "etl", `{namespace: tenant, scaleInPolicy: Drain, nodes: {count: 3}, warmups: [`+warmup("")+`]}`)
 	job := runJob(t, settle(t, "etl"), "node-1", "job")
 

@@ -78,7 +78,7 @@ func TestAShortClusterPassesTheHeadAndALongOneDoesNot(t *testing.T) {
 }
 
 func TestAnUrgentClusterPreemptsOnlyOneThatConsents(t *testing.T) {
-	start(t, builtinQueue, "--max-notice=5s")
+	start(t, builtinQueue, "--max-notice=15s")
 	labtest.ApplyQueue(t, queue.Default, "{}")
 	labtest.ApplyCluster(t, "steady", "{namespace: outsider, priority: -1, nodes: {names: [node-1, node-2]}}")
 	steady := labtest.WaitPhase(t, "steady", lifecycle.PhaseReady)
@@ -90,7 +90,7 @@ func TestAnUrgentClusterPreemptsOnlyOneThatConsents(t *testing.T) {
 	labtest.ApplyCluster(t, "urgent", "{priority: 10, nodes: {count: 1}}")
 	notice := labtest.WaitCluster(t, "victim", "has notice", func(s lifecycle.Status) bool { return s.EndsAt != nil })
 	assert.Contains(t, fmt.Sprint(notice.Problems), reason.Preempted)
-	assert.Contains(t, fmt.Sprint(notice.Problems), "preemptible.notice is 5s")
+	assert.Contains(t, fmt.Sprint(notice.Problems), "preemptible.notice is 15s")
 	estimate := waitInLine(t, "urgent", 1).Queue.EstimatedStart
 	require.NotNil(t, estimate)
 	assert.WithinRange(t, estimate.Time, notice.EndsAt.Add(-time.Minute), notice.EndsAt.Add(2*time.Minute))

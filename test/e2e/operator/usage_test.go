@@ -83,7 +83,7 @@ func TestUsageIsRightAcrossKills(t *testing.T) {
 	}
 	// Nodes are held for long enough that the delay of a write on a busy machine is well within the tolerance.
 	stayDown := func() {
-		labtest.Consistently(t, 15*time.Second, "the nodes stay held", func() error { return same(namespace, record(t, "node-1").Namespace) })
+		labtest.Consistently(t, 30*time.Second, "the nodes stay held", func() error { return same(namespace, record(t, "node-1").Namespace) })
 	}
 
 	t.Log("it is killed before it has counted a claim, and just after a release")
@@ -91,7 +91,7 @@ func TestUsageIsRightAcrossKills(t *testing.T) {
 	labtest.WaitPhase(t, "billed", lifecycle.PhaseReady)
 	restart(func() {
 		stayDown()
-		assert.Greater(t, billed(t, namespace), 45.0, "the report has the use up to now")
+		assert.Greater(t, billed(t, namespace), 90.0, "the report has the use up to now")
 	})
 	labtest.PatchCluster(t, "billed", `{"nodes": {"count": null, "names": ["node-1", "node-2"]}}`)
 	waitState(t, "node-3", allocator.Idle)

@@ -89,7 +89,37 @@ func TestTheOperatorSharesThePool(t *testing.T) {
 		deleteClusters(t, "second", "any")
 	})
 
-	t.Run("by recent use", func(t *testing.T) {
+	t.Run("by lending a type", func(t *testing.T) {
+		labelNodes(t, "gpu", "h100", "h100", "a100", "a100")
+		labtest.ApplyQueue(t, "owner", "{types: {h100: {guaranteed: 2}}}")
+		labtest.ApplyQueue(t, "borrower", "{types: {h100: {guaranteed: 0, max: 2}}}")
+		const h100 = "nodes: {count: 2, selector: {matchLabels: {gpu: h100}}}}"
+		ready(t, "borrowed", "{queue: borrower, preemptible: {notice: 1s}, "+h100)
+		assert.Equal(t, []string{n1, n2}, ready(t, "owned", "{queue: owner, "+h100).AssignedNodes)
+		waitPosition(t, "borrowed", 1)
+		deleteClusters(t, "borrowed", "owned")
+	})
+
+	t.Run("by use that is over", func(t *testing.T) {
+		for _, name := range []string{"busy", "idle", "other"} {
+			labtest.ApplyQueue(t, name, "{}")
+		}
+		// Five seconds of the whole pool outweigh about half a minute of waiting.
+		labtest.ApplyCluster(t, "busy-1", "{queue: busy, duration: 5s, nodes: {count: 4}}")
+		labtest.WaitPhase(t, "busy-1", lifecycle.PhaseReleased)
+		deleteClusters(t, "busy-1")
+
+		ready(t, "holder", "{queue: other, nodes: {count: 4}}")
+		for i, waiter := range []struct{ name, queue string }{{"head", "other"}, {"busy-2", "busy"}} {
+			labtest.ApplyCluster(t, waiter.name, "{queue: "+waiter.queue+", nodes: {count: 4}}")
+			waitPosition(t, waiter.name, int32(i+1))
+		}
+		labtest.ApplyCluster(t, "idle-1", "{queue: idle, nodes: {count: 4}}")
+		waitPosition(t, "idle-1", 2)
+		deleteClusters(t, "idle-1", "busy-2", "head", "holder")
+	})
+
+	t.Run("by use that goes on", func(t *testing.T) {
 		labtest.ApplyQueue(t, "heavy", "{}")
 		labtest.ApplyQueue(t, "light", "{}")
 		ready(t, "heavy-1", "{queue: heavy, nodes: {count: 4}}")

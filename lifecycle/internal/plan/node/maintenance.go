@@ -35,8 +35,18 @@ func (p *Pool) takesForMaintenance(n *base.Node) bool {
 
 // beginMaintenance stores the debt of the checks in the write that fences the node.
 func (p *Pool) beginMaintenance(d *base.Draft) {
+	// A tenant's pod that names its node gets onto one on standby, and may be reading the caches that are about to go.
+	onStandby, jobs := d.Node.Record.Standby, base.JobsOf(&d.Node.Record)
+	if onStandby && d.Node.Has(jobs.Counts) {
+		d.Report(step.Quarantine, reason.PodsRunning, d.Node.WaitingFor(jobs.Counts))
+		d.WakeAt(d.Now.Add(base.AskAgain)) // Only its cluster hears of the pod's end.
+		return
+	}
 	p.quarantine(d, reason.Maintenance, keptBy(p.Maintenance.Reservations[d.Node.Name]))
 	health.SetStage(d.Edit(), health.Serviced)
+	if onStandby {
+		d.Save.IfEmpty = jobs
+	}
 }
 
 func keptBy(reservation string) string { return "reservation " + reservation + " has it" }
