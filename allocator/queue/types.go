@@ -196,13 +196,17 @@ func (w *waiter) describeTypes(nodes nodeset.Set) string {
 
 // borrowTypes lets a waiter that is in line within its guarantees have idle nodes of a type beyond them, rather than wait for others.
 //
-// It leaves alone the nodes of a waiter that has headed a line and now has no promise to protect
-// it. That one may have pre-empted it, and would have to do so again.
+// It leaves alone the nodes of a waiter that may have pre-empted it, and would have to do so again: one that
+// has headed a line and now has no promise to protect it, or one that is behind it only until it borrows.
 func (r *round) borrowTypes(w *waiter) (granted bool) {
 	within := w.need
 	w.need = w.widest
 	for _, other := range r.line {
-		if other != w && other.waits() && other.isPromised() && !other.leads {
+		if other == w || !other.waits() {
+			continue
+		}
+		wouldReclaim := other.queue != w.queue && !other.borrows && compareWaiters(w, other) < 0
+		if wouldReclaim || other.isPromised() && !other.leads {
 			w.need.Nodes = w.need.Nodes.Without(other.need.Nodes)
 		}
 	}

@@ -39,6 +39,8 @@ type cluster struct {
 	waiting Waiting
 	// position is its place in line, or 0 if it has none.
 	position int
+	// follows says that it was at the front of the line when a pass last ended, and so has heard of every change.
+	follows bool
 	// nodes are in holders just as they are here, unless overtaken says that another cluster has since watched one.
 	nodes     []Held
 	overtaken bool
@@ -140,16 +142,37 @@ func (r *Router) unwatch(c *cluster) {
 
 // End notes whether a pass left its cluster waiting for the pool, and at which place in line.
 func (r *Router) End(owner types.UID, waiting Waiting, position int) {
+	for _, behindhand := range r.end(owner, waiting, position) {
+		r.Dispatch(paddock.Event{Owner: behindhand})
+	}
+}
+
+// end returns the clusters that have missed a change: this one, or those that it has let move up to the front.
+func (r *Router) end(owner types.UID, waiting Waiting, position int) (behindhand []types.UID) {
 	r.mu.Lock()
+	defer r.mu.Unlock()
 	c := r.clusters[owner]
-	missed := c != nil && c.missed
-	if c != nil {
-		c.waiting, c.position, c.passing, c.missed = waiting, position, false, false
+	if c == nil {
+		return nil
 	}
-	r.mu.Unlock()
-	if missed && waiting != ForNothing {
-		r.Dispatch(paddock.Event{Owner: owner})
+	if c.missed && waiting != ForNothing {
+		behindhand = append(behindhand, owner)
 	}
+	hasMoved := c.waiting != waiting || c.position != position
+	c.waiting, c.position, c.passing, c.missed = waiting, position, false, false
+	if !hasMoved {
+		return behindhand
+	}
+	front := r.firstInLine()
+	for _, other := range front {
+		if other != c && !other.follows {
+			behindhand = append(behindhand, other.owner.UID)
+		}
+	}
+	for _, other := range r.clusters {
+		other.follows = slices.Contains(front, other)
+	}
+	return behindhand
 }
 
 // Forget drops a cluster.

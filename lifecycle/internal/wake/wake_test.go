@@ -103,6 +103,15 @@ func TestAChangeOfThePoolDuringAPassWakesItAgainIfItIsLeftWaiting(t *testing.T) 
 	}
 }
 
+func TestAWaiterIsWokenWhenAnotherLetsItMoveUpToTheFront(t *testing.T) {
+	r := newRouter()
+	var woken []string
+	r.Subscribe(func(o paddock.Owner) { woken = append(woken, o.Name) }, nil)
+	r.End("line-1", wake.InLine, 4)
+	r.End("line-1", wake.InLine, 5)
+	assert.Equal(t, []string{"line-3"}, woken)
+}
+
 func TestARouterKnowsWhoIsAtTheFront(t *testing.T) {
 	r := newRouter()
 	assert.True(t, r.AtFront(owner("line-2", 2), 2))

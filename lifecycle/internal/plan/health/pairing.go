@@ -42,7 +42,10 @@ func (c *cohort) startWithPartners() {
 		}
 		partners := c.free(func(p *entrant) bool { return p.good() && !e.inEveryFailure(p) })
 		if again := c.free(func(p *entrant) bool { return p.good() && e.inEveryFailure(p) }); len(again) > 0 {
-			lacking := max(c.size-len(tested)-len(partners), 0)
+			// One of those is better than a partner with which it is known to fail.
+			sound := slices.DeleteFunc(slices.Clone(partners), func(p *entrant) bool { return brokenBetween(p, e) })
+			lacking := max(c.size-len(tested)-len(sound), 0)
+			slices.SortStableFunc(again, func(a, b *entrant) int { return compare.TrueFirst(!brokenBetween(a, e), !brokenBetween(b, e)) })
 			partners = append(partners, again[:min(lacking, len(again), len(e.trial.Common)-1)]...)
 		}
 		if len(tested)+len(partners) < c.size {
