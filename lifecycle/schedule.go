@@ -217,15 +217,13 @@ func (e *Engine) observeForRound(ctx context.Context, tickets []queue.Ticket, fr
 	nodes := sortedNodes(list)
 	offered := sets.New[string]()
 	for _, n := range nodes {
-		if isAsked && n.Record.Takeable() {
+		if mayComeFree := n.Record.Takeable() || n.Record.State == allocator.Draining; isAsked && mayComeFree {
 			offered.Insert(n.Name)
 		}
 	}
 	e.router.WatchOffered(offered) // Before their pods are read, so that no change in between is missed.
 	err = e.observeNodes(ctx, slices.DeleteFunc(slices.Clone(nodes), func(n *base.Node) bool {
-		mayComeFree := n.Record.Takeable() || n.Record.State == allocator.Draining
-		matters := isAsked && mayComeFree || consents[n.Record.Owner.UID]
-		return !matters
+		return !offered.Has(n.Name) && !consents[n.Record.Owner.UID]
 	}))
 	return e.queuePool(e.now(), nodes, tickets), err
 }

@@ -28,7 +28,7 @@ type Router struct {
 	clusters map[types.UID]*cluster
 	// holders maps a node's name to the cluster that last saw it as its own.
 	holders map[string]holder
-	// offered names the nodes whose pods decide whether a waiter can have them.
+	// offered names the nodes whose pods decide whether a waiter can have them, or when.
 	offered     sets.Set[string]
 	wakeCluster []func(paddock.Owner)
 	wakePool    []func()
