@@ -151,7 +151,7 @@ func (o *oracle) judgeLinks(p *pass, m *world.Machine) {
 		}
 		cleared := o.ever(p.cached, m.Name, func(s *world.State, m *world.Machine) bool {
 			other := s.Machine(other.Name)
-			return other.Record.Owner.UID != p.key || !doubts(m, other) && !doubts(other, m)
+			return other.Record.Owner.UID != p.key || other.Node.UID == "" || !doubts(m, other) && !doubts(other, m)
 		})
 		if !cleared && !o.twins {
 			o.broken(prepared, p, "opened %s, whose link with %s is in doubt", m.Name, other.Name)

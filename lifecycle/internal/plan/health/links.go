@@ -144,7 +144,10 @@ func (p *Panel) doubtsAbout(nodes []*base.Node) map[string][]doubt {
 // contender returns the held node of that name if it is open to the cluster or on its way there, and otherwise nil.
 func (c *Cluster) contender(name string, k *Check) *base.Node {
 	other := base.Find(c.held, name)
-	if other == nil || other.Record.State == allocator.Open {
+	switch {
+	case other == nil, other.Missing(): // A Node that comes back is closed, and then has to wait in its turn.
+		return nil
+	case other.Record.State == allocator.Open:
 		return other
 	}
 	x := c.stateOf(other, &other.Record, k)
