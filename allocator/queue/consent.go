@@ -38,7 +38,7 @@ func (r *round) candidates(head *waiter, need timeline.Request) (all []*candidat
 		return nil
 	}
 	for _, c := range r.clusters {
-		if !c.Terms.Preemptible || c.Notice != nil || c.Ended == DurationOver || c == head.cluster {
+		if !c.Terms.Preemptible || c.Notice != nil || r.isOver(c) || c == head.cluster {
 			continue
 		}
 		if len(c.held) == 0 && !c.Grant.Pending() {
@@ -65,6 +65,11 @@ func (r *round) candidates(head *waiter, need timeline.Request) (all []*candidat
 		return cmp.Or(cmp.Compare(a.Terms.Priority, b.Terms.Priority), b.start.Compare(a.start), cmp.Compare(a.Owner.UID, b.Owner.UID))
 	})
 	return all
+}
+
+// isOver reports whether a cluster's duration has passed, even if it has yet to note that. A notice would only put its end off.
+func (s *snapshot) isOver(c *cluster) bool {
+	return c.Ended == DurationOver || !c.End().IsZero() && !c.End().After(s.Now)
 }
 
 // staysAheadOf reports whether a head would be ahead of a cluster in the line.

@@ -152,7 +152,7 @@ func (s *snapshot) sendAway(c *cluster, b *booking) (inTime bool) {
 		return false
 	case c.Notice != nil:
 		return max(c.Notice.Until.Sub(s.Now), 0)+s.Margin+s.lead(c) <= b.start // It has one notice at a time.
-	case c.Ended == DurationOver, c.Grant.Pending():
+	case s.isOver(c), c.Grant.Pending():
 	case due > timeline.Soon:
 		s.again(due)
 	default:
