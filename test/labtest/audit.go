@@ -14,6 +14,9 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Request is one that the API server has answered.
@@ -24,6 +27,8 @@ type Request struct {
 	Namespace string
 	Name      string
 	Code      int
+	// Denied says that its user lacked a right. A write into a namespace that is being deleted has the same code.
+	Denied bool
 }
 
 // String returns a line such as "patch nodes /node-1 200".
@@ -77,13 +82,16 @@ func (a Audit) Requests(t testing.TB) []Request {
 			StageTimestamp time.Time
 			User           struct{ Username string }
 			ObjectRef      struct{ Resource, Subresource, Namespace, Name string }
-			ResponseStatus struct{ Code int }
+			ResponseStatus metav1.Status
 		}
 		require.NoError(t, json.Unmarshal(line, &event))
 		if ref := event.ObjectRef; event.User.Username == a.user {
+			answer := &apierrors.StatusError{ErrStatus: event.ResponseStatus}
+			code := int(event.ResponseStatus.Code)
 			requests = append(requests, Request{
 				Time: event.StageTimestamp, Verb: event.Verb, Resource: filepath.Join(ref.Resource, ref.Subresource),
-				Namespace: ref.Namespace, Name: ref.Name, Code: event.ResponseStatus.Code,
+				Namespace: ref.Namespace, Name: ref.Name, Code: code,
+				Denied: code == http.StatusForbidden && !apierrors.HasStatusCause(answer, corev1.NamespaceTerminatingCause),
 			})
 		}
 	}
@@ -93,7 +101,7 @@ func (a Audit) Requests(t testing.TB) []Request {
 func (a Audit) RequireAllowed(t testing.TB) {
 	t.Helper()
 	for _, r := range a.Requests(t) {
-		require.NotEqual(t, http.StatusForbidden, r.Code, "%s lacks the right to %v", a.user, r)
+		require.False(t, r.Denied, "%s lacks the right to %v", a.user, r)
 	}
 }
 

@@ -61,6 +61,8 @@ func (s *Sim) unmet() string {
 			return fmt.Sprintf("%s still has the task %s", m.Name, m.Tasks[0].Key.Step)
 		case m.Record.Owner.Manager != rival && (len(m.Node.Conditions) > 0 || slices.ContainsFunc(m.Record.Checks, failed)):
 			return m.Name + " has not recovered from a check"
+		case state == allocator.Open && slices.ContainsFunc(m.Record.Trials, func(t allocator.Trial) bool { return t.Passed }):
+			return m.Name + " has passed a group check, and has no verdict yet"
 		case m.Drained != "":
 			return fmt.Sprintf("%s is %s and drained by %s", m.Name, state, m.Drained)
 		case state == allocator.Idle && bought(m) && len(m.Pods) == 0 && !slices.ContainsFunc(s.clusters, s.heldUp):

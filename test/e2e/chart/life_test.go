@@ -5,7 +5,6 @@ package chart
 import (
 	"bytes"
 	"fmt"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -92,7 +91,7 @@ func TestHelmInstallsUpgradesUnderARunningJobAndUninstalls(t *testing.T) {
 	labtest.Kubectl(t, "wait", "--for=create", "--timeout", labtest.Patience.String(), "validatingadmissionpolicy/paddock-guard-v1")
 	requireUndisturbed()
 	for _, r := range audit.Requests(t) {
-		assert.NotEqual(t, http.StatusForbidden, r.Code, "the operator lacks the right to %v", r)
+		assert.False(t, r.Denied, "the operator lacks the right to %v", r)
 	}
 
 	t.Log("an uninstall that comes too early loses nothing, and a new install goes on")

@@ -3,7 +3,6 @@
 package operator
 
 import (
-	"net/http"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -29,6 +28,6 @@ func TestAnExclusivePoolRefusesNoneOfAClustersOwnPods(t *testing.T) {
 	awaitClosed()
 	operator.Stop(t)
 	for _, r := range audit.Requests(t) {
-		assert.NotEqual(t, http.StatusForbidden, r.Code, r)
+		assert.False(t, r.Denied, r)
 	}
 }

@@ -64,7 +64,7 @@ func start(t *testing.T, flags ...string) *labtest.Process {
 		labtest.Eventually(t, "nothing is left", func() error { return leftovers(t, before) })
 		for _, r := range audit.Requests(t) {
 			// One test's quota refuses pods.
-			require.False(t, r.Code == 403 && r.Resource != "pods", "the operator lacks the right to %v", r)
+			require.False(t, r.Denied && r.Resource != "pods", "the operator lacks the right to %v", r)
 		}
 	})
 	return operator

@@ -5,7 +5,6 @@ package upgrade_test
 
 import (
 	"fmt"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -274,7 +273,7 @@ func (p platform) handsOverClusters(t *testing.T) {
 	require.NoError(t, err)
 	assert.Empty(t, left)
 	for _, r := range whole.Requests(t) {
-		assert.NotEqual(t, http.StatusForbidden, r.Code, "the operator lacks the right to %v", r)
+		assert.False(t, r.Denied, "the operator lacks the right to %v", r)
 	}
 	operator.Stop(t)
 }
