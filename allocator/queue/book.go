@@ -153,6 +153,8 @@ func (s *snapshot) bookSome(b *booking, nodes, others nodeset.Set) nodeset.Set {
 		take(from, isFree)
 	}
 	take(nodes, isOwn)
+	// If it left an occupied node for a holder's, it could find that one occupied too once the holder has gone, and move back.
+	take(had, func(node int) bool { return s.users[node] == nil })
 	if lack > 0 {
 		// Its team must wait for these, or others must give them up.
 		rest := slices.Collect(nodes.Without(booked).Where(func(node int) bool { return !s.Nodes[node].Marked }).All())
