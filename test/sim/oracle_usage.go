@@ -72,18 +72,18 @@ func (o *oracle) addToBill(before, after *world.State) {
 	}
 }
 
-// noteWrite allows for a cache that still shows nodes which another program has released. The
+// noteLedgerWrite allows for a pass that can still see nodes which another program has released. The
 // count takes those for a release that did not happen, and charges them since the last write.
-func (b *bill) noteWrite(truth *world.State, written usage.Ledger, lags bool) {
-	if !lags || truth.Usage.At.IsZero() {
+func (o *oracle) noteLedgerWrite(p *pass, written usage.Ledger) {
+	truth := o.truth()
+	if truth.Usage.At.IsZero() {
 		return
 	}
-	held, _ := b.holdings(truth)
-	for _, h := range written.Held {
-		held[h.Namespace] -= h.Nodes
-	}
-	for _, lack := range held {
-		b.slack += float64(max(-lack, 0)) * written.At.Sub(truth.Usage.At).Seconds()
+	isUsed := func(_ *world.State, m *world.Machine) bool { return usage.Counts(&m.Record) }
+	for _, m := range truth.Machines {
+		if !isUsed(truth, m) && o.ever(p.cached, m.Name, isUsed) {
+			o.bill.slack += written.At.Sub(truth.Usage.At).Seconds()
+		}
 	}
 }
 
@@ -93,7 +93,7 @@ func (o *oracle) judgeUsageCall(p *pass, call world.Call, err error) {
 		if was := o.truth().Usage.At; l.At.Before(was) {
 			o.broken(billed, p, "took the ledger back from %s to %s", was, l.At)
 		}
-		o.bill.noteWrite(o.truth(), l, slices.ContainsFunc(o.sim.replicas, (*replica).lags))
+		o.noteLedgerWrite(p, l)
 	}
 	if call.Write {
 		o.observe()

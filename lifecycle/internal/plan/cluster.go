@@ -121,7 +121,9 @@ func (c *cluster) planActive(p *ClusterPlan) {
 
 	// 4. Keep the ticket, and ask for more.
 	spec := c.ticketSpec(ms)
-	c.planTicket(p, spec)
+	if c.planTicket(p, spec); p.Need == NeedFresh {
+		return
+	}
 	c.planWait(p, ms, spec)
 
 	hasItsNodes := ms.Lacking() == 0 && len(c.held) == ms.Count && ms.Growth.Nodes == 0

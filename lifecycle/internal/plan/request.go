@@ -124,13 +124,17 @@ func (c *cluster) isLost(n *base.Node) bool {
 
 // planTicket plans the write of the cluster's next ticket. spec is nil unless the cluster is active.
 func (c *cluster) planTicket(p *ClusterPlan, spec *ticket.Spec) {
-	stored := c.seen.Ticket
+	stored, holds := c.seen.Ticket, c.holding(p.Nodes)
 	next := ticket.Next(&ticket.Cluster{
-		Now: c.Now, Owner: c.Owner, Generation: c.Generation, Stored: stored, Spec: spec, Paused: c.Paused, Holds: c.holding(p.Nodes),
+		Now: c.Now, Owner: c.Owner, Generation: c.Generation, Stored: stored, Spec: spec, Paused: c.Paused, Holds: holds,
 		WasWaiting: c.seen.Hints.WasWaiting,
 	})
 	t := &next.Ticket
 	p.Ticket = t
+	if holds.Dropped > 0 && stored != nil && t.Size < stored.Size && !c.seen.Fresh {
+		p.Need = NeedFresh // The size may already be that of their successors, which a cache has yet to show.
+		return
+	}
 	if len(p.Claims) == 0 { // Otherwise another pass follows at once.
 		p.LookAgainAt(next.Again)
 	}
