@@ -59,6 +59,8 @@ func sizeFault(c *cluster, truth *world.State, held []*world.Machine) string {
 		return fmt.Sprintf("holds %d nodes", len(held))
 	case len(held) > wanted(&c.Spec) && empty > 0:
 		return "keeps a node that is empty"
+	case empty > 0 && needed(c, truth, len(held)) > len(held) && !explainsSize(c, truth):
+		return "has a pod that stays off an empty node, and does not say so"
 	case empty > 0:
 		// If a pod waits, something keeps it off an empty node, and another would not help.
 	case needed(c, truth, len(held)) > len(held) && !explainsSize(c, truth):
