@@ -161,10 +161,13 @@ func (c *Cluster) contender(name string, k *Check) *base.Node {
 // retryLinkAt returns when a node is to run again with a peer of the same cluster, or zero for never.
 func (c *Cluster) retryLinkAt(n *base.Node, k *Check) (at time.Time) {
 	for _, link := range c.LinksOf(&n.Record, k) {
-		if peer := c.contender(link.Peer, k); peer == nil || !peer.Empty() {
+		peer := c.contender(link.Peer, k)
+		if peer == nil || !peer.Empty() {
 			continue
 		}
-		since := base.Later(link.At, c.stateOf(n, &n.Record, k).last.At)
+		// A try may end with a verdict on only one of the two, and must be followed by a pause all the same.
+		lastVerdict := base.Later(c.stateOf(n, &n.Record, k).last.At, c.stateOf(peer, &peer.Record, k).last.At)
+		since := base.Later(link.At, lastVerdict)
 		at = compare.Earlier(at, since.Add(max(pace.Backoff(link.Failures), minRecheck)))
 	}
 	return at
