@@ -102,6 +102,12 @@ func (r *round) passable(w *waiter) (promises []*timeline.Promise) {
 	// Whether it borrows by then depends on the others of its queue, unless it does so all by itself.
 	surelyBorrows := w.Size+w.need.Count > w.queue.guaranteed
 	back := max(r.safeFor(w.cluster), claimTime) + r.lead(w.cluster)
+	// A former head has no promise to pass. If it leads again it takes the nodes back at once, and the two could go on so for ever.
+	for _, other := range r.displaced {
+		if other != w && other.waits() && other.need.Nodes.Shared(w.need.Nodes) > 0 && other.staysAheadOf(w.cluster, surelyBorrows) {
+			return nil
+		}
+	}
 	for _, head := range r.heads {
 		inTime := back <= head.promise.At
 		givesWay := head.staysAheadOf(w.cluster, surelyBorrows)

@@ -57,6 +57,8 @@ type round struct {
 	line, aside []*waiter
 	// heads are the waiters that have a promise, of nodes or only of quota.
 	heads []*waiter
+	// displaced are those that have headed a line for nodes, and are now behind another.
+	displaced []*waiter
 	// noticed are the nodes whose holders have notice, or are to get it for a promise.
 	noticed nodeset.Set
 	// earmarked nodes are promised to waiters that pre-empt from behind a head.

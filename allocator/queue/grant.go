@@ -63,6 +63,7 @@ func (r *round) offer(w *waiter, nodes []int, stay timeline.Stay) {
 // backfill starts the waiters that delay no promise, the shortest first.
 func (r *round) backfill() {
 	behind := slices.DeleteFunc(slices.Clone(r.line), func(w *waiter) bool { return w.leads })
+	r.displaced = slices.DeleteFunc(slices.Clone(behind), func(w *waiter) bool { return !w.isPromised() })
 	slices.SortStableFunc(behind, func(a, b *waiter) int { return cmp.Compare(a.until, b.until) })
 	for i, w := range behind {
 		r.aheadOfPromise(w, func() bool { return r.fill(w, behind[i+1:]) })

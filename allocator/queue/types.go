@@ -206,7 +206,7 @@ func (r *round) borrowTypes(w *waiter) (granted bool) {
 			continue
 		}
 		wouldReclaim := other.queue != w.queue && !other.borrows && compareWaiters(w, other) < 0
-		if wouldReclaim || other.isPromised() && !other.leads {
+		if wouldReclaim || slices.Contains(r.displaced, other) {
 			w.need.Nodes = w.need.Nodes.Without(other.need.Nodes)
 		}
 	}
