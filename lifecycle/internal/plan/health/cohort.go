@@ -61,6 +61,11 @@ func (e *entrant) open() bool {
 	return !e.good() && !e.trial.Aborted && !e.guilty()
 }
 
+// needsNoGroup reports whether its cluster could use the node without a further run, were it not for a link.
+func (e *entrant) needsNoGroup() bool {
+	return e.state.excused || e.Record.State == allocator.Open || e.state.proves(&e.Record)
+}
+
 // guilty reports whether no single partner that has gone bad could explain the node's failures.
 func (e *entrant) guilty() bool {
 	return len(e.trial.Struck) >= strikesToFail && len(e.trial.Common) == 0

@@ -147,7 +147,7 @@ func (c *cohort) startPair(e, peer *entrant) {
 	}
 	if !peer.good() {
 		// Where there is no group to be had, only their link keeps two such nodes closed.
-		if len(c.entrants) < c.size && e.state.excused && peer.state.excused && !peer.suspect() {
+		if len(c.entrants) < c.size && e.needsNoGroup() && peer.needsNoGroup() && !peer.suspect() {
 			c.start([]*entrant{e, peer}, 2)
 		}
 		return
