@@ -202,6 +202,9 @@ func (r *round) borrowTypes(w *waiter) (granted bool) {
 	within := w.need
 	w.need = w.widest
 	for _, other := range r.line {
+		if r.timeline.CountFree(w.need.Nodes) < w.need.Count {
+			break // It can have none, whatever the others want.
+		}
 		if other == w || !other.waits() {
 			continue
 		}
