@@ -163,11 +163,11 @@ func (e *Engine) decideRound(ctx context.Context, fresh freshness, unstored *que
 	if err != nil {
 		return nil, err
 	}
-	tickets = sortedTickets(tickets)
 	if unstored != nil {
-		tickets = append(slices.DeleteFunc(tickets, func(t queue.Ticket) bool { return t.Owner.UID == unstored.Owner.UID }), *unstored)
-		slices.SortFunc(tickets, compareTickets)
+		others := slices.DeleteFunc(slices.Clone(tickets), func(t queue.Ticket) bool { return t.Owner.UID == unstored.Owner.UID })
+		tickets = slices.Concat(others, []queue.Ticket{*unstored})
 	}
+	tickets = sortedTickets(tickets)
 	calendar, err := e.readCalendar(ctx)
 	if err != nil {
 		return nil, err

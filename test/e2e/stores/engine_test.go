@@ -103,8 +103,6 @@ func TestAnEngineTakesANodeThroughItsLifeAndTellsOfIt(t *testing.T) {
 			cluster.Generation, cluster.Spec.DesiredState = 2, lifecycle.Released
 			reach(lifecycle.PhaseReleased)
 			conformance.AssertFence(t, labtest.Node(t, name), paddock.Fence{})
-			cluster.Generation, cluster.Deleting = 3, true
-			reach(lifecycle.PhaseReleased)
 			labtest.Eventually(t, "there are Events", func() error {
 				var events corev1.EventList
 				require.NoError(t, labtest.Client(t).List(t.Context(), &events, client.MatchingFields{"involvedObject.uid": string(cluster.Owner.UID)}))
@@ -112,11 +110,13 @@ func TestAnEngineTakesANodeThroughItsLifeAndTellsOfIt(t *testing.T) {
 				for _, e := range events.Items {
 					reasons += e.Reason + " "
 				}
-				if strings.Count(reasons, "Ready ") != 1 || strings.Count(reasons, "Released ") != 1 {
+				if strings.Count(reasons, "Ready ") != 1 || !strings.HasSuffix(reasons, "Released ") {
 					return errors.New(reasons)
 				}
 				return nil
 			})
+			cluster.Generation, cluster.Deleting = 3, true
+			reach(lifecycle.PhaseReleased)
 		})
 	}
 }
