@@ -80,8 +80,9 @@ func (c *Cluster) Restore(n *base.Node, wipe bool) base.Move {
 	r := d.Record
 	r.Selector = ""   // It may be one that an edit has ruled out.
 	r.Standby = false // It is not known to be fit for others to take.
-	// Of an orphan, only the ticket tells that it was on standby.
-	if wasUnused := c.Standby || c.Ticket != nil && c.Ticket.Size == 0; wasUnused {
+	// Of an orphan, only the ticket tells that it was on standby. One that has ended has no size either, but its pods are its own.
+	neverStarted := c.Ticket != nil && c.Ticket.Size == 0 && c.Ticket.Started.IsZero() && !c.Ticket.Grant.Pending()
+	if c.Standby || neverStarted {
 		r.Claimed = c.Now // With no time, it would be billed as one that has been in use all along.
 	}
 	if wipe {
