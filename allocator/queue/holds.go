@@ -73,7 +73,7 @@ func (r *round) enter(c *cluster) {
 		}
 		r.timeline.Hold(node, payer, min(end, r.leaves(node)))
 	}
-	// One that keeps no node and asks for none is being released. To count on its end would put off a head, and let others pass that.
+	// One that keeps no node and asks for none is about to give up its size. To count on its end would put off a head, and let others pass that.
 	unfilledUntil := end
 	if c.Request.Count == 0 && !slices.ContainsFunc(c.held, func(node int) bool { return isStaying(&r.Nodes[node].Record) }) {
 		unfilledUntil = timeline.Soon

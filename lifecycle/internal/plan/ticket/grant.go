@@ -11,10 +11,11 @@ import (
 )
 
 // followSize lowers the size as nodes are given up. Only a loss leaves it as it is, and only a grant raises it.
+// A cluster that keeps no node and cannot ask for one keeps no quota either: the scheduler counts on that.
 func (d *draft) followSize() {
 	t, holds := &d.Ticket, &d.Holds
 	switch {
-	case d.Spec == nil && holds.Kept == 0, d.was.Notice != nil, waitsSinceUpgrade(&d.was):
+	case holds.Kept == 0 && !d.mayAsk(), d.was.Notice != nil, waitsSinceUpgrade(&d.was):
 		t.Size = min(t.Size, holds.All-holds.Noticed)
 	case d.Spec == nil:
 	case d.Spec.Standby:
@@ -26,6 +27,9 @@ func (d *draft) followSize() {
 		t.Size = min(t.Size, max(d.Spec.Count, holds.All))
 	}
 }
+
+// mayAsk reports whether the cluster could act on a grant.
+func (d *draft) mayAsk() bool { return d.Spec != nil && !d.Spec.Blocked && !d.Paused }
 
 // waitsSinceUpgrade reports whether a request was stored by a release that kept no quota for the nodes
 // that a cluster lacked, so that others may have that by now. Every request since has a recipe.
@@ -46,7 +50,7 @@ func (d *draft) settleAccepted() {
 	case !t.Grant.Is(queue.Accepted):
 	case d.Holds.Unclaimed == 0:
 		d.complete()
-	case d.Spec == nil || d.Spec.Blocked || d.Paused || !GoesOn(&d.was, d.Generation):
+	case !d.mayAsk() || !GoesOn(&d.was, d.Generation):
 		t.Grant = nil
 	}
 }
@@ -77,7 +81,7 @@ func (d *draft) ask() {
 	}
 	keepsPlace := t.Request.Count > 0 || d.was.Notice != nil // A victim waits again in its old place.
 	t.Request = queue.Request{}
-	if d.Spec != nil && !d.Spec.Blocked && !d.Paused && t.Notice == nil && t.Ended == "" {
+	if d.mayAsk() && t.Notice == nil && t.Ended == "" {
 		t.Request = d.request()
 	}
 	if t.Request.Count > 0 && !keepsPlace {

@@ -125,6 +125,21 @@ func TestTheSizeFollowsWhatIsGivenUpAndNotWhatIsLost(t *testing.T) {
 	}
 }
 
+func TestAClusterThatCannotAskKeepsItsSizeOnlyWhileItKeepsANode(t *testing.T) {
+	for name, silence := range map[string]func(*subject){
+		"paused":  func(s *subject) { s.Paused = true },
+		"blocked": func(s *subject) { s.Spec.Blocked = true },
+	} {
+		s := asking(2)
+		s.get("a", "b")
+		silence(s)
+		s.Holds = ticket.Holding{All: 1, Kept: 1}
+		assert.Equal(t, 2, s.pass().Ticket.Size, name)
+		s.Holds = ticket.Holding{}
+		assert.Zero(t, s.pass().Ticket.Size, name)
+	}
+}
+
 func TestAHolderWithNoTicketGetsOneFromItsNodes(t *testing.T) {
 	since := noon.Add(-time.Hour)
 	next := ticket.Next(&ticket.Cluster{Now: noon, Spec: &ticket.Spec{Count: 2}, Holds: ticket.Holding{All: 2, Kept: 2, Ready: 2, Since: since}})
