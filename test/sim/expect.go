@@ -81,6 +81,8 @@ func (s *Sim) unmetFor(c *cluster, truth *world.State) string {
 		return "is not reported as an orphan"
 	case c.gone && len(held) == 0 && remains(c, truth):
 		return "is gone but has a workspace, volume or guard"
+	case c.gone && len(held) == 0 && ticket.Owner.UID != "":
+		return "is gone but has a ticket"
 	case c.gone:
 		return ""
 	case c.Deleting:

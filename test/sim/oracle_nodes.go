@@ -310,7 +310,9 @@ func (o *oracle) leavesStandbyForMaintenance(p *pass, before, after *world.Machi
 	}
 	return slices.ContainsFunc(o.history[p.cached:], func(s *world.State) bool {
 		return slices.ContainsFunc(s.Reservations, func(r reservation.Entry) bool {
-			return len(r.Queues) == 0 && r.Phase(s.Now) == reservation.Active && (len(r.Names) == 0 || slices.Contains(r.Names, after.Name))
+			// A cache may stand still, and the pass's clock does not.
+			isActive := r.Phase(s.Now) == reservation.Active || r.Phase(o.truth().Now) == reservation.Active
+			return len(r.Queues) == 0 && isActive && (len(r.Names) == 0 || slices.Contains(r.Names, after.Name))
 		})
 	})
 }
