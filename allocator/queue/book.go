@@ -91,7 +91,8 @@ func (s *snapshot) bookNodes(b *booking, earlier []*booking) {
 	}
 
 	var rivals []string
-	others := s.setOf(nil)
+	// others are reserved for other teams at some time. One by count takes the contested ones last, and has them until it must yield.
+	others, contested := s.setOf(nil), s.setOf(nil)
 	for _, other := range earlier {
 		isRival := !slices.ContainsFunc(b.Queues, other.isFor)
 		if isRival {
@@ -103,36 +104,40 @@ func (s *snapshot) bookNodes(b *booking, earlier []*booking) {
 		}
 		rivals = append(rivals, other.Name)
 		// If two that have no queue in common both kept a node once the older has begun, that one's teams could not use it.
-		if yields := isRival && !other.isMaintenance() && other.start == timeline.Now; yields || b.Count > 0 {
+		yields := isRival && !other.isMaintenance() && other.start == timeline.Now
+		if yields || b.Count > 0 && other.start <= b.start {
 			b.nodes = b.nodes.Without(other.nodes)
 		}
+		contested = contested.Or(other.nodes)
 	}
 	if b.Count > 0 {
-		b.nodes = s.bookSome(b, b.nodes.And(s.healthy).Without(s.obtainable), others)
+		sound := b.nodes.And(s.healthy).Without(s.obtainable)
+		b.nodes = s.bookSome(b, b.Count, sound.Without(contested), others)
+		if lack := b.Count - b.nodes.Count(); lack > 0 {
+			b.nodes = b.nodes.Or(s.bookSome(b, lack, sound.And(contested), others))
+		}
 	}
 	isShort := b.nodes.Count() < b.Count
 	if isShort {
 		b.problems = append(b.problems, fmt.Sprintf("it asks for %d nodes, and only %d healthy ones are to be had", b.Count, b.nodes.Count()))
 	}
-	if len(rivals) > 0 && (isShort || b.Count == 0) {
+	if len(rivals) > 0 && (isShort || b.Count == 0 || b.nodes.Shared(contested) > 0) {
 		b.report("it overlaps with %s, which has some of its nodes for that time", rivals...)
 	}
 }
 
 // bookSome picks the nodes of a reservation by count. Each decision does so afresh, which replaces those that have failed.
-// Grants keep off the nodes that it has, so it is never left with worse ones. others are reserved for other teams at some time.
-func (s *snapshot) bookSome(b *booking, nodes, others nodeset.Set) nodeset.Set {
-	had := s.index.Named(b.Had...).And(nodes)
-	booked, lack := nodes.None(), b.Count
+// Grants keep off the nodes that it has, so it is never left with worse ones.
+func (s *snapshot) bookSome(b *booking, lack int, nodes, others nodeset.Set) nodeset.Set {
+	had, booked := s.index.Named(b.Had...).And(nodes), nodes.None()
 	take := func(from nodeset.Set, suits func(node int) bool) {
-		for node := range from.Without(booked).All() {
-			if lack == 0 {
-				return
-			}
-			if !s.Nodes[node].Marked && suits(node) {
-				booked.Add(node)
-				lack--
-			}
+		if lack == 0 {
+			return
+		}
+		suitable := from.Without(booked).Where(func(node int) bool { return !s.Nodes[node].Marked && suits(node) })
+		for _, node := range s.bestToBook(suitable, booked, lack) {
+			booked.Add(node)
+			lack--
 		}
 	}
 	isOwn := func(node int) bool { return s.users[node] != nil && b.isFor(s.users[node].Terms.Queue) }

@@ -166,6 +166,11 @@ func (p *pool) decide(t require.TestingT) decided {
 		return was.Grant != nil && !was.Grant.Is(queue.Claimed) && was.Grant != d.tickets[was.Owner.UID].Grant ||
 			was.Size != d.tickets[was.Owner.UID].Size || p.Admissions[was.Owner.UID].Rewrite
 	})
+	other.Reservations = slices.Clone(p.Reservations)
+	for i := range other.Reservations {
+		r := &other.Reservations[i]
+		r.Had = d.Bookings[r.Name].Nodes
+	}
 	if other.Tickets = slices.Collect(maps.Values(d.tickets)); !mends {
 		again := queue.Decide(other, p.queues)
 		require.Empty(t, again.Changed, "deciding again changes more")

@@ -116,6 +116,10 @@ type Standing struct {
 	Position int
 	// Estimate is when it should start, or zero if that is not known.
 	Estimate time.Time
+	// Promised says that Estimate is a promise, as it is for a head.
+	Promised bool
+	// Duration comes with an Estimate. It is how long the cluster lasts, with its queue's default, or zero for no end.
+	Duration time.Duration
 	// Due says that its nodes are free for it, and only the holder of the lease has yet to store the grant. The engine sets it.
 	Due bool
 	// Denial says why its extension is not granted.

@@ -82,6 +82,10 @@ func (s *snapshot) blameBooking(c *cluster, nodes nodeset.Set, until timeline.Ti
 	return fmt.Sprintf("reservation %q has nodes that would do, from %s until %s", worst.Name, worst.Start.UTC().Format(time.RFC3339), worst.End.UTC().Format(time.RFC3339))
 }
 
+// outwaitWithin is how soon the reservations that bar a waiter must be over for it to get a promise. An earlier
+// one would keep the unreserved nodes from all long jobs, and the waiters behind it from promises of their own.
+const outwaitWithin = 24 * time.Hour
+
 // promiseAfterBookings keeps the other nodes for a waiter that cannot do without reserved ones, from when those reservations are
 // over. Otherwise one that recurs could starve it. It gets no estimate. A waiter with no end keeps nothing, since any reservation at all bars it.
 func (r *round) promiseAfterBookings(w *waiter, need timeline.Request) {
@@ -96,6 +100,10 @@ func (r *round) promiseAfterBookings(w *waiter, need timeline.Request) {
 		left := need.Narrow(need.Nodes.Without(during))
 		if left == nil {
 			at = ends
+			if at > outwaitWithin && !w.isPromised() {
+				r.again(at - outwaitWithin)
+				return
+			}
 			continue
 		}
 		rest := timeline.Request{Nodes: left.Without(r.barred(w.cluster, until))}

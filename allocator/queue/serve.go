@@ -159,7 +159,8 @@ func (r *round) follow(w *waiter, need timeline.Request, p plan) {
 // keepPlace keeps those behind a waiter from getting ahead of it for good.
 func (r *round) keepPlace(w *waiter, hasQuota bool, a *ahead) {
 	if w.leads || hasQuota {
-		a.nodes = a.nodes.Or(w.need.Nodes)
+		// A reservation's own teams keep their order on its nodes, whoever waits for it to end.
+		a.nodes = a.nodes.Or(w.need.Nodes.Without(r.barred(w.cluster, w.until)))
 	}
 	if !w.leads && (!hasQuota || w.borrows) {
 		// Otherwise it would void others' promises once it came within its quota, or its guarantee.

@@ -297,6 +297,29 @@ func TestPacking(t *testing.T) {
 			},
 			want: verdicts{"four": "gets n01 n02 n03 n04"},
 		},
+		"even if that takes another tenant's standby node": {
+			given: func(p *pool) {
+				p.idle(2).label("gpu", "h100")[:1].standBy("spare", "rivals")
+				p.idle(1).label("gpu", "a100")
+				p.waits("two", 2)
+			},
+			want: verdicts{"two": "gets n00 n01"},
+		},
+		"holds for a reservation by count": {
+			given: func(p *pool) { p.racks("a", 1, 3, 2); p.reserve("r", time.Hour, time.Hour).Count = 2 },
+			want:  verdicts{},
+			then:  booked("r", "[n04 n05] [] []"),
+		},
+		"which leaves a scarce type to others": {
+			given: func(p *pool) {
+				p.idle(2).label("gpu", "h100")
+				p.idle(3).label("gpu", "a100")
+				p.reserve("r", time.Hour, time.Hour).Count = 2
+				p.waits("endless", 1, on("h100"))
+			},
+			want: verdicts{"endless": "gets n00"},
+			then: booked("r", "[n02 n03] [] []"),
+		},
 		"never makes a cluster wait": {
 			given: func(p *pool) { p.racks("a", 1); p.racks("b", 1); p.idle(1); p.waits("three", 3) },
 			want:  verdicts{"three": "gets n00 n01 n02"},
@@ -419,6 +442,48 @@ func TestAReservation(t *testing.T) {
 			},
 			want: verdicts{"all": "#1", "long": "#2 in 2h1m0s", "brief": "gets n01"},
 		},
+		"but keeps no nodes for that one until a day before its end": {
+			given: func(p *pool) {
+				p.idle(3)
+				forTeam(p.reserve("r", 0, 90*time.Hour, "n00"))
+				p.waits("all", 3, lasts(time.Hour))
+				p.waits("endless", 1)
+			},
+			want: verdicts{"all": "#1", "endless": "gets n01"},
+		},
+		"and has the scheduler look again then": {
+			given: func(p *pool) {
+				p.idle(2)
+				forTeam(p.reserve("r", 0, 90*time.Hour, "n00"))
+				p.waits("all", 2, lasts(time.Hour))
+			},
+			want: verdicts{"all": "#1"},
+			then: again(66 * time.Hour),
+		},
+		"keeps its team's order, though others wait for its nodes": {
+			given: func(p *pool) {
+				p.holds("member", 2, in("team"), lasts(time.Hour))
+				p.idle(2)
+				p.holds("outsider", 4, lasts(40*time.Hour))
+				forTeam(p.reserve("r", -time.Hour, 48*time.Hour, "n00", "n01", "n02", "n03"))
+				p.waits("head", 4, lasts(time.Hour))
+				p.waits("wide", 6, lasts(time.Hour))
+				p.waits("large", 4, in("team"), lasts(time.Hour))
+				p.waits("small", 2, in("team"), lasts(30*time.Hour))
+			},
+			want: verdicts{"head": "#1 in 40h1m0s", "large": "#2 in 1h1m0s", "wide": "#3", "small": "#4 in 2h2m0s"},
+		},
+		"by count has its nodes until a maintenance that overlaps begins": {
+			given: func(p *pool) {
+				p.idle(2)
+				forTeam(p.reserve("r", 0, 48*time.Hour)).Count = 2
+				p.reserve("late", 46*time.Hour, 4*time.Hour, "n00")
+				p.waits("outsider", 1, lasts(40*time.Hour))
+				p.waits("member", 2, in("team"), lasts(24*time.Hour))
+			},
+			want: verdicts{"outsider": "#1", "member": "gets n00 n01"},
+			then: booked("r", "[n00 n01] [] [it overlaps with late, which has some of its nodes for that time]"),
+		},
 		"keeps its nodes until an older one that overlaps begins": {
 			given: func(p *pool) {
 				p.idle(1)
@@ -532,4 +597,16 @@ func TestAReservation(t *testing.T) {
 				"it overlaps with older, which has some of its nodes for that time]"),
 		},
 	}.check(t, func(p *pool) { p.queues = append(p.queues, queue.Limits{Name: "team"}) })
+}
+
+func TestAStandingSaysWhetherItIsAPromiseAndForHowLong(t *testing.T) {
+	p := newPool()
+	p.queues[0].MaxDuration = 5 * time.Hour
+	p.holds("has", 2, lasts(time.Hour))
+	p.waits("displaced", 2, promisedAt(noon.Add(-time.Hour)))
+	p.waits("urgent", 2, lasts(time.Hour), priority(1))
+	standings := p.decide(t).Standings
+	assert.True(t, standings["urgent"].Promised)
+	assert.False(t, standings["displaced"].Promised)
+	assert.Equal(t, 5*time.Hour, standings["displaced"].Duration)
 }

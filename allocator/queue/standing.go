@@ -105,7 +105,7 @@ func (r *round) forecast() {
 			continue
 		}
 		if at > timeline.Soon && at != timeline.Unknown && !w.awaitsBookings {
-			w.standing.Estimate = r.Now.Add(at)
+			w.standing.Estimate, w.standing.Promised, w.standing.Duration = r.Now.Add(at), w.leads, w.duration()
 		}
 		for _, node := range r.timeline.Soonest(need, at) {
 			r.timeline.Follow(node, w.payer(), w.endIfStarted(at))

@@ -23,13 +23,12 @@ func (s *snapshot) best(c *cluster, need choose.Need, wantedByOthers []nodeset.S
 	avoid(s.obtainable)
 	avoid(s.index.Repelling(c.tolerations()))
 	avoid(s.doubtful(c))
-	avoid(nodes.And(s.standby).Where(func(node int) bool { return !c.isPreparedOn(&s.Nodes[node].Record) }))
 	for _, name := range slices.Backward(prefers.Not) {
 		avoid(s.index.Named(name))
 	}
 	avoid(s.failed)
 	wish(s.reservedFor(c))
-	wish(s.near(c, need.Levels)...)
+	wish(s.near(slices.DeleteFunc(slices.Clone(c.held), s.isLeaving), need.Levels)...)
 
 	// Work that is done already, and work that others' caches would make. Packing comes before these.
 	wishes = &need.Weighty
@@ -37,6 +36,7 @@ func (s *snapshot) best(c *cluster, need choose.Need, wantedByOthers []nodeset.S
 	keeping := func(matches func(allocator.Kept) bool) nodeset.Set {
 		return littered.Where(func(node int) bool { return slices.ContainsFunc(s.Nodes[node].Record.Kept, matches) })
 	}
+	avoid(nodes.And(s.standby).Where(func(node int) bool { return !c.isPreparedOn(&s.Nodes[node].Record) }))
 	wish(s.standby)
 	avoid(keeping(func(k allocator.Kept) bool { return k.Namespace != c.Namespace }))
 	var caches, images []nodeset.Set
@@ -55,8 +55,8 @@ func (s *snapshot) best(c *cluster, need choose.Need, wantedByOthers []nodeset.S
 	return need.Best()
 }
 
-// levelsFor returns what a cluster's nodes are packed into. Nothing is narrower than its segments.
-func (s *snapshot) levelsFor(c *cluster) []*nodeset.Domains {
+// poolLevels returns what nodes are packed into, the widest first.
+func (s *snapshot) poolLevels() []*nodeset.Domains {
 	if s.levelKeys == nil {
 		s.levelKeys = slices.DeleteFunc(append([]string{s.Policy.TypeLabel}, s.Policy.Topology...), func(key string) bool {
 			return key == "" || s.index.WithLabel(key).Count() == 0
@@ -65,26 +65,30 @@ func (s *snapshot) levelsFor(c *cluster) []*nodeset.Domains {
 			s.levels = append(s.levels, s.index.Level(key))
 		}
 	}
-	segment := c.Request.Segment
+	return s.levels
+}
+
+// levelsFor returns those of a cluster. Nothing is narrower than its segments.
+func (s *snapshot) levelsFor(c *cluster) []*nodeset.Domains {
+	wider, segment := s.poolLevels(), c.Request.Segment
 	if segment == nil {
-		return s.levels
+		return wider
 	}
-	wider := s.levels
 	if i := slices.Index(s.levelKeys, segment.Key); i >= 0 {
 		wider = wider[:i]
 	}
 	return append(slices.Clip(wider), s.reachOf(c).segments.Domains)
 }
 
-// near returns, for each level, the nodes of the domains that a cluster is in already.
-func (s *snapshot) near(c *cluster, levels []*nodeset.Domains) (wishes []nodeset.Set) {
-	if len(c.held) == 0 {
+// near returns, for each level, the nodes of the domains that some nodes are in.
+func (s *snapshot) near(nodes []int, levels []*nodeset.Domains) (wishes []nodeset.Set) {
+	if len(nodes) == 0 {
 		return nil
 	}
 	for _, level := range levels {
 		near := s.setOf(nil)
-		for _, node := range c.held {
-			if !near.Has(node) && isStaying(&s.Nodes[node].Record) {
+		for _, node := range nodes {
+			if !near.Has(node) {
 				near = near.Or(level.Members[level.Domain(node)])
 			}
 		}
@@ -142,4 +146,16 @@ func (s *snapshot) emptier(nodes nodeset.Set) (wishes []nodeset.Set) {
 		wishes = append(wishes, nodes.Without(s.setOf(byPods[pods])))
 	}
 	return wishes
+}
+
+// bestToBook returns up to so many more nodes for a reservation by count. They are packed as its team's cluster
+// would be. If any type will do, it takes the commonest, since others can have no scarce one in its place.
+func (s *snapshot) bestToBook(nodes, booked nodeset.Set, count int) []int {
+	need := choose.Need{Most: count, Nodes: nodes, Levels: s.poolLevels()}
+	need.Vital = s.near(slices.Collect(booked.All()), need.Levels)
+	if hasTypes := len(s.levelKeys) > 0 && s.levelKeys[0] == s.Policy.TypeLabel; hasTypes {
+		need.Weighty = slices.Clone(need.Levels[0].Members)
+		slices.SortStableFunc(need.Weighty, func(a, b nodeset.Set) int { return b.Count() - a.Count() })
+	}
+	return need.Best()
 }

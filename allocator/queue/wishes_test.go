@@ -26,10 +26,10 @@ func TestWhichNodeIsBest(t *testing.T) {
 		{"to be bought", func(n nodes) { n[0].Obtainable = true }},
 		{"tainted", func(n nodes) { n[0].Taints = []corev1.Taint{{Key: "gpu", Effect: corev1.TaintEffectNoSchedule}} }},
 		{"on a bad link", func(n nodes) { n[0].Record.Links = []allocator.Link{{Peer: "own"}} }},
-		{"on standby with other steps", func(n nodes) { n.standBy("other", "team"); n[0].Record.Recipe = "other" }},
 		{"given up last", func(nodes) {}},
 		{"given up before", func(nodes) {}},
 		{"failed", func(n nodes) { n[0].Record.Checks = []allocator.CheckResult{{Failure: "Xid 79"}} }},
+		{"on standby with other steps", func(n nodes) { n.standBy("other", "team"); n[0].Record.Recipe = "other" }},
 		{"with another tenant's cache", func(n nodes) { n[0].Record.Kept = []allocator.Kept{cache("rivals", "x")} }},
 		{"with two pods", func(n nodes) { n[0].Pods = 2 }},
 		{"with one pod", func(n nodes) { n[0].Pods = 1 }},
@@ -49,7 +49,7 @@ func TestWhichNodeIsBest(t *testing.T) {
 	a.Namespace = "team"
 	a.Request = queue.Request{
 		Count: 1, Clears: queue.Clears{Pods: true, Caches: true},
-		Prefers: queue.Prefers{Recipe: "steps", Caches: []string{"x", "y"}, Images: []string{"example.com/a:1", "b"}, Not: []string{"n05", "n04"}},
+		Prefers: queue.Prefers{Recipe: "steps", Caches: []string{"x", "y"}, Images: []string{"example.com/a:1", "b"}, Not: []string{"n04", "n03"}},
 	}
 	for i, kind := range slices.Backward(kinds) {
 		require.Equal(t, []string{p.Nodes[i].Name}, p.decide(t).tickets["a"].Grant.Nodes, kind.name)

@@ -157,13 +157,17 @@ func (c *Chart) waiter(t *queue.Ticket, s queue.Standing) *row {
 	case s.Estimate.IsZero():
 		r.kind, r.note = unknown, cmp.Or(s.Message, string(s.Reason))
 		return r
-	case t.Promised.IsZero():
+	case !s.Promised:
 		r.kind, r.note = estimated, "estimated "+c.when(s.Estimate)
 	default:
 		r.kind, r.note = promised, "promised "+c.when(s.Estimate)
 	}
 	r.until = t.End()
-	if duration := t.Terms.Duration.Duration; t.Started.IsZero() && duration > 0 {
+	duration := cmp.Or(t.Terms.Duration.Duration, s.Duration)
+	if t.Grant.Pending() {
+		duration = cmp.Or(duration, t.Grant.Duration.Duration)
+	}
+	if t.Started.IsZero() && duration > 0 {
 		r.until = r.from.Add(duration)
 	}
 	return r

@@ -65,14 +65,14 @@ func (p *pool) hold(queueName, name string, count int, left time.Duration) {
 
 // wait adds a cluster that starts in so long, or with zero at no known time. The first has a promise.
 func (p *pool) wait(queueName, name string, count int, duration, in time.Duration) {
-	t := p.ticket(queueName, name, duration)
+	t := p.ticket(queueName, name, 0) // The duration is its queue's.
 	t.Request.Count = count
-	standing := queue.Standing{Reason: queue.WaitingForNodes, Position: len(p.Standings) + 1, Estimate: now.Add(in)}
+	standing := queue.Standing{Reason: queue.WaitingForNodes, Position: len(p.Standings) + 1, Estimate: now.Add(in), Duration: duration}
 	switch {
 	case in == 0:
 		standing.Estimate, standing.Message = time.Time{}, "queue "+queueName+" has no room"
 	case standing.Position == 1:
-		t.Promised = now
+		standing.Promised = true
 	}
 	p.Standings[t.Owner.UID] = standing
 }
