@@ -25,7 +25,7 @@ cover: ## Print the statement coverage of each core package, without generated c
 
 .PHONY: sim
 sim: ## Run the whole fault simulation, of which "make test" runs a sample.
-	cd test/sim && nice -n 19 go test -timeout 1h -sample 1
+	SIM_WHOLE=1 nice -n 19 go test -vet=off -timeout 1h ./test/sim
 
 .PHONY: soak
 soak: ## Run over a million random steps of the simulation from a new seed.

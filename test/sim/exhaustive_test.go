@@ -34,7 +34,7 @@ func TestEveryFaultAtEveryCall(t *testing.T) {
 					faults = append(faults, LostAndStale)
 				}
 				for j, fault := range faults {
-					if (i*len(faults)+j)%*sample != 0 {
+					if (i*len(faults)+j)%sample() != 0 {
 						continue
 					}
 					s := New(t.Context())

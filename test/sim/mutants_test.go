@@ -106,6 +106,7 @@ func TestTheOracleCatchesEachMutant(t *testing.T) {
 		names[i] = m.name
 	}
 	require.Subset(t, names, sampled)
+	t.Setenv("SIM_WHOLE", "1")
 
 	for _, m := range mutants {
 		path, err := filepath.Abs(filepath.Join("../../lifecycle", m.file))
@@ -127,7 +128,7 @@ func TestTheOracleCatchesEachMutant(t *testing.T) {
 			// The quickest go first.
 			var out []byte
 			for _, tests := range []string{cmp.Or(hints[m.name], "EveryFault/stale"), "RandomRuns", "RandomQueues", "Every"} {
-				out, err = exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-timeout", "1h", "-overlay", overlay, "-failfast", "-run", tests, "-sample", "1").CombinedOutput()
+				out, err = exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-timeout", "1h", "-overlay", overlay, "-failfast", "-run", tests).CombinedOutput()
 				if err != nil {
 					break
 				}

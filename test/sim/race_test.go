@@ -55,7 +55,7 @@ func TestEveryInterleavingOfTwoEngines(t *testing.T) {
 	})
 	for _, r := range races {
 		for _, store := range []string{"nodes", "inventory"} {
-			if r.large && *sample > 1 {
+			if r.large && sample() > 1 {
 				continue
 			}
 			t.Run(r.name+"/"+store, func(t *testing.T) {
@@ -179,7 +179,7 @@ func demandAllOrNothing(s *Sim, had *world.State) {
 // interruptions is how often in one run a pass is stopped between two calls for another party to go on. Between passes any may.
 // A second one multiplies the runs by about ten, so only the small races have it.
 func (r race) interruptions() int {
-	if *sample > 1 || r.large {
+	if sample() > 1 || r.large {
 		return 1
 	}
 	return 2

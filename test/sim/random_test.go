@@ -38,7 +38,7 @@ func forAll(t *testing.T, scripts *rapid.Generator[[]string], passed func(*Sim))
 	set := map[string]bool{}
 	flag.Visit(func(f *flag.Flag) { set[f.Name] = true })
 	for name, value := range map[string]string{
-		"rapid.seed": "1", "rapid.checks": fmt.Sprint(max(1000 / *sample, 75)), "rapid.nofailfile": "true", "rapid.shrinktime": "1ms",
+		"rapid.seed": "1", "rapid.checks": fmt.Sprint(max(1000/sample(), 75)), "rapid.nofailfile": "true", "rapid.shrinktime": "1ms",
 	} {
 		if !set[name] {
 			require.NoError(t, flag.Set(name, value))

@@ -17,8 +17,16 @@ import (
 var (
 	update = flag.Bool("update", false, "rewrite the transcripts of the scenario files")
 	replay = flag.String("replay", "", "a script to run with its whole transcript")
-	sample = flag.Int("sample", 41, "run one in so many of the faults and random runs; above 1, only the small races run")
 )
+
+// sample returns of how many faults and random runs one is tried. Above 1, only the small races run.
+// A flag in place of the variable would keep Go from caching the result.
+func sample() int {
+	if os.Getenv("SIM_WHOLE") != "" {
+		return 1
+	}
+	return 41
+}
 
 // scenario is a file of comments, commands that start with "> ", and their transcript.
 type scenario struct{ name, path, text string }
