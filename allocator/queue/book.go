@@ -44,6 +44,7 @@ func (s *snapshot) book() {
 		return
 	}
 	s.findUsers()
+	s.findBookable()
 	slices.SortFunc(s.bookings, func(a, b *booking) int {
 		return cmp.Or(
 			compare.TrueFirst(a.isMaintenance(), b.isMaintenance()), compare.TrueFirst(a.Count == 0, b.Count == 0),
@@ -65,6 +66,17 @@ func (s *snapshot) findUsers() {
 			if !c.Request.Standby && s.users[node] == nil {
 				s.users[node] = c
 			}
+		}
+	}
+}
+
+func (s *snapshot) findBookable() {
+	s.bookable = s.healthy.Without(s.obtainable).Where(func(node int) bool { return !s.Nodes[node].Marked })
+	s.bookableAt = make([]timeline.Time, len(s.Nodes))
+	for node := range s.bookable.All() {
+		s.bookableAt[node] = s.freeAt(node)
+		if isOccupied := s.takeable.Has(node) && s.Nodes[node].Pods > 0; isOccupied || s.isFreedForWaiter(node) {
+			s.bookableAt[node] = timeline.Unknown
 		}
 	}
 }
@@ -96,7 +108,7 @@ func (s *snapshot) bookNodes(b *booking, earlier []*booking) {
 	for _, other := range earlier {
 		isRival := !slices.ContainsFunc(b.Queues, other.isFor)
 		if isRival {
-			others = others.Or(other.nodes)
+			others.AddAll(other.nodes)
 		}
 		isAtOnce := other.Start.Before(b.End) && b.Start.Before(other.End)
 		if !isAtOnce || b.isMaintenance() || other.nodes.Shared(b.nodes) == 0 {
@@ -108,10 +120,10 @@ func (s *snapshot) bookNodes(b *booking, earlier []*booking) {
 		if yields || b.Count > 0 && other.start <= b.start {
 			b.nodes = b.nodes.Without(other.nodes)
 		}
-		contested = contested.Or(other.nodes)
+		contested.AddAll(other.nodes)
 	}
 	if b.Count > 0 {
-		sound := b.nodes.And(s.healthy).Without(s.obtainable)
+		sound := b.nodes.And(s.bookable)
 		b.nodes = s.bookSome(b, b.Count, sound.Without(contested), others)
 		if lack := b.Count - b.nodes.Count(); lack > 0 {
 			b.nodes = b.nodes.Or(s.bookSome(b, lack, sound.And(contested), others))
@@ -134,8 +146,7 @@ func (s *snapshot) bookSome(b *booking, lack int, nodes, others nodeset.Set) nod
 		if lack == 0 {
 			return
 		}
-		suitable := from.Without(booked).Where(func(node int) bool { return !s.Nodes[node].Marked && suits(node) })
-		for _, node := range s.bestToBook(suitable, booked, lack) {
+		for _, node := range s.bestToBook(from.Without(booked).Where(suits), booked, lack) {
 			booked.Add(node)
 			lack--
 		}
@@ -144,10 +155,7 @@ func (s *snapshot) bookSome(b *booking, lack int, nodes, others nodeset.Set) nod
 	isInUse := func(node int) bool {
 		return isOwn(node) && (s.holders[node] == nil || !s.Nodes[node].Record.Claimed.Before(b.Start))
 	}
-	isFree := func(node int) bool {
-		isOccupied := s.takeable.Has(node) && s.Nodes[node].Pods > 0
-		return s.freeAt(node) <= max(b.start, s.Margin) && !isOccupied && !s.isFreedForWaiter(node)
-	}
+	isFree := func(node int) bool { return s.bookableAt[node] <= max(b.start, s.Margin) }
 
 	if b.start == timeline.Now {
 		take(nodes, isInUse)
@@ -162,7 +170,7 @@ func (s *snapshot) bookSome(b *booking, lack int, nodes, others nodeset.Set) nod
 	take(had, func(node int) bool { return s.users[node] == nil })
 	if lack > 0 {
 		// Its team must wait for these, or others must give them up.
-		rest := slices.Collect(nodes.Without(booked).Where(func(node int) bool { return !s.Nodes[node].Marked }).All())
+		rest := slices.Collect(nodes.Without(booked).All())
 		slices.SortStableFunc(rest, s.compareCosts)
 		booked = booked.Or(s.setOf(rest[:min(lack, len(rest))]))
 	}

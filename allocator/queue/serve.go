@@ -160,7 +160,7 @@ func (r *round) follow(w *waiter, need timeline.Request, p plan) {
 func (r *round) keepPlace(w *waiter, hasQuota bool, a *ahead) {
 	if w.leads || hasQuota {
 		// A reservation's own teams keep their order on its nodes, whoever waits for it to end.
-		a.nodes = a.nodes.Or(w.need.Nodes.Without(r.barred(w.cluster, w.until)))
+		a.nodes.AddAll(w.need.Nodes.Without(r.barred(w.cluster, w.until)))
 	}
 	if !w.leads && (!hasQuota || w.borrows) {
 		// Otherwise it would void others' promises once it came within its quota, or its guarantee.

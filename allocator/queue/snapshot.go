@@ -47,6 +47,9 @@ type snapshot struct {
 	// bookings are in the order of their starts. With any, users has each node's holder or else the cluster that it is granted to.
 	bookings []*booking
 	users    []*cluster
+	// A reservation by count picks among the bookable nodes. bookableAt has when each is free for that.
+	bookable   nodeset.Set
+	bookableAt []timeline.Time
 	// bars has, for a queue, the nodes that are barred to it by none of the bookings, by the first, by the first two, and so on.
 	bars map[string][]nodeset.Set
 

@@ -154,8 +154,8 @@ func (s *snapshot) bestToBook(nodes, booked nodeset.Set, count int) []int {
 	need := choose.Need{Most: count, Nodes: nodes, Levels: s.poolLevels()}
 	need.Vital = s.near(slices.Collect(booked.All()), need.Levels)
 	if hasTypes := len(s.levelKeys) > 0 && s.levelKeys[0] == s.Policy.TypeLabel; hasTypes {
-		need.Weighty = slices.Clone(need.Levels[0].Members)
-		slices.SortStableFunc(need.Weighty, func(a, b nodeset.Set) int { return b.Count() - a.Count() })
+		commonest := slices.MaxFunc(need.Levels[0].Members, func(a, b nodeset.Set) int { return a.Count() - b.Count() })
+		need.Weighty = []nodeset.Set{commonest}
 	}
 	return need.Best()
 }

@@ -85,11 +85,12 @@ func atLeast(least int, picked []int) []int {
 
 // telling returns the wishes that some of the nodes meet, and some do not.
 func (n *Need) telling(wishes []nodeset.Set) []nodeset.Set {
-	all := n.Nodes.Count()
-	return slices.DeleteFunc(slices.Clone(wishes), func(wish nodeset.Set) bool {
-		meet := wish.Shared(n.Nodes)
-		return meet == 0 || meet == all
-	})
+	return slices.DeleteFunc(slices.Clone(wishes), func(wish nodeset.Set) bool { return !divides(wish, n.Nodes) })
+}
+
+func divides(wish, nodes nodeset.Set) bool {
+	meet := wish.Shared(nodes)
+	return meet > 0 && meet < nodes.Count()
 }
 
 // AsManyAs returns the wishes that prefer a node the more of these it meets, whichever they are.

@@ -133,8 +133,10 @@ func without(nodes nodeset.Set, taken []int) nodeset.Set {
 
 // inOrder visits the nodes, the best first, for as long as visit returns true.
 func inOrder(nodes nodeset.Set, wishes []nodeset.Set, visit func(node int) bool) (more bool) {
-	if len(wishes) > 0 && nodes.Count() > 1 {
-		return inOrder(nodes.And(wishes[0]), wishes[1:], visit) && inOrder(nodes.Without(wishes[0]), wishes[1:], visit)
+	for i, wish := range wishes {
+		if divides(wish, nodes) {
+			return inOrder(nodes.And(wish), wishes[i+1:], visit) && inOrder(nodes.Without(wish), wishes[i+1:], visit)
+		}
 	}
 	for node := range nodes.All() {
 		if !visit(node) {
