@@ -35,12 +35,15 @@ soak: ## Run over a million random steps of the simulation from a new seed.
 mutants: ## Plant faults in the engine, one at a time, and fail if the simulation misses one. SAMPLE=1 plants a few.
 	go test -tags mutants -count 1 -timeout 1h -v -run Mutant $(if $(SAMPLE),-short) ./test/sim
 
+# A lab keeps half a core busy. The slowest start first, so that none runs alone at the end.
+LABS ?= 4
+SLOW_LABS := spark operator tasks stranger upgrade warm isolation chaos checks ctl demo jobs peers kinds
+
 .PHONY: e2e
 e2e: ## Run the tests on real Kubernetes, each package in a fresh lab (see test/lab).
 	test/lab/install
 	go build -buildvcs=false -ldflags='-s -w' -o bin/e2e/ ./examples/operator ./examples/paddockctl
-	@# Two labs at a time, the slowest first. On two cores a third gains little, and slows the others towards their time limits.
-	go test -tags e2e -vet=off -p 2 -count 1 -timeout 40m ./test/e2e/spark ./test/e2e/operator ./test/e2e/tasks ./test/e2e/stranger ./test/e2e/...
+	go test -tags e2e -vet=off -p $(LABS) -count 1 -timeout 40m $(addprefix ./test/e2e/,$(SLOW_LABS) ...)
 
 .PHONY: bench-spark
 bench-spark: ## Time a Spark job on a cold node and on a warm one, behind a slow link.

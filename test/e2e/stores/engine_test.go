@@ -34,6 +34,7 @@ var ownerKind = schema.GroupVersionKind{Group: "example.com", Version: "v1", Kin
 
 // poolOfOne returns a cluster that asks for a new node, and options for a pool of that node alone.
 func poolOfOne(t *testing.T) (lifecycle.Cluster, kubeengine.Options) {
+	config(t) // It installs the kind of the inventory's entries.
 	name := addNode(t, newName())
 	labtest.PatchNode(t, name, fmt.Sprintf(`{"metadata": {"labels": {"pool": %q}}}`, name))
 	setEntry(t, "machine-"+name, name)
@@ -122,7 +123,6 @@ func TestAnEngineTakesANodeThroughItsLifeAndTellsOfIt(t *testing.T) {
 }
 
 func TestAReadOnlyEnginePlansWithoutTheRightToWrite(t *testing.T) {
-	config(t)
 	cluster, opts := poolOfOne(t)
 	opts.ReadOnly = true
 	engine, err := kubeengine.New(account(t, "reader", kubeengine.Rules(opts)), opts)
