@@ -43,7 +43,7 @@ type Backend interface {
 type Query struct {
 	// Owner, if set, leaves only that cluster's.
 	Owner types.UID
-	// Fresh bypasses any cache.
+	// Fresh bypasses any cache. With no Owner it also brings up to date the limits for the next decision, which may end a job.
 	Fresh bool
 }
 

@@ -56,7 +56,7 @@ func (q tickets) Tickets(ctx context.Context, query queue.Query) ([]queue.Ticket
 		switch view := q.views[Tickets]; {
 		case !query.Fresh || view == nil:
 		case query.Owner == "":
-			view.Tickets = slices.Clone(q.w.state.Tickets)
+			view.Tickets, view.Queues = slices.Clone(q.w.state.Tickets), slices.Clone(q.w.state.Queues)
 		default:
 			q.learnTicket(query.Owner)
 		}

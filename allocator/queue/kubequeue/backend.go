@@ -108,6 +108,11 @@ func (b *Backend) Limits(ctx context.Context) ([]queue.Limits, error) {
 // Tickets implements [queue.Backend]. A ticket that cannot be read is an error
 // for its owner, and is left out for everybody else.
 func (b *Backend) Tickets(ctx context.Context, q queue.Query) ([]queue.Ticket, error) {
+	if q.Fresh && q.Owner == "" && b.queues != nil {
+		if err := b.queues.Refresh(ctx, kubecache.Scope{}, nil); err != nil {
+			return nil, err
+		}
+	}
 	return b.tickets.Tickets(ctx, q)
 }
 

@@ -4,6 +4,8 @@ package peers
 
 import (
 	"fmt"
+	"net/http"
+	"path"
 	"testing"
 	"time"
 
@@ -99,6 +101,35 @@ func TestAQueueIsReadShownAndAnnounced(t *testing.T) {
 	} {
 		assert.ErrorContains(t, labtest.TryApply(t, fmt.Sprintf(queueManifest, name, spec)), message)
 	}
+}
+
+func TestAFreshReadOfAllTicketsBringsTheLimitsUpToDate(t *testing.T) {
+	t.Parallel()
+	config := account(t, "", kubequeue.Rules())
+	config.Wrap(func(server http.RoundTripper) http.RoundTripper { return deafToQueues{server} })
+	backend, name := start(t, config, kubequeue.New), conformance.Name()
+	applyf(t, queueManifest, name, "{}")
+	limits := func(query queue.Query) []queue.Limits {
+		_, err := backend.Tickets(t.Context(), query)
+		require.NoError(t, err)
+		all, err := backend.Limits(t.Context())
+		require.NoError(t, err)
+		return all
+	}
+	require.NotContains(t, limits(queue.Query{}), queue.Limits{Name: name})
+	assert.Contains(t, limits(queue.Query{Fresh: true}), queue.Limits{Name: name})
+}
+
+// deafToQueues has each watch of Queues select one that does not exist.
+type deafToQueues struct{ http.RoundTripper }
+
+func (d deafToQueues) RoundTrip(r *http.Request) (*http.Response, error) {
+	if query := r.URL.Query(); query.Has("watch") && path.Base(r.URL.Path) == "queues" {
+		query.Set("fieldSelector", "metadata.name=none")
+		r = r.Clone(r.Context())
+		r.URL.RawQuery = query.Encode()
+	}
+	return d.RoundTripper.RoundTrip(r)
 }
 
 func TestAQueueThatCannotBeReadHarmsOnlyItself(t *testing.T) {
