@@ -153,7 +153,7 @@ func (e *Engine) storeUsage(ctx context.Context, archive bool) {
 // countEndings counts the claims that are about to end up to now, and then as ended.
 func (e *Engine) countEndings(ctx context.Context, m meterState) (tally, error) {
 	t := e.readLedger(ctx)
-	pool, err := e.observeHolders(ctx)
+	pool, err := e.observeHolders(ctx, t.Ledger)
 	if err == nil {
 		t.count(pool, m.ended)
 		t.count(pool, m.ending)

@@ -72,7 +72,7 @@ func (e *Engine) Usage(ctx context.Context, since time.Time) ([]usage.Day, error
 	if t.err != nil {
 		return nil, t.err
 	}
-	pool, err := e.observeHolders(ctx)
+	pool, err := e.observeHolders(ctx, t.Ledger)
 	if err != nil {
 		return nil, err
 	}
@@ -92,13 +92,25 @@ func (e *Engine) readLedger(ctx context.Context) (t tally) {
 	return t
 }
 
-// observeHolders reads what a count needs.
-func (e *Engine) observeHolders(ctx context.Context) (queue.Pool, error) {
+// trustCacheFor is the longest time for which only a cache's word charges nodes that the ledger lacks. In a busy
+// pool there are often such nodes, for a moment. Another program may also have released them, and counted that.
+const trustCacheFor = 10 * time.Second
+
+// observeHolders reads what a count of a ledger needs.
+func (e *Engine) observeHolders(ctx context.Context, l usage.Ledger) (queue.Pool, error) {
+	pool, err := e.readHolders(ctx, false)
+	if err == nil && l.Overlooked(pool) > trustCacheFor {
+		return e.readHolders(ctx, true)
+	}
+	return pool, err
+}
+
+func (e *Engine) readHolders(ctx context.Context, fresh bool) (queue.Pool, error) {
 	tickets, err := e.readTickets(ctx, queue.Query{})
 	if err != nil {
 		return queue.Pool{}, err
 	}
-	list, err := e.list(ctx, allocator.Query{})
+	list, err := e.list(ctx, allocator.Query{Fresh: fresh})
 	pool := queue.Pool{Now: e.now(), Tickets: tickets, Policy: e.opts.Sharing}
 	for i := range list {
 		pool.Nodes = append(pool.Nodes, queue.Node{Node: &list[i]})

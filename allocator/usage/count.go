@@ -39,6 +39,16 @@ func (l Ledger) UpTo(pool queue.Pool) Ledger {
 	return l.advance(l.takeCensus(pool), pool.Policy.HalfLife)
 }
 
+// Overlooked returns for how long [Ledger.Count] would charge nodes that the ledger lacks though their claims
+// are older than it, or zero if there are none. A cache that has missed a release shows such nodes too.
+func (l Ledger) Overlooked(pool queue.Pool) time.Duration {
+	c := l.takeCensus(pool)
+	if len(c.overlooked(l.Held)) == 0 {
+		return 0
+	}
+	return c.now.Sub(c.since)
+}
+
 // census is what is held now, as against a ledger.
 type census struct {
 	// since and now bound the time that has yet to be counted.
@@ -101,22 +111,28 @@ func (c *census) spans(before []Holding) []span {
 	if c.since.IsZero() {
 		return spans // Nobody knows since when the older ones have been held.
 	}
-	was, overlooked := map[Account]int{}, map[string]int{}
-	for _, h := range before {
+	for _, h := range slices.Concat(before, c.overlooked(before)) {
 		spans = append(spans, span{h, c.since})
-		was[h.Account] = h.Nodes
-		overlooked[h.Namespace] -= h.Nodes
-	}
-	for account, nodes := range c.older {
-		overlooked[account.Namespace] += nodes
-	}
-	// An older claim that the ledger lacks has been held all along: a cache had not shown it, or its release did not
-	// happen. But if its namespace has no more nodes than before, it has only changed its type or queue, and is counted.
-	for _, h := range c.held {
-		if nodes := min(c.older[h.Account]-was[h.Account], overlooked[h.Namespace]); nodes > 0 {
-			spans = append(spans, span{Holding{h.Account, nodes}, c.since})
-			overlooked[h.Namespace] -= nodes
-		}
 	}
 	return spans
+}
+
+// overlooked returns the older claims that the ledger lacks. They have been held all along: a cache had not shown them, or their
+// release did not happen. But if a namespace has no more nodes than before, they have only changed their type or queue, and are counted.
+func (c *census) overlooked(before []Holding) (lacking []Holding) {
+	was, more := map[Account]int{}, map[string]int{}
+	for _, h := range before {
+		was[h.Account] = h.Nodes
+		more[h.Namespace] -= h.Nodes
+	}
+	for account, nodes := range c.older {
+		more[account.Namespace] += nodes
+	}
+	for _, h := range c.held {
+		if nodes := min(c.older[h.Account]-was[h.Account], more[h.Namespace]); nodes > 0 {
+			lacking = append(lacking, Holding{h.Account, nodes})
+			more[h.Namespace] -= nodes
+		}
+	}
+	return lacking
 }
