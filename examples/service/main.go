@@ -42,6 +42,9 @@ func train(ctx context.Context, image string) error {
 		PrePull: prepull.Spec{Images: []string{image}},
 	}}, func(pass lifecycle.Result) {
 		fmt.Println(pass.Status.Phase, "with", pass.Status.ReadyNodes, "nodes ready")
+		for _, problem := range pass.Status.Problems {
+			fmt.Println(" ", problem)
+		}
 	})
 	if err != nil {
 		return err
