@@ -131,8 +131,10 @@ func (c *cluster) planTicket(p *ClusterPlan, spec *ticket.Spec) {
 	})
 	t := &next.Ticket
 	p.Ticket = t
-	if holds.Dropped > 0 && stored != nil && t.Size < stored.Size && !c.seen.Fresh {
-		p.Need = NeedFresh // The size may already be that of their successors, which a cache has yet to show.
+	// The size may be that of claims which a cache has yet to show, and only a grant would raise it again.
+	mayLackClaims := holds.Dropped > 0 || holds.Kept == 0 && c.Mode != Release
+	if mayLackClaims && stored != nil && t.Size < stored.Size && !c.seen.Fresh {
+		p.Need = NeedFresh
 		return
 	}
 	if len(p.Claims) == 0 { // Otherwise another pass follows at once.

@@ -59,6 +59,11 @@ func TestATicket(t *testing.T) {
 			Writes: lines{"ensure Queue (hold 0) [agreed]"},
 			Then:   func(t *testing.T, w *world) { assert.True(t, w.Plan.HeldBack) },
 		},
+		"and gives up its size then only once an uncached read has shown no node": {
+			Given:  func(w *world) { w.Settle(); w.All = nil; w.Paused = true },
+			Writes: lines{"ensure Queue (hold 0) [agreed]"},
+			Then:   func(t *testing.T, w *world) { assert.Contains(t, w.Needs, plan.NeedFresh) },
+		},
 		"says when the queue is full": {
 			Given: func(w *world) {
 				plantest.InQueue(w, queue.Limits{Max: ptr.To[int32](1)})
