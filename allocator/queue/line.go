@@ -18,6 +18,8 @@ type waiter struct {
 	// open are the usable nodes that no reservation bars to it now, if those are enough.
 	// Otherwise they are all the usable ones, or nil if it has no end.
 	open nodeset.Set
+	// barred are the nodes that reservations bar to it now. The set is shared.
+	barred nodeset.Set
 	// need is its request, as the timeline is asked about it. That is widest, unless it could borrow types and need not.
 	need, widest timeline.Request
 	// until is when nodes that it got now would be idle again.
@@ -73,9 +75,9 @@ func (r *round) newWaiter(c *cluster) *waiter {
 		w.until = timeline.Soon // Anybody may take its nodes.
 	}
 	r.watchBookings(w)
-	w.open = reach.usable
-	if barred := r.barred(c, w.until); w.open.Shared(barred) > 0 {
-		w.open = reach.answering(c.Request.least(), w.open.Without(barred))
+	w.open, w.barred = reach.usable, r.barred(c, w.until)
+	if w.open.Shared(w.barred) > 0 {
+		w.open = reach.answering(c.Request.least(), w.open.Without(w.barred))
 	}
 	if w.open != nil {
 		w.need = w.limitedTo(r.typeLimits(w))

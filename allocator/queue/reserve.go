@@ -89,6 +89,8 @@ const outwaitWithin = 24 * time.Hour
 // promiseAfterBookings keeps the other nodes for a waiter that cannot do without reserved ones, from when those reservations are
 // over. Otherwise one that recurs could starve it. It gets no estimate. A waiter with no end keeps nothing, since any reservation at all bars it.
 func (r *round) promiseAfterBookings(w *waiter, need timeline.Request) {
+	// Once a gap is near, it keeps a promise for the first that it can use. Otherwise long jobs could make it miss each.
+	gapIsNear := w.isPromised()
 	for at := timeline.Now; ; {
 		until := w.endIfStarted(at)
 		during, ends := r.setOf(nil), timeline.Unknown
@@ -100,12 +102,13 @@ func (r *round) promiseAfterBookings(w *waiter, need timeline.Request) {
 		left := need.Narrow(need.Nodes.Without(during))
 		if left == nil {
 			at = ends
-			if at > outwaitWithin && !w.isPromised() {
+			if at > outwaitWithin && !gapIsNear {
 				r.again(at - outwaitWithin)
 				return
 			}
 			continue
 		}
+		gapIsNear = true
 		rest := timeline.Request{Nodes: left.Without(r.barred(w.cluster, until))}
 		rest.Count = max(need.Count-left.Count()+rest.Nodes.Count(), 0)
 		free := timeline.Now

@@ -18,8 +18,9 @@ import (
 
 // ahead is what the waiters so far lay claim to.
 type ahead struct {
-	// nodes are those that they could use.
-	nodes nodeset.Set
+	// nodes are those that they could use now, and reserved those that they could once a reservation is over.
+	// Only others who must wait for that too are behind them for the latter. The reservation's own teams are not.
+	nodes, reserved nodeset.Set
 	// promised has the queues in which one of them has a promise.
 	promised map[*rules]bool
 	// full has, by queue, the nodes for which one of them lacks quota: those of some types, or all.
@@ -31,29 +32,43 @@ func (a *ahead) lacksQuotaFor(w *waiter) bool {
 	return w.need.Queue != "" && a.full[w.queue].Shared(w.need.Nodes) > 0
 }
 
+// claim notes the nodes that a waiter wants.
+func (a *ahead) claim(w *waiter) {
+	wanted := w.need.Nodes
+	if wanted.Shared(w.barred) > 0 {
+		a.reserved.AddAll(wanted.And(w.barred))
+		wanted = wanted.Without(w.barred)
+	}
+	a.nodes.AddAll(wanted)
+}
+
 // rest returns a waiter's need, with only the nodes that nobody ahead wants. Those are nil if they are too few.
 func (a *ahead) rest(w *waiter) timeline.Request {
-	need := w.need
-	switch wanted := need.Nodes.Shared(a.nodes); {
-	case wanted == 0:
-	case need.Nodes.Count()-wanted < need.Count:
+	need, wanted := w.need, a.nodes
+	if need.Nodes.Shared(w.barred) > 0 {
+		wanted = wanted.Or(a.reserved.And(w.barred))
+	}
+	switch shared := need.Nodes.Shared(wanted); {
+	case shared == 0:
+	case need.Nodes.Count()-shared < need.Count:
 		need.Nodes = nil
 	default:
-		need.Nodes = need.Narrow(need.Nodes.Without(a.nodes))
+		need.Nodes = need.Narrow(need.Nodes.Without(wanted))
 	}
 	return need
 }
 
 // serve grants the requests whose turn it is, and makes the promises. It leaves the others in line.
 func (r *round) serve() {
-	a := &ahead{nodes: r.setOf(nil), promised: map[*rules]bool{}, full: map[*rules]nodeset.Set{}}
+	a := &ahead{nodes: r.setOf(nil), reserved: r.setOf(nil), promised: map[*rules]bool{}, full: map[*rules]nodeset.Set{}}
 	rest := slices.DeleteFunc(r.line, func(w *waiter) bool { return !w.waits() })
 	r.line = nil
 	for len(rest) > 0 {
 		w := rest[0]
 		rest = rest[1:]
 		if w.leads {
-			r.line, a.nodes = append(r.line, w), a.nodes.Or(w.need.Nodes)
+			r.line = append(r.line, w)
+			a.claim(w)
 			continue
 		}
 		need := a.rest(w)
@@ -81,7 +96,7 @@ func (r *round) serve() {
 		if need := a.rest(w); !w.leads && w.promise.At != timeline.Unknown && need.Nodes != nil && r.hasTypesFor(w, need) {
 			r.setPromised(w, true)
 			r.stayBehind(w)
-			a.nodes = a.nodes.Or(w.need.Nodes)
+			a.claim(w)
 		}
 	}
 }
@@ -159,8 +174,7 @@ func (r *round) follow(w *waiter, need timeline.Request, p plan) {
 // keepPlace keeps those behind a waiter from getting ahead of it for good.
 func (r *round) keepPlace(w *waiter, hasQuota bool, a *ahead) {
 	if w.leads || hasQuota {
-		// A reservation's own teams keep their order on its nodes, whoever waits for it to end.
-		a.nodes.AddAll(w.need.Nodes.Without(r.barred(w.cluster, w.until)))
+		a.claim(w)
 	}
 	if !w.leads && (!hasQuota || w.borrows) {
 		// Otherwise it would void others' promises once it came within its quota, or its guarantee.

@@ -314,6 +314,7 @@ func TestPacking(t *testing.T) {
 			given: func(p *pool) {
 				p.idle(2).label("gpu", "h100")
 				p.idle(3).label("gpu", "a100")
+				p.holds("busy", 4).label("gpu", "none")
 				p.reserve("r", time.Hour, time.Hour).Count = 2
 				p.waits("endless", 1, on("h100"))
 			},
@@ -459,6 +460,28 @@ func TestAReservation(t *testing.T) {
 			},
 			want: verdicts{"all": "#1"},
 			then: again(66 * time.Hour),
+		},
+		"which then keeps them for a later gap, if a job makes it miss that one": {
+			given: func(p *pool) {
+				p.idle(2)
+				p.holds("long", 1, lasts(50*time.Hour))
+				forTeam(p.reserve("r", 0, 10*time.Hour, "n00"))
+				forTeam(p.reserve("next", 40*time.Hour, 100*time.Hour, "n00"))
+				p.waits("all", 3, lasts(time.Hour))
+				p.waits("endless", 1)
+			},
+			want: verdicts{"all": "#1", "endless": "#2 in 141h1m0s"},
+		},
+		"keeps the order of those that wait for its end": {
+			given: func(p *pool) {
+				p.idle(4)
+				p.holds("has", 2, lasts(time.Hour))
+				forTeam(p.reserve("r", 0, 10*time.Hour, "n00", "n01", "n02", "n03"))
+				p.waits("head", 2, lasts(time.Hour))
+				p.waits("wide", 6, lasts(time.Hour))
+				p.waits("later", 3, lasts(time.Hour))
+			},
+			want: verdicts{"head": "#1 in 1h1m0s", "wide": "#2", "later": "#3"},
 		},
 		"keeps its team's order, though others wait for its nodes": {
 			given: func(p *pool) {

@@ -151,10 +151,14 @@ func (s *snapshot) emptier(nodes nodeset.Set) (wishes []nodeset.Set) {
 // bestToBook returns up to so many more nodes for a reservation by count. They are packed as its team's cluster
 // would be. If any type will do, it takes the commonest, since others can have no scarce one in its place.
 func (s *snapshot) bestToBook(nodes, booked nodeset.Set, count int) []int {
+	if nodes.Count() == 0 {
+		return nil
+	}
 	need := choose.Need{Most: count, Nodes: nodes, Levels: s.poolLevels()}
 	need.Vital = s.near(slices.Collect(booked.All()), need.Levels)
 	if hasTypes := len(s.levelKeys) > 0 && s.levelKeys[0] == s.Policy.TypeLabel; hasTypes {
-		commonest := slices.MaxFunc(need.Levels[0].Members, func(a, b nodeset.Set) int { return a.Count() - b.Count() })
+		onOffer := slices.DeleteFunc(slices.Clone(need.Levels[0].Members), func(ofType nodeset.Set) bool { return ofType.Shared(nodes) == 0 })
+		commonest := slices.MaxFunc(onOffer, func(a, b nodeset.Set) int { return a.Count() - b.Count() })
 		need.Weighty = []nodeset.Set{commonest}
 	}
 	return need.Best()
