@@ -92,8 +92,8 @@ func (e *Engine) readLedger(ctx context.Context) (t tally) {
 	return t
 }
 
-// trustCacheFor is the longest time for which only a cache's word charges nodes that the ledger lacks. In a busy
-// pool there are often such nodes, for a moment. Another program may also have released them, and counted that.
+// trustCacheFor is how far back nodes that the ledger lacks are charged on a cache's word alone. A busy pool often
+// has such nodes for a moment. But another program may also have released them, and counted that.
 const trustCacheFor = 10 * time.Second
 
 // observeHolders reads what a count of a ledger needs.
