@@ -143,7 +143,7 @@ type Step struct {
 	FailedAt time.Time `json:"failedAt,omitzero"`
 	Reason   string    `json:"reason,omitempty"`
 	Message  string    `json:"message,omitempty"`
-	// By is for a warm-up that fills once. It is empty until the attempt starts. CopyFailed says that the last failure was a copy's.
+	// By is for a warm-up, and is stored just before the attempt starts. CopyFailed says that the last failure was a copy's.
 	By         FilledBy `json:"by,omitempty"`
 	CopyFailed bool     `json:"copyFailed,omitempty"`
 }

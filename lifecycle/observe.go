@@ -136,6 +136,7 @@ func (e *Engine) observeOwnTasks(ctx context.Context, p *pass) error {
 	// The pool's runs are read too, so that none of the cluster's overlaps with one.
 	checks, unobserved := e.observeChecks(ctx, func(name string) bool { return e.usesChecker(p, name) }, p.Owner, e.poolOwner())
 	p.want.Unobserved = unobserved
+	p.memory.tasks.Inherit(p.seen.Nodes, p.Owner.UID, p.now)
 	tasks = p.memory.tasks.Recall(append(tasks, checks...), p.Owner.UID, unobserved, p.now)
 	strays := assignTasks(tasks, p.seen.Nodes, func(n *base.Node) bool { return n.Record.Owner.UID == p.Owner.UID })
 	p.seen.Strays = slices.DeleteFunc(strays, func(t base.Task) bool { return t.Key.Owner != p.Owner.UID })

@@ -135,6 +135,38 @@ func TestAWarmupThatEndsJustBeforeItsFillChangesDoesNotRunAgain(t *testing.T) {
 	}
 }
 
+func TestAWarmupThatIsDeletedWhileNoManagerRunsGetsAnEmptyDirectory(t *testing.T) {
+	for name, c := range map[string]struct {
+		fill warmup.Fill
+		node string
+	}{"a command on each node": {warmup.EachNode, "n1"}, "the one command": {warmup.Once, "n1"}, "a copy": {warmup.Once, "n2"}} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t, 2)
+			withRelay(s)
+			spec := keeping("a", counted(2))
+			spec.Warmups[0].Fill = c.fill
+			run := s.create("team/run", spec)
+			s.until(func() bool { return s.runs(c.node, "Warmup/model") }) // By then it has written its first part.
+			partial := s.caches(c.node)
+			require.Len(t, partial, 1)
+			tasks := s.Node(c.node).Tasks
+			key := tasks[slices.IndexFunc(tasks, func(t paddock.Task) bool { return t.Key.Step == "Warmup/model" })].Key
+			if key.Namespace == "" {
+				require.NoError(t, s.Relay().Remove(t.Context(), key))
+			} else {
+				require.NoError(t, s.Caches().Remove(t.Context(), key))
+			}
+			for s.Step() {
+				continue
+			}
+			s.restart()
+			s.wait(time.Minute)
+			s.wantFilled(run, "n1", "n2")
+			assert.NotContains(t, s.caches(c.node), partial[0])
+		})
+	}
+}
+
 func TestANodeOnWhichTheCommandCannotStartHoldsUpNoOther(t *testing.T) {
 	s := newSite(t, 3)
 	downloads := withRelay(s)

@@ -14,7 +14,7 @@ import (
 
 // Version is what a directory under the cache root holds.
 type Version struct {
-	// Writer is the ID of the first warm-up that wrote to it, or empty.
+	// Writer is the ID of the warm-up that wrote to it, "several", or empty.
 	Writer string
 	// Whole says that it has all that this warm-up wrote, and nothing of another's.
 	Whole bool
@@ -47,10 +47,19 @@ func (s *State) mountForFilling(m *Machine, t *Task) bool {
 		return false
 	}
 	t.Path, t.Read, t.Message = m.Resolve(t.Link), read, ""
-	v := m.Caches[t.Path]
-	v.Writer, v.Whole, v.Altered = cmp.Or(v.Writer, t.ID), false, v.Sealed
-	m.Caches = with(m.Caches, t.Path, v)
+	m.Caches = with(m.Caches, t.Path, m.Caches[t.Path].begunBy(t))
 	return true
+}
+
+// begunBy returns the version as a task's first write leaves it. A second task spoils it, even if it has the first one's name.
+func (v Version) begunBy(t *Task) Version {
+	if v.Writer == "" {
+		v.Writer = t.ID
+	} else {
+		v.Writer = "several"
+	}
+	v.Whole, v.Altered = false, v.Sealed
+	return v
 }
 
 func (m *Machine) finishFilling(t *Task) {

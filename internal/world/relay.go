@@ -3,7 +3,6 @@ package world
 // This file copies versions between machines. A copy that is whole has its source's Writer.
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/paddock/paddock"
@@ -45,8 +44,7 @@ func (s *State) prepareRelay(t *Task) *paddock.RefusedError {
 func (m *Machine) beginCopy(t *Task) {
 	if v, exists := m.Caches[t.Relay.Path]; exists {
 		t.Path = t.Relay.Path
-		v.Writer, v.Whole, v.Altered = cmp.Or(v.Writer, t.ID), false, v.Sealed
-		m.Caches = with(m.Caches, t.Path, v)
+		m.Caches = with(m.Caches, t.Path, v.begunBy(t))
 	}
 }
 

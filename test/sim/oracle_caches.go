@@ -10,6 +10,7 @@ import (
 
 	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/internal/world"
+	"github.com/paddock/paddock/lifecycle"
 	"github.com/paddock/paddock/warmup"
 )
 
@@ -154,7 +155,7 @@ func (o *oracle) judgeDownloads(p *pass, before, after *world.Machine) {
 	for _, version := range after.Record.Kept {
 		name := warmup.StepPrefix + version.Name
 		decides := after.Record.Steps[name].By == allocator.ByCommand && before.Record.Steps[name].By != allocator.ByCommand
-		if !decides || version.Attempt == "" || version.Doomed {
+		if !decides || version.Attempt == "" || version.Doomed || !o.fillsOnce(p.cluster, version.Name) {
 			continue
 		}
 		for _, other := range o.truth().Machines {
@@ -164,6 +165,12 @@ func (o *oracle) judgeDownloads(p *pass, before, after *world.Machine) {
 			}
 		}
 	}
+}
+
+func (o *oracle) fillsOnce(c *lifecycle.Cluster, name string) bool {
+	return slices.ContainsFunc(c.Spec.Warmups, func(w warmup.Spec) bool {
+		return w.Name == name && (w.Fill == warmup.Once || w.Fill == warmup.Auto && o.sim.options.relay)
+	})
 }
 
 // isSource reports whether a machine holds the like of a version, and is not one that the pass's cluster may give up.

@@ -11,18 +11,47 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/lifecycle/internal/plan/base"
 	"github.com/paddock/paddock/lifecycle/reason"
 )
 
 // Log is not safe for concurrent use. Its zero value is empty.
-type Log struct{ last map[paddock.TaskKey]*entry }
+type Log struct {
+	last      map[paddock.TaskKey]*entry
+	inherited bool
+}
 
 // entry is changed in place, because a large cluster at rest has a finished pull on each node.
 type entry struct {
 	base.Task
 	// present is set only while [Log.Recall] runs.
 	present bool
+}
+
+// Inherit takes up the warm-ups that the owner's records call begun, and only its first call counts. One that
+// the backends do not have may have written half of its directory, so it is lost, and is not started there again.
+func (l *Log) Inherit(nodes []*base.Node, owner types.UID, now time.Time) {
+	if l.inherited {
+		return
+	}
+	l.inherited = true
+	for _, n := range nodes {
+		for name, s := range n.Record.Steps {
+			if n.Record.Owner.UID != owner || s.By == "" || s.Done {
+				continue
+			}
+			key := paddock.TaskKey{Owner: owner, Node: n.Name, Namespace: n.Record.Namespace, Step: name, Fingerprint: s.Fingerprint, Attempt: s.Attempt}
+			runner := base.Runner{Kind: base.CacheWarmer}
+			if s.By == allocator.ByCopy {
+				key.Namespace, runner.Kind = "", base.Relay
+			}
+			l.add(key).Task = base.Task{Runner: runner, Task: paddock.Task{
+				Key: key, State: paddock.TaskAborted, Started: now, Since: now,
+				Reason: reason.Deleted, Message: "it was deleted while no manager ran, or the last one stopped just before starting it",
+			}}
+		}
+	}
 }
 
 // Recall notes the owner's tasks among those that the backends have now, and appends those that

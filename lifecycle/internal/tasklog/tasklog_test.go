@@ -7,8 +7,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/allocator"
 	"github.com/paddock/paddock/lifecycle/internal/plan/base"
 	"github.com/paddock/paddock/lifecycle/internal/tasklog"
 )
@@ -52,6 +54,43 @@ func TestATaskThatWentBeforeItWasSeenWasAborted(t *testing.T) {
 	lost := log.Recall(nil, "own", nil, noon)
 	require.Len(t, lost, 1)
 	assert.Equal(t, "Deleted", lost[0].Reason)
+}
+
+func TestWhatANewManagerInherits(t *testing.T) {
+	with := func(owner types.UID, s allocator.Step) []*base.Node {
+		record := allocator.Record{Owner: paddock.Owner{UID: owner}, Namespace: "team", Steps: map[string]allocator.Step{"Warmup/model": s}}
+		n := &base.Node{Node: &allocator.Node{Record: record}}
+		n.Name = "a"
+		return []*base.Node{n}
+	}
+	begun := allocator.Step{Fingerprint: "f", Attempt: 2, By: allocator.ByCommand}
+	warming := paddock.TaskKey{Owner: "own", Node: "a", Namespace: "team", Step: "Warmup/model", Fingerprint: "f", Attempt: 2}
+
+	t.Run("a warm-up that was begun and has gone was aborted", func(t *testing.T) {
+		var log tasklog.Log
+		log.Inherit(with("own", begun), "own", noon)
+		lost := log.Recall(nil, "own", nil, noon)
+		require.Len(t, lost, 1)
+		assert.Equal(t, warming, lost[0].Key)
+		assert.Equal(t, paddock.TaskAborted, lost[0].State)
+	})
+	t.Run("one that still runs goes on", func(t *testing.T) {
+		var log tasklog.Log
+		log.Inherit(with("own", begun), "own", noon)
+		running := []base.Task{{Runner: base.Runner{Kind: base.CacheWarmer}, Task: paddock.Task{Key: warming, State: paddock.TaskRunning}}}
+		assert.Equal(t, running, log.Recall(running, "own", nil, noon))
+	})
+	t.Run("nothing of another owner's, and nothing that was not begun", func(t *testing.T) {
+		var log tasklog.Log
+		log.Inherit(append(with("another", begun), with("own", allocator.Step{Attempt: 2})...), "own", noon)
+		assert.Empty(t, log.Recall(nil, "own", nil, noon))
+	})
+	t.Run("nothing that it has begun itself", func(t *testing.T) {
+		var log tasklog.Log
+		log.Inherit(nil, "own", noon)
+		log.Inherit(with("own", begun), "own", noon)
+		assert.Empty(t, log.Recall(nil, "own", nil, noon))
+	})
 }
 
 func TestWhatIsNotLost(t *testing.T) {

@@ -1,6 +1,6 @@
 package task
 
-// This file has the attempts of a warm-up that fills once. Each either runs the command or copies another node's result.
+// This file has the attempts of a warm-up. Each runs the command or, if it fills once, may copy another node's result.
 
 import (
 	"github.com/paddock/paddock"
@@ -49,9 +49,10 @@ func (g *Progress) StartServer(d *base.Draft, holder *base.Node, key paddock.Tas
 	d.Calls = append(d.Calls, base.Write{Verb: base.VerbStart, Node: holder.String(), Step: key.Step, Call: start})
 }
 
-// commit makes a start once the record says how the attempt fills its version. Of two passes that disagree, one loses.
+// commit makes a start once the record says how the attempt fills its version. Of two passes that disagree,
+// one loses. And a later manager knows that the directory may have been written to, even if the task has gone.
 func (g *Progress) commit(d *base.Draft, start base.Write) {
-	if !g.Once || d.Node.Record.Steps[g.Name].By == g.Stored.By {
+	if g.Fills == "" || d.Node.Record.Steps[g.Name].By == g.Stored.By {
 		d.Call(start)
 		return
 	}

@@ -156,7 +156,7 @@ func (g *Progress) Follow(d *base.Draft) {
 func (g *Progress) followHeldUp(d *base.Draft) {
 	t := g.Task
 	// A copy has other ways to the version, and all nodes wait for the one that runs the command for them.
-	if g.Copies() || g.Stored.By == allocator.ByCommand {
+	if g.Copies() || g.Once && g.Stored.By == allocator.ByCommand {
 		if d.Reached(t.Started.Add(Slow)) {
 			g.fail(d, t.Reason, t.Message)
 			return
@@ -178,7 +178,7 @@ func (g *Progress) Due(d *base.Draft) bool {
 
 // Start begins the next attempt, if an uncached read finds none of the pods, which may be nil.
 func (g *Progress) Start(d *base.Draft, ifEmpty *base.Pods) {
-	if g.Once {
+	if g.Fills != "" {
 		g.Stored.By = cmp.Or(g.Stored.By, allocator.ByCommand)
 	}
 	start := d.Starting(g.Runner, g.Key, g.Work, refusal{*g})
