@@ -61,7 +61,16 @@ func TestAClusterIsCreatedScaledAndDeletedUnderAStrictAdministrator(t *testing.T
 	collector.Kill()
 	startCollector(t)
 	waitForNoHelpers(t, nodes[1], "status.phase=Succeeded")
+	unproven := fillingFile(t, nodes[1], "runs")
 	labtest.StartOperator(t)
+	labtest.Eventually(t, "the directory of the warm-up whose result was lost is deleted", func() error {
+		if _, err := os.Stat(unproven); err == nil {
+			return errors.New(unproven + " exists")
+		}
+		return nil
+	})
+	waitForWarmup(t, nodes[1])
+	finishWarmup(t, nodes[1])
 	labtest.WaitPhase(t, "strict", lifecycle.PhaseReady)
 
 	// Scaling out, with a job on the new node, and in again.
@@ -75,11 +84,11 @@ func TestAClusterIsCreatedScaledAndDeletedUnderAStrictAdministrator(t *testing.T
 	waitForWarmup(t, added)
 	finishWarmup(t, added)
 	status := labtest.WaitPhase(t, "strict", lifecycle.PhaseReady)
-	// Only the warm-up whose result was lost runs again.
-	for node, want := range map[string]string{nodes[0]: "run\n", nodes[1]: "run\nrun\n", added: "run\n"} {
+	// No directory has been filled twice.
+	for _, node := range append(nodes, added) {
 		runs, err := os.ReadFile(cacheFile(t, node, "runs"))
 		require.NoError(t, err)
-		assert.Equal(t, want, string(runs), node)
+		assert.Equal(t, "run\n", string(runs), node)
 	}
 	job := labtest.NewPod(strictTenant, "job", "cat /cache/runs; "+labtest.Forever)
 	job.Spec.Containers[0].Image, job.Spec.Containers[0].ImagePullPolicy = image, corev1.PullAlways
