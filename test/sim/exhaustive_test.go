@@ -14,6 +14,7 @@ import (
 )
 
 func TestEveryFaultAtEveryCall(t *testing.T) {
+	t.Parallel()
 	all := scenarios(t, "testdata/life/*.txt")
 	var calls, runs, whole atomic.Int64
 	t.Cleanup(func() {

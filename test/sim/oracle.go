@@ -337,7 +337,7 @@ func (o *oracle) heldThroughout(since moment, owner types.UID) bool {
 func refused(spec *lifecycle.Spec) bool {
 	n := spec.Nodes
 	return (n.Count == nil) == (strings.Join(n.Names, "") == "") || n.Count != nil && (*n.Count < 0 || *n.Count >= refusedCount) ||
-		len(spec.Validate(field.NewPath("spec"))) > 0 && (n.Autoscale != nil || spec.DesiredState == lifecycle.Standby)
+		(n.Autoscale != nil || spec.DesiredState == lifecycle.Standby) && len(spec.Validate(field.NewPath("spec"))) > 0
 }
 
 // judgeResult holds what a pass reports against the truth.

@@ -49,6 +49,7 @@ var races = []race{
 const warm = ", warmups: [{name: jars, image: tools, mountPath: /jars}]"
 
 func TestEveryInterleavingOfTwoEngines(t *testing.T) {
+	t.Parallel()
 	var done, states, runs atomic.Int64
 	t.Cleanup(func() {
 		report("interleavings: %d races, %d states, %d schedules", done.Load(), states.Load(), runs.Load())

@@ -16,6 +16,7 @@ var only = flag.String("features", "", "the features that every random run has, 
 
 // TestRandomRuns has a fixed seed. With -rapid.seed=0 it picks one, and prints it on failure.
 func TestRandomRuns(t *testing.T) {
+	t.Parallel()
 	var runs, steps, calls, writes int
 	forAll(t, script, func(s *Sim) {
 		runs, steps, calls, writes = runs+1, steps+len(s.script), calls+s.Calls, writes+s.Writes
@@ -25,6 +26,7 @@ func TestRandomRuns(t *testing.T) {
 
 // TestRandomQueues has faults and two programs, but nothing else that an estimate would have to allow for.
 func TestRandomQueues(t *testing.T) {
+	t.Parallel()
 	var runs, kept, notices int
 	forAll(t, calmQueue, func(s *Sim) { runs, kept, notices = runs+1, kept+s.oracle.kept, notices+s.oracle.notices })
 	report("queues: %d runs, %d estimates kept, %d pre-emptions", runs, kept, notices)
@@ -32,18 +34,25 @@ func TestRandomQueues(t *testing.T) {
 	require.Positive(t, notices)
 }
 
-// forAll runs scripts to their end, and hands over each simulation that broke no promise.
-func forAll(t *testing.T, scripts *rapid.Generator[[]string], passed func(*Sim)) {
-	t.Helper()
+// defaultRapidFlags sets those that the command line has not. It runs before the tests, which read them side by side.
+func defaultRapidFlags() {
 	set := map[string]bool{}
 	flag.Visit(func(f *flag.Flag) { set[f.Name] = true })
 	for name, value := range map[string]string{
 		"rapid.seed": "1", "rapid.checks": fmt.Sprint(max(1000/sample(), 75)), "rapid.nofailfile": "true", "rapid.shrinktime": "1ms",
 	} {
-		if !set[name] {
-			require.NoError(t, flag.Set(name, value))
+		if set[name] {
+			continue
+		}
+		if err := flag.Set(name, value); err != nil {
+			panic(err)
 		}
 	}
+}
+
+// forAll runs scripts to their end, and hands over each simulation that broke no promise.
+func forAll(t *testing.T, scripts *rapid.Generator[[]string], passed func(*Sim)) {
+	t.Helper()
 	rapid.Check(t, func(rt *rapid.T) {
 		lines := scripts.Draw(rt, "script")
 		s := converged(t.Context(), lines)

@@ -88,6 +88,7 @@ func TestScenariosReadAsWritten(t *testing.T) {
 func TestMain(m *testing.M) {
 	if flag.Parse(); *replay == "" {
 		debug.SetGCPercent(1600) // Runs are short and leave little alive.
+		defaultRapidFlags()
 		m.Run()
 		return
 	}
