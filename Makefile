@@ -66,6 +66,12 @@ else
 	test/lab/lab -n 2 test/lab/demo bin/operator
 endif
 
+.PHONY: tools
+tools: ## Fetch and build what lint, generate and apidiff use. They do so themselves if need be.
+	go mod download
+	for tool in controller-gen mockgen apidiff; do $(TOOL) -n $$tool || exit; done
+	$(GOLANGCI_LINT) version
+
 .PHONY: lint
 lint: ## Run golangci-lint and go vet.
 	$(GOLANGCI_LINT) run
